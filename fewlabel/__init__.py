@@ -1,0 +1,1 @@
+"""A served classifier from unlabeled data and a few labels."""

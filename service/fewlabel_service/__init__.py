@@ -1,0 +1,1 @@
+"""The HTTP service: endpoints, label queue, refit loop and monitoring."""

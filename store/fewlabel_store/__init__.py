@@ -1,0 +1,1 @@
+"""A project's data: file readers, items, labels, vectors and model versions."""

@@ -1,0 +1,1 @@
+"""Offline stages. Only `encoders` and `train` need torch."""
