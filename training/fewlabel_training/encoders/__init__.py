@@ -1,0 +1,1 @@
+"""Building encoders. The only place that imports torch."""
