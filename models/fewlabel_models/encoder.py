@@ -1,0 +1,86 @@
+"""An exported encoder: raw inputs in, unit vectors out, with no torch."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, PositiveInt
+from tokenizers import Tokenizer
+
+from fewlabel_models.errors import FewlabelError, InvalidInput
+from fewlabel_models.inputs import Input, Kind
+from fewlabel_models.preprocessing import Prepared, Preprocessing, Preprocessor
+from fewlabel_models.sessions import open_session
+
+SPEC_FILE = "encoder.json"
+GRAPH_FILE = "encoder.onnx"
+TOKENIZER_FILE = "tokenizer.json"
+
+Precision = Literal["int8", "fp32"]
+
+
+class EncoderSpec(BaseModel, frozen=True, extra="forbid"):
+    """`version` is a hash of the graph, the tokenizer and the preprocessing.
+
+    The first `base_width` dimensions hold the base vector; an adapter adds the rest.
+    """
+
+    kind: Kind
+    version: str
+    dimensions: PositiveInt
+    base_width: PositiveInt
+    backbone: str
+    precision: Precision
+    preprocessing: Preprocessing
+
+
+class Encoder:
+    """Safe to share between threads."""
+
+    def __init__(
+        self, folder: Path, spec: EncoderSpec, tokenizer: Tokenizer | None, threads: int
+    ) -> None:
+        self.folder = folder
+        self.spec = spec
+        self.preprocessor = Preprocessor(spec.preprocessing, tokenizer)
+        self._session = open_session((folder / GRAPH_FILE).read_bytes(), threads=threads)
+
+    @classmethod
+    def load(cls, folder: Path, *, threads: int = 1) -> "Encoder":
+        try:
+            spec = EncoderSpec.model_validate_json((folder / SPEC_FILE).read_bytes())
+            is_text = spec.kind == "text"
+            tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE)) if is_text else None
+            return cls(folder, spec, tokenizer, threads)
+        except Exception as error:  # onnxruntime and tokenizers raise nothing narrower.
+            raise FewlabelError(
+                f"The encoder in {folder} cannot be loaded: {error}. "
+                "Copy it again, or make a new one with `fewlabel train`."
+            ) from error
+
+    @property
+    def files(self) -> list[Path]:
+        names = [SPEC_FILE, GRAPH_FILE] + [TOKENIZER_FILE] * (self.spec.kind == "text")
+        return [self.folder / name for name in names]
+
+    def prepare(self, input: Input) -> Prepared:
+        """Decode or tokenize one input. Raises `InvalidInput` or `TooLarge` if it is unusable."""
+        return self.preprocessor(input)
+
+    def run(self, prepared: Sequence[Prepared]) -> np.ndarray:
+        """Unit rows, float32 (len(prepared), dimensions).
+
+        Each row has a run to itself. Nothing is padded, and no row shares an int8 scale with
+        another, so an input gets the same bits whatever it arrives with.
+        """
+        vectors = np.empty((len(prepared), self.spec.dimensions), dtype=np.float32)
+        for row, each in enumerate(prepared):
+            vectors[row] = self._session.run(None, each.feeds)[0]
+        if not np.isfinite(vectors).all():
+            row = int(np.isfinite(vectors).all(axis=1).argmin())
+            raise InvalidInput(f"Input {row} overflows the encoder. Check the scale of its values.")
+        return vectors
+
+    def embed(self, inputs: Sequence[Input]) -> np.ndarray:
+        return self.run([self.prepare(each) for each in inputs])

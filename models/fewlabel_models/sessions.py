@@ -1,0 +1,21 @@
+"""Opening an ONNX graph with onnxruntime."""
+
+import os
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # Read when onnxruntime is imported.
+
+import onnxruntime
+
+
+def open_session(graph: bytes, *, threads: int = 1) -> onnxruntime.InferenceSession:
+    """A quiet CPU session that cannot read any other file, whatever the graph refers to."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    options.log_severity_level = 4
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # No path lies under the null device, so a tensor stored outside the graph fails to load.
+    options.add_session_config_entry(
+        "session.model_external_initializers_file_folder_path", os.devnull
+    )
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])

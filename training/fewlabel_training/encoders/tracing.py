@@ -1,0 +1,51 @@
+"""A torch module as an ONNX graph that says nothing about where it was made."""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import onnx
+import torch
+from torch import nn
+
+from fewlabel_models.preprocessing import INPUT_NAME
+
+OPSET = 20
+OUTPUT_NAME = "embedding"
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hold back the libraries' warnings. Results are checked instead of being warned about."""
+    disabled = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(disabled)
+
+
+def trace(module: nn.Module, example: np.ndarray, free_axes: dict[int, str]) -> onnx.ModelProto:
+    """`free_axes` names the axes of the input that may differ from the example's."""
+    with quietly(), torch.no_grad():
+        program = torch.onnx.export(
+            module,
+            (torch.from_numpy(example),),
+            input_names=[INPUT_NAME],
+            output_names=[OUTPUT_NAME],
+            dynamic_shapes=(free_axes,) if free_axes else None,
+            opset_version=OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    model = program.model_proto
+    graph = model.graph
+    del graph.value_info[:]
+    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+        part.ClearField("metadata_props")  # Stack traces, with the paths of this machine.
+        part.ClearField("doc_string")
+    return model
