@@ -35,7 +35,7 @@ from fewlabel_training.encoders.parity import (
     torch_vectors,
     usable,
 )
-from fewlabel_training.encoders.tracing import OUTPUT_NAME, trace
+from fewlabel_training.encoders.tracing import OUTPUT_NAME, trace_quickly
 
 
 class UnitLength(nn.Module):
@@ -66,7 +66,9 @@ def export_encoder(
     module = UnitLength(module).eval()
     preprocessor = Preprocessor(preprocessing, tokenizer)
     example, *others = probes(preprocessor)
-    model = trace(module, example, {1: "tokens"} if isinstance(preprocessing, TextSpec) else {})
+    model = trace_quickly(
+        module, example, {1: "tokens"} if isinstance(preprocessing, TextSpec) else {}
+    )
     graph = model.SerializeToString()
 
     checked = usable(preprocessor, samples[:4]) + others
@@ -93,7 +95,7 @@ def attach_adapter(
     encoder = Encoder.load(base)
     module = UnitLength(adapter).eval()
     example = np.eye(2, encoder.spec.dimensions, dtype=np.float32)
-    tail = trace(module, example, {0: "batch"})
+    tail = trace_quickly(module, example, {0: "batch"})
     session = open_session(tail.SerializeToString())
 
     def adapt(vectors: np.ndarray) -> np.ndarray:

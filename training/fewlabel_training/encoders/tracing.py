@@ -1,5 +1,6 @@
 """A torch module as an ONNX graph that says nothing about where it was made."""
 
+import io
 import logging
 import warnings
 from collections.abc import Iterator
@@ -29,8 +30,31 @@ def quietly() -> Iterator[None]:
         logging.disable(disabled)
 
 
-def trace(module: nn.Module, example: np.ndarray, free_axes: dict[int, str]) -> onnx.ModelProto:
-    """`free_axes` names the axes of the input that may differ from the example's."""
+def trace_quickly(
+    module: nn.Module, example: np.ndarray, free_axes: dict[int, str]
+) -> onnx.ModelProto:
+    """Export through TorchScript, which records one run and so may bake in its shape.
+
+    `free_axes` names the axes of the input that may differ from the example's.
+    """
+    with quietly(), torch.no_grad():
+        torch.onnx.export(
+            module,
+            (torch.from_numpy(example),),
+            file := io.BytesIO(),  # type: ignore[arg-type]
+            input_names=[INPUT_NAME],
+            output_names=[OUTPUT_NAME],
+            dynamic_axes={INPUT_NAME: free_axes},
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    return _anonymous(onnx.load_from_string(file.getvalue()))
+
+
+def trace_thoroughly(
+    module: nn.Module, example: np.ndarray, free_axes: dict[int, str]
+) -> onnx.ModelProto:
+    """Export through torch.export, which covers more models and takes many times as long."""
     with quietly(), torch.no_grad():
         program = torch.onnx.export(
             module,
@@ -42,7 +66,10 @@ def trace(module: nn.Module, example: np.ndarray, free_axes: dict[int, str]) -> 
             verbose=False,
         )
     assert program is not None
-    model = program.model_proto
+    return _anonymous(program.model_proto)
+
+
+def _anonymous(model: onnx.ModelProto) -> onnx.ModelProto:
     graph = model.graph
     del graph.value_info[:]
     for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):

@@ -1,0 +1,84 @@
+"""Tiny Hugging Face folders with seeded random weights, written offline."""
+
+import json
+import string
+
+import torch
+from transformers import (
+    BertConfig,
+    BertModel,
+    BertTokenizer,
+    Dinov2Config,
+    Dinov2Model,
+    ViTConfig,
+    ViTForImageClassification,
+)
+
+WIDTH = 64
+MAX_TOKENS = 32
+LAYERS = {"hidden_size": WIDTH, "num_hidden_layers": 2, "num_attention_heads": 4}
+
+
+def write_json(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(content))
+
+
+def text_backbone(folder, words):
+    """A mean-pooled BERT in the sentence-transformers layout: shared words embed close together.
+
+    Any other word is spelled out letter by letter. Returns `folder`.
+    """
+    letters = string.ascii_lowercase + string.digits
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *letters, *string.punctuation]
+    tokens += [f"##{letter}" for letter in letters] + sorted(word.lower() for word in words)
+    vocabulary = {token: index for index, token in enumerate(dict.fromkeys(tokens))}
+    config = BertConfig(
+        vocab_size=len(vocabulary), intermediate_size=128, max_position_embeddings=64, **LAYERS
+    )
+    with torch.random.fork_rng(), torch.no_grad():
+        torch.manual_seed(0)
+        model = BertModel(config)
+        model.embeddings.word_embeddings.weight.normal_()
+    model.save_pretrained(folder)
+    BertTokenizer(vocab=vocabulary).save_pretrained(folder)
+    write_json(
+        folder / "modules.json",
+        [
+            {"path": "", "type": "sentence_transformers.models.Transformer"},
+            {"path": "1_Pooling", "type": "sentence_transformers.models.Pooling"},
+        ],
+    )
+    write_json(folder / "1_Pooling/config.json", {"pooling_mode_mean_tokens": True})
+    write_json(folder / "sentence_bert_config.json", {"max_seq_length": MAX_TOKENS})
+    return folder
+
+
+def image_backbone(folder, layout="dinov2"):
+    """A DINOv2, or a "vit" classifier, for 32 px: shared colours embed close together.
+
+    Returns `folder`.
+    """
+    shape = {"image_size": 32, "patch_size": 8, **LAYERS}
+    with torch.random.fork_rng(), torch.no_grad():
+        torch.manual_seed(0)
+        if layout == "dinov2":
+            model = Dinov2Model(Dinov2Config(mlp_ratio=2, **shape))
+        else:
+            model = ViTForImageClassification(ViTConfig(intermediate_size=128, **shape))
+        # With no content of its own, the class token becomes an average over the patches.
+        model.base_model.embeddings.cls_token.zero_()
+        model.base_model.embeddings.position_embeddings.normal_(std=0.002)
+    model.save_pretrained(folder)
+    processors = {
+        "dinov2": {
+            "image_processor_type": "BitImageProcessor",
+            "size": {"shortest_edge": 36},
+            "crop_size": {"height": 32, "width": 32},
+            "image_mean": [0.485, 0.456, 0.406],
+            "image_std": [0.229, 0.224, 0.225],
+        },
+        "vit": {"image_processor_type": "ViTImageProcessor", "size": {"height": 32, "width": 32}},
+    }
+    write_json(folder / "preprocessor_config.json", processors[layout])
+    return folder
