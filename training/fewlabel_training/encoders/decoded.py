@@ -1,0 +1,74 @@
+"""A corpus decoded once into a memory-mapped file, from which batches are drawn."""
+
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from fewlabel_models.inputs import Input
+from fewlabel_models.preprocessing import ImageSpec, Preprocessor, TextSpec
+from fewlabel_models.progress import Progress
+from fewlabel_training.corpus import Corpus
+from fewlabel_training.encoders.randomness import Randomness
+from fewlabel_training.encoders.views import ABSENT
+
+_READ_BATCH = 64
+
+
+class Decoded:
+    """Batches come in the form that `views` describes. A finished file at `path` is reused."""
+
+    def __init__(
+        self, corpus: Corpus, preprocessor: Preprocessor, path: Path, progress: Progress
+    ) -> None:
+        self.kind = corpus.kind
+        if not path.exists():
+            _decode(corpus, preprocessor, path, progress)
+        self._rows = np.load(path, mmap_mode="r")
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def at(self, positions: np.ndarray, device: torch.device | str = "cpu") -> Tensor:
+        batch = torch.from_numpy(np.array(self._rows[positions])).to(device)
+        if self.kind == "image":
+            return batch / 255
+        if self.kind == "text":
+            return batch[:, : int((batch != ABSENT).sum(dim=1).max())].long()
+        return batch
+
+    def draw(self, count: int, random: Randomness) -> Tensor:
+        """Up to `count` distinct items."""
+        return self.at(random.positions(len(self), count), random.device)
+
+
+def _decode(corpus: Corpus, preprocessor: Preprocessor, path: Path, progress: Progress) -> None:
+    first = _row(corpus.read([0])[0], preprocessor)
+    header = {
+        "descr": first.dtype.str,
+        "fortran_order": False,
+        "shape": (len(corpus), *first.shape),
+    }
+    partial = path.with_suffix(".partial")
+    with (
+        partial.open("wb") as file,
+        progress.stage(f"Reading the {corpus.kind}s", len(corpus)) as advance,
+    ):
+        np.lib.format.write_array_header_1_0(file, header)
+        for start in range(0, len(corpus), _READ_BATCH):
+            inputs = corpus.read(range(start, min(start + _READ_BATCH, len(corpus))))
+            file.writelines(_row(each, preprocessor).tobytes() for each in inputs)
+            advance(len(inputs))
+    partial.replace(path)
+
+
+def _row(input: Input, preprocessor: Preprocessor) -> np.ndarray:
+    spec = preprocessor.spec
+    if isinstance(spec, ImageSpec):
+        return spec.pixels(cast(bytes, input))
+    row = preprocessor(input).tensor[0]
+    if isinstance(spec, TextSpec):
+        return np.pad(row, (0, spec.max_tokens - len(row)), constant_values=ABSENT).astype(np.int32)
+    return row

@@ -1,0 +1,156 @@
+"""Training a base encoder from the pool alone, with no backbone and no labels."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from pydantic import BaseModel
+from torch import Tensor, nn
+
+from fewlabel_models.errors import Conflict
+from fewlabel_models.progress import SILENT, Progress
+from fewlabel_training.corpus import Corpus
+from fewlabel_training.encoders import readout
+from fewlabel_training.encoders.checkpoints import run_folder
+from fewlabel_training.encoders.contact_sheet import ContactSheet, contact_sheet
+from fewlabel_training.encoders.decoded import Decoded
+from fewlabel_training.encoders.export import export_encoder
+from fewlabel_training.encoders.guards import Health, chance_warnings, check_collapse
+from fewlabel_training.encoders.objectives import contrastive, masked, rica, vicreg
+from fewlabel_training.encoders.objectives.base import Objective, Setup
+from fewlabel_training.encoders.randomness import Randomness, seeded_weights
+from fewlabel_training.encoders.scratch_preprocessing import LARGEST_SIDE, choose_preprocessor
+from fewlabel_training.encoders.training_loop import Budget, Run, train
+from fewlabel_training.encoders.whitening import whiten_vectors
+from fewlabel_training.pretrain_settings import (
+    Features,
+    ObjectiveName,
+    PretrainSettings,
+    WhiteningName,
+)
+
+OBJECTIVES: dict[ObjectiveName, Callable[[Setup], Objective]] = {
+    "contrastive": contrastive.Contrastive,
+    "vicreg": vicreg.Vicreg,
+    "masked": masked.masked,
+    "rica": rica.Rica,
+}
+
+BATCH = 128
+SAMPLE = 4096
+"""Items on which statistics are estimated."""
+
+
+class PretrainResult(BaseModel, frozen=True):
+    """For the report. `objective`, `run` and `health` are None where nothing was trained."""
+
+    objective: str | None
+    items: int
+    dimensions: int
+    whitening: WhiteningName = "none"
+    features: Features = "replace"
+    run: Run | None = None
+    health: Health | None = None
+    contact_sheet: ContactSheet | None = None
+    warnings: list[str] = []
+
+
+def default_steps(items: int) -> int:
+    """Forty passes over a small pool; on a large one, steps grow as the root of its size."""
+    return max(1, round(min(40 * items / BATCH, 14 * items**0.5, 6000)))
+
+
+def pretrain(
+    corpus: Corpus,
+    settings: PretrainSettings,
+    folder: Path,
+    *,
+    checkpoints: Path,
+    seed: int,
+    progress: Progress = SILENT,
+) -> PretrainResult:
+    """Write a base encoder to `folder`. Called again after an interruption, it carries on."""
+    settings.check(corpus.kind)
+    name = settings.objective_for(corpus.kind)
+    needed = 2 if name else 1
+    if len(corpus) < needed:
+        raise Conflict(
+            f"Training an encoder takes at least {needed} items, and there are {len(corpus)}. "
+            "Add more with `fewlabel add`."
+        )
+    preprocessor = choose_preprocessor(
+        corpus,
+        seed=seed,
+        image_size=settings.image_size,
+        largest_side=rica.LARGEST_SIDE if name == "rica" else LARGEST_SIDE,
+    )
+    work = run_folder(checkpoints, corpus.fingerprint, settings, seed)
+    pool = Decoded(corpus, preprocessor, work / "pool.npy", progress)
+    setup = Setup(settings, preprocessor, pool.draw(SAMPLE, Randomness(seed)))
+
+    run, health, sheet, warnings = None, None, None, []
+    if name is None:
+        encoder = _plain_input(setup)
+    else:
+        with seeded_weights(seed):
+            objective = OBJECTIVES[name](setup)
+        run = train(
+            objective,
+            lambda random: objective.loss(pool.draw(BATCH, random), random),
+            learning_rate=settings.learning_rate or objective.learning_rate,
+            budget=Budget.of(settings, default_steps(len(pool))),
+            folder=work,
+            seed=seed,
+            title=f"Training the encoder ({name})",
+            progress=progress,
+        )
+        health, warnings = examine(objective.encoder, setup.sample)
+        chance = objective.collapsed_loss(min(BATCH, len(pool)))
+        warnings += chance_warnings(run.last_loss, chance, run.steps)
+        encoder = readout.centred(objective.encoder, setup.sample)
+        if settings.features == "concatenate":
+            encoder = readout.Concatenated(_plain_input(setup), encoder)
+        if objective.views:
+            sheet = contact_sheet(objective.views, setup.sample, preprocessor.tokenizer, seed)
+
+    spec = export_encoder(
+        encoder,
+        preprocessor.spec,
+        folder,
+        samples=corpus.sample(8, seed),
+        backbone="none",
+        tokenizer=preprocessor.tokenizer,
+    )
+    shutil.rmtree(work)
+    return PretrainResult(
+        objective=name,
+        items=len(corpus),
+        dimensions=spec.dimensions,
+        whitening=setup.whitening,
+        features=settings.features,
+        run=run,
+        health=health,
+        contact_sheet=sheet,
+        warnings=warnings,
+    )
+
+
+def examine(encoder: nn.Module, sample: Tensor) -> tuple[Health, list[str]]:
+    """Run the collapse guard on a trained encoder."""
+    probe = sample[:512]
+    vectors = readout.apply(encoder, probe)
+    if not probe.is_floating_point():  # Texts are compared as bags of tokens.
+        tokens, columns = probe.unique(return_inverse=True)
+        probe = torch.zeros(len(probe), len(tokens)).scatter_(1, columns, 1)
+    elif probe.ndim == 4:
+        probe = readout.Thumbnail()(probe)
+    return check_collapse(vectors.numpy(), probe.numpy())
+
+
+def _plain_input(setup: Setup) -> nn.Module:
+    """The input itself as a vector: an image's centred pixels, or the whitened columns."""
+    if setup.kind == "image":
+        return readout.centred(readout.Thumbnail(), setup.sample)
+    whitening = whiten_vectors(setup.sample, setup.whitening)
+    return nn.Sequential(whitening, readout.KeepLength(whitening(setup.sample)))
