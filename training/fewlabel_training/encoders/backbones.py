@@ -15,11 +15,11 @@ from fewlabel_models.preprocessing import Preprocessing, Preprocessor
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_training.corpus import Corpus
 from fewlabel_training.encoders.export import export_encoder
-from fewlabel_training.encoders.hub import fetch, first_line, read_settings
+from fewlabel_training.encoders.hub import fetch, read_settings
 from fewlabel_training.encoders.image_backbone import load_image_backbone
 from fewlabel_training.encoders.parity import probes, torch_vectors
+from fewlabel_training.encoders.quiet import first_line, quietly
 from fewlabel_training.encoders.text_backbone import load_text_backbone
-from fewlabel_training.encoders.tracing import quietly
 
 DEFAULTS: dict[Kind, str] = {
     "text": "sentence-transformers/all-MiniLM-L6-v2",

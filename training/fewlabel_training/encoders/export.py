@@ -1,5 +1,6 @@
 """Writes encoder folders, and only ones that agree with torch."""
 
+import copy
 import hashlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,6 +20,7 @@ from fewlabel_models.encoder import (
     EncoderSpec,
     Precision,
 )
+from fewlabel_models.errors import FewlabelError, TooLarge
 from fewlabel_models.inputs import Input
 from fewlabel_models.preprocessing import (
     INPUT_NAME,
@@ -28,14 +30,22 @@ from fewlabel_models.preprocessing import (
     TextSpec,
 )
 from fewlabel_models.sessions import open_session
+from fewlabel_training.encoders.fusion import trace_fused, transformer_configs
 from fewlabel_training.encoders.parity import (
     graph_vectors,
+    is_faithful,
     probes,
     require_agreement,
     torch_vectors,
     usable,
 )
-from fewlabel_training.encoders.tracing import OUTPUT_NAME, trace_quickly
+from fewlabel_training.encoders.quantization import quantize_weights
+from fewlabel_training.encoders.quiet import first_line
+from fewlabel_training.encoders.tracing import OUTPUT_NAME, trace_quickly, trace_thoroughly
+
+PARITY_SAMPLES = 3
+MAX_GRAPH_BYTES = 2_100_000_000
+"""One ONNX file holds at most 2 GiB."""
 
 
 class UnitLength(nn.Module):
@@ -65,17 +75,20 @@ def export_encoder(
     """
     module = UnitLength(module).eval()
     preprocessor = Preprocessor(preprocessing, tokenizer)
-    example, *others = probes(preprocessor)
-    model = trace_quickly(
-        module, example, {1: "tokens"} if isinstance(preprocessing, TextSpec) else {}
+    example, *extremes = probes(preprocessor)
+    pool = usable(preprocessor, samples if quantize else samples[:PARITY_SAMPLES])
+    free_axes = {1: "tokens"} if isinstance(preprocessing, TextSpec) else {}
+    model, width = _verified_graph(module, example, free_axes, pool[:PARITY_SAMPLES] + extremes)
+    rounded = _faithful_int8(model, pool) if quantize else None
+    return _write(
+        folder,
+        rounded or model,
+        preprocessor,
+        backbone,
+        "int8" if rounded else "fp32",
+        dimensions=width,
+        base_width=width,
     )
-    graph = model.SerializeToString()
-
-    checked = usable(preprocessor, samples[:4]) + others
-    expected = torch_vectors(module, checked)
-    require_agreement(graph_vectors(graph, checked), expected)
-    width = expected.shape[1]
-    return _write(folder, graph, preprocessor, backbone, "fp32", dimensions=width, base_width=width)
 
 
 def attach_adapter(
@@ -95,33 +108,73 @@ def attach_adapter(
     encoder = Encoder.load(base)
     module = UnitLength(adapter).eval()
     example = np.eye(2, encoder.spec.dimensions, dtype=np.float32)
-    tail = trace_quickly(module, example, {0: "batch"})
+    rows = np.asarray(base_vectors[:64], dtype=np.float32)
+    tail, width = _verified_graph(module, example, {0: "batch"}, [rows, rows[:1]])
     session = open_session(tail.SerializeToString())
 
     def adapt(vectors: np.ndarray) -> np.ndarray:
         return session.run(None, {INPUT_NAME: np.ascontiguousarray(vectors, np.float32)})[0]
 
-    rows = np.array(base_vectors[:64], dtype=np.float32)
-    require_agreement(adapt(rows), torch_vectors(module, [rows]))
-
-    graph = _chain(onnx.load(base / GRAPH_FILE, load_external_data=False), tail)
-    checked = usable(encoder.preprocessor, samples[:4]) + probes(encoder.preprocessor)[:1]
-    expected = torch_vectors(module, [encoder.run([Prepared(each) for each in checked])])
-    require_agreement(graph_vectors(graph, checked), expected)
-
+    model = _with_width(_chain(onnx.load(base / GRAPH_FILE, load_external_data=False), tail), width)
+    preprocessor = encoder.preprocessor
+    checked = usable(preprocessor, samples[:PARITY_SAMPLES]) or probes(preprocessor)[:1]
+    require_agreement(model, checked, adapt(encoder.run([Prepared(each) for each in checked])))
     _write(
         folder,
-        graph,
-        encoder.preprocessor,
+        model,
+        preprocessor,
         encoder.spec.backbone,
         encoder.spec.precision,
-        dimensions=expected.shape[1],
+        dimensions=width,
         base_width=cast(int, adapter.base_width),
     )
     return adapt
 
 
-def _chain(first: onnx.ModelProto, second: onnx.ModelProto) -> bytes:
+def _verified_graph(
+    module: nn.Module, example: np.ndarray, free_axes: dict[int, str], checked: list[np.ndarray]
+) -> tuple[onnx.ModelProto, int]:
+    """The first of the ways to export that agrees with torch on `checked`, and its width."""
+    size = sum(weights.nbytes for weights in module.parameters())
+    if size > MAX_GRAPH_BYTES:
+        raise TooLarge(
+            f"The encoder has {size / 1e9:.1f} GB of weights, and the limit is "
+            f"{MAX_GRAPH_BYTES / 1e9:.1f} GB. Choose a smaller --backbone."
+        )
+    expected = torch_vectors(module, checked)
+    ways = [trace_fused] if transformer_configs(module) else []
+    for trace in (*ways, trace_quickly, trace_thoroughly):
+        try:
+            model = trace(module, example, free_axes)
+            require_agreement(model, checked, expected)
+        except Exception as error:  # Neither the exporters nor onnxruntime raise anything narrower.
+            fault = first_line(error)
+        else:
+            return _with_width(model, expected.shape[1]), expected.shape[1]
+    raise FewlabelError(
+        f"The encoder could not be exported faithfully, so it was not saved. {fault}. "
+        "Choose another --backbone."
+    )
+
+
+def _with_width(model: onnx.ModelProto, width: int) -> onnx.ModelProto:
+    output = onnx.helper.make_tensor_value_info(OUTPUT_NAME, onnx.TensorProto.FLOAT, [None, width])
+    model.graph.output[0].CopyFrom(output)
+    return model
+
+
+def _faithful_int8(model: onnx.ModelProto, pool: list[np.ndarray]) -> onnx.ModelProto | None:
+    if len(pool) < 2:
+        return None
+    rounded = copy.deepcopy(model)
+    if not quantize_weights(rounded):
+        return None
+    return (
+        rounded if is_faithful(graph_vectors(rounded, pool), graph_vectors(model, pool)) else None
+    )
+
+
+def _chain(first: onnx.ModelProto, second: onnx.ModelProto) -> onnx.ModelProto:
     """The graph that feeds the output of `first` to `second`, under the usual outer names."""
     second = onnx.compose.add_prefix(second, "adapter/")
     graph = first.graph
@@ -133,15 +186,12 @@ def _chain(first: onnx.ModelProto, second: onnx.ModelProto) -> bytes:
         onnx.helper.make_node("Identity", [second.graph.output[0].name], [OUTPUT_NAME])
     )
     graph.initializer.extend(second.graph.initializer)
-    graph.output[0].type.tensor_type.shape.dim[1].CopyFrom(
-        second.graph.output[0].type.tensor_type.shape.dim[1]
-    )
-    return first.SerializeToString()
+    return first
 
 
 def _write(
     folder: Path,
-    graph: bytes,
+    model: onnx.ModelProto,
     preprocessor: Preprocessor,
     backbone: str,
     precision: Precision,
@@ -149,7 +199,7 @@ def _write(
     dimensions: int,
     base_width: int,
 ) -> EncoderSpec:
-    files = {GRAPH_FILE: graph}
+    files = {GRAPH_FILE: model.SerializeToString()}
     if preprocessor.tokenizer is not None:
         files[TOKENIZER_FILE] = preprocessor.tokenizer.to_str().encode()
     digest = hashlib.sha256(preprocessor.spec.model_dump_json().encode())

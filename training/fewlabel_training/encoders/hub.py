@@ -9,6 +9,7 @@ from huggingface_hub import snapshot_download
 from transformers import PreTrainedModel
 
 from fewlabel_models.errors import InvalidInput, Unavailable
+from fewlabel_training.encoders.quiet import first_line
 
 SETTINGS = ["*.json", "*.txt", "*.model"]
 OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
@@ -63,7 +64,3 @@ def load_weights(model_class: Any, folder: Path) -> PreTrainedModel:
     if missing:
         raise InvalidInput(f"its files lack {len(missing)} weights, such as {missing[0]}")
     return model
-
-
-def first_line(error: Exception) -> str:
-    return (str(error).strip().splitlines() or [type(error).__name__])[0].rstrip(".")

@@ -4,29 +4,36 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
+import onnx
 import torch
 from torch import nn
 
 from fewlabel_models.errors import FewlabelError, InvalidInput, TooLarge
 from fewlabel_models.inputs import Input
-from fewlabel_models.preprocessing import INPUT_NAME, ImageSpec, Preprocessor, TextSpec
+from fewlabel_models.preprocessing import INPUT_NAME, ImageSpec, Preprocessor, VectorSpec
 from fewlabel_models.sessions import open_session
 
 TOLERANCE = 1e-3
-"""The greatest distance allowed between a graph's unit vector and torch's."""
+"""The greatest distance allowed between a float32 graph's unit vector and torch's."""
+
+MEAN_NOISE_LIMIT = 0.05
+WORST_NOISE_LIMIT = 0.25
 
 
 def probes(preprocessor: Preprocessor) -> list[np.ndarray]:
-    """Made-up tensors: one to trace with, then others at the ends of what may be sent."""
+    """Made-up tensors: one to trace with, then others, for texts the shortest and the longest."""
     spec = preprocessor.spec
     rng = np.random.default_rng(0)
-    if isinstance(spec, TextSpec):
-        longest = preprocessor("a 1 " * spec.max_tokens).tensor
-        return [longest[:, -7:], longest[:, -1:], longest]
     if isinstance(spec, ImageSpec):
         shape = (2, 1, spec.channels, spec.height, spec.width)
         return list(spec.normalize(rng.integers(256, size=shape)))
-    return list(rng.standard_normal((2, 1, spec.dimensions), dtype=np.float32))
+    if isinstance(spec, VectorSpec):
+        return list(rng.standard_normal((2, 1, spec.dimensions), dtype=np.float32))
+    tokenizer = preprocessor.tokenizer
+    assert tokenizer is not None
+    ids = rng.integers(tokenizer.get_vocab_size(with_added_tokens=False), size=(1, spec.max_tokens))
+    shortest = 1 + (len(tokenizer.encode(spec.prefix)) if spec.prefix else 0)
+    return [ids[:, : shortest + 6], ids[:, :shortest], ids]
 
 
 def usable(preprocessor: Preprocessor, samples: Sequence[Input]) -> list[np.ndarray]:
@@ -40,24 +47,34 @@ def usable(preprocessor: Preprocessor, samples: Sequence[Input]) -> list[np.ndar
 
 def torch_vectors(module: nn.Module, tensors: Sequence[np.ndarray]) -> np.ndarray:
     with torch.no_grad():
-        return np.concatenate([module(torch.from_numpy(each)).numpy() for each in tensors])
+        return np.concatenate([module(torch.tensor(each)).numpy() for each in tensors])
 
 
-def graph_vectors(graph: bytes, tensors: Sequence[np.ndarray]) -> np.ndarray:
-    try:
-        session = open_session(graph)
-        return np.concatenate([session.run(None, {INPUT_NAME: each})[0] for each in tensors])
-    except Exception as error:  # onnxruntime raises nothing narrower.
-        raise _refusal(f"does not run ({error})") from error
+def graph_vectors(model: onnx.ModelProto, tensors: Sequence[np.ndarray]) -> np.ndarray:
+    session = open_session(model.SerializeToString())
+    return np.concatenate([session.run(None, {INPUT_NAME: each})[0] for each in tensors])
 
 
-def require_agreement(exported: np.ndarray, expected: np.ndarray) -> None:
-    distance = np.linalg.norm(exported - expected, axis=1).max(initial=0)
+def require_agreement(
+    model: onnx.ModelProto, tensors: Sequence[np.ndarray], expected: np.ndarray
+) -> None:
+    distance = np.linalg.norm(graph_vectors(model, tensors) - expected, axis=1).max()
     if not distance <= TOLERANCE:
-        raise _refusal(f"differs from torch by {distance:.2g}, and the limit is {TOLERANCE}")
+        raise FewlabelError(
+            f"The graph differs from torch by {distance:.2g}, and the limit is {TOLERANCE}."
+        )
 
 
-def _refusal(fault: str) -> FewlabelError:
-    return FewlabelError(
-        f"The exported encoder {fault}, so it was not saved. Choose another --backbone."
-    )
+def rounding_noise(rounded: np.ndarray, exact: np.ndarray) -> np.ndarray:
+    """Each row's squared error, as a share of the variance among the `exact` rows. Less is better.
+
+    A plain cosine would flatter a pool whose items all lie close together, where a small error
+    already swamps the differences that a classifier needs.
+    """
+    variance = max(float(exact.var(axis=0, ddof=1).sum()), 1e-12)
+    return np.square(rounded - exact).sum(axis=1) / variance
+
+
+def is_faithful(rounded: np.ndarray, exact: np.ndarray) -> bool:
+    noise = rounding_noise(rounded, exact)
+    return bool(noise.mean() <= MEAN_NOISE_LIMIT and noise.max() <= WORST_NOISE_LIMIT)

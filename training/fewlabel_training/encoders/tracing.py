@@ -1,10 +1,6 @@
 """A torch module as an ONNX graph that says nothing about where it was made."""
 
 import io
-import logging
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import numpy as np
 import onnx
@@ -12,22 +8,10 @@ import torch
 from torch import nn
 
 from fewlabel_models.preprocessing import INPUT_NAME
+from fewlabel_training.encoders.quiet import quietly
 
 OPSET = 20
 OUTPUT_NAME = "embedding"
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Hold back the libraries' warnings. Results are checked instead of being warned about."""
-    disabled = logging.root.manager.disable
-    logging.disable(logging.CRITICAL)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            yield
-    finally:
-        logging.disable(disabled)
 
 
 def trace_quickly(
