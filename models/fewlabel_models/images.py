@@ -1,6 +1,8 @@
 """Image files to upright RGB pixels, the same way on every path."""
 
 import io
+import warnings
+from contextlib import suppress
 
 import numpy as np
 import pillow_heif
@@ -10,8 +12,12 @@ from fewlabel_models.errors import InvalidInput, TooLarge
 
 pillow_heif.register_heif_opener()
 
-MAX_PIXELS = 80_000_000
+MAX_PIXELS = 120_000_000
 """Checked from the header, before any pixel is decoded."""
+
+# Pillow's own check also covers frames and tiles, but by default it starts lower and only warns.
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+warnings.filterwarnings("error", category=Image.DecompressionBombWarning)
 
 # Pillow knows many more, and hands some of them (EPS) to outside programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "PPM", "JPEG2000")
@@ -32,7 +38,8 @@ def decode_image(data: bytes, at_least: int | None = None) -> Image.Image:
         if at_least is not None:
             image.draft(None, (at_least, at_least))
         image.load()
-        ImageOps.exif_transpose(image, in_place=True)
+        with suppress(Exception):  # Broken EXIF is common, and leaves the picture whole.
+            ImageOps.exif_transpose(image, in_place=True)
         return _as_rgb(image)
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise TooLarge(

@@ -16,4 +16,8 @@ def open_session(graph: bytes, *, threads: int = 1) -> onnxruntime.InferenceSess
     options.add_session_config_entry(
         "session.model_external_initializers_file_folder_path", os.devnull
     )
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(
+        graph, options, providers=["CPUExecutionProvider"], enable_fallback=0
+    )
+    session._model_bytes = None  # A second copy of the weights, kept only for that fallback.
+    return session

@@ -17,6 +17,7 @@ from fewlabel_training.corpus import Corpus
 from fewlabel_training.encoders.export import export_encoder
 from fewlabel_training.encoders.hub import fetch, read_settings
 from fewlabel_training.encoders.image_backbone import load_image_backbone
+from fewlabel_training.encoders.language import foreign_share
 from fewlabel_training.encoders.parity import probes, torch_vectors
 from fewlabel_training.encoders.quiet import first_line, quietly
 from fewlabel_training.encoders.text_backbone import load_text_backbone
@@ -27,6 +28,8 @@ DEFAULTS: dict[Kind, str] = {
     "vector": "none",
 }
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+LANGUAGE_SAMPLE = 300
+MULTILINGUAL_FROM = 0.15
 
 CHECKED_ITEMS: dict[Kind, int] = {"text": 64, "image": 12}
 
@@ -41,6 +44,13 @@ class Backbone(NamedTuple):
 
 def default_backbone(corpus: Corpus) -> tuple[str, str | None]:
     """The backbone for this pool, and a sentence for the user if it is not the usual one."""
+    if corpus.kind == "text":
+        share = foreign_share([str(text) for text in corpus.sample(LANGUAGE_SAMPLE, seed=0)])
+        if share >= MULTILINGUAL_FROM:
+            return MULTILINGUAL, (
+                f"At least {share:.0%} of a sample of the texts are not in English, so the "
+                f"multilingual backbone {MULTILINGUAL} is used. Choose another with --backbone."
+            )
     return DEFAULTS[corpus.kind], None
 
 

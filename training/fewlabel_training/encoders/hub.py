@@ -11,7 +11,7 @@ from transformers import PreTrainedModel
 from fewlabel_models.errors import InvalidInput, Unavailable
 from fewlabel_training.encoders.quiet import first_line
 
-SETTINGS = ["*.json", "*.txt", "*.model"]
+SETTINGS = ["*.json", "*.txt", "*.model", "*_Dense/*"]
 OTHER_RUNTIMES = ["onnx/*", "openvino/*", "coreml/*"]
 
 
@@ -26,7 +26,7 @@ def fetch(name: str) -> Path:
     try:
         folder = _download(name, SETTINGS, revision=None)
         _download(name, ["*model*.safetensors"], revision=folder.name)
-        if not any(folder.rglob("*.safetensors")):
+        if not any(folder.glob("*.safetensors")):
             _download(name, ["*pytorch_model*.bin"], revision=folder.name)
     except Exception as error:  # The Hub's client lets its HTTP library's errors through.
         raise Unavailable(
@@ -57,6 +57,7 @@ def load_weights(model_class: Any, folder: Path) -> PreTrainedModel:
         dtype=torch.float32,
         trust_remote_code=False,
         weights_only=True,
+        attn_implementation="eager",  # A config could otherwise name a kernel to download.
         output_loading_info=True,
     )
     unused = ("pooler.dense", "mask_token")

@@ -39,8 +39,11 @@ POOLINGS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "weightedmean": _weighted_mean,
     "lasttoken": lambda states: states[:, -1],
 }
-OLDER_NAMES = {"cls": "cls_token", "max": "max_tokens", "mean": "mean_tokens"} | {
-    "weightedmean": "weightedmean_tokens"
+OLDER_NAMES = {
+    "cls": "cls_token",
+    "max": "max_tokens",
+    "mean": "mean_tokens",
+    "weightedmean": "weightedmean_tokens",
 }
 
 
