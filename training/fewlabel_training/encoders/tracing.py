@@ -1,6 +1,7 @@
 """A torch module as an ONNX graph that says nothing about where it was made."""
 
 import io
+from unittest.mock import patch
 
 import numpy as np
 import onnx
@@ -21,7 +22,8 @@ def trace_quickly(
 
     `free_axes` names the axes of the input that may differ from the example's.
     """
-    with quietly(), torch.no_grad():
+    # On failure the exporter prints the whole graph from C++, whatever `verbose` says.
+    with quietly(), patch.object(torch._C, "_jit_onnx_log"), torch.no_grad():
         torch.onnx.export(
             module,
             (torch.from_numpy(example),),

@@ -1,0 +1,36 @@
+import pytest
+
+from fewlabel_training.corpus import Corpus
+from fewlabel_training.encoders.backbones import DEFAULTS, MULTILINGUAL, default_backbone
+
+ENGLISH = ["My card does not work", "Where is my parcel?", "I forgot my password", "Wrong bill"]
+GERMAN = ["Meine Karte funktioniert nicht", "Ich möchte mein Konto kündigen", "Wo ist mein Paket?"]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        GERMAN,
+        ["カードが使えません", "返金", "パスワードを忘れました"],
+        ["Ma carte ne fonctionne pas", "Où est mon colis ?", "mot de passe oublié"],
+        ["mi tarjeta no funciona", "donde esta mi pedido", "enciende la luz"],
+        ENGLISH + GERMAN,
+    ],
+)
+def test_other_languages_get_the_multilingual_backbone_and_a_note(texts):
+    name, note = default_backbone(Corpus.of("text", texts))
+    assert name == MULTILINGUAL
+    assert "not in English" in note
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["lights off", "play jazz", "volume up", "set alarm", "mute", "olly dim", "email mom"],
+        ["ERR_CONN_RESET nginx 502", "kubectl rollout undo", "git rebase -i HEAD~3", "12345"],
+        ["pt c/o SOB, hx CHF", "Metformin 500mg po bid", "Staphylococcus aureus", "lol 😂😂"],
+        ENGLISH * 10 + GERMAN,
+    ],
+)
+def test_commands_jargon_and_a_few_strays_keep_the_english_backbone(texts):
+    assert default_backbone(Corpus.of("text", texts)) == (DEFAULTS["text"], None)
