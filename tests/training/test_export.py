@@ -90,6 +90,21 @@ def test_int8_is_dropped_when_its_error_swamps_the_differences_in_the_pool(tmp_p
     assert export_texts(Bag(offset=500), tmp_path, quantize=True).precision == "fp32"
 
 
+def test_one_huge_channel_is_smoothed_so_that_int8_still_passes(tmp_path):
+    class Lopsided(Bag):
+        def forward(self, ids):
+            stretch = torch.tensor([500.0] + [1.0] * 47)
+            return self.linear(self.table(ids) * stretch).mean(1)
+
+    module = Lopsided()
+    module.linear.weight.data[:, 0] /= 500
+    assert export_texts(module, tmp_path, quantize=True).precision == "int8"
+    assert b"/smoothed" in (tmp_path / "encoder.onnx").read_bytes()
+    np.testing.assert_allclose(
+        Encoder.load(tmp_path).embed(TEXTS), by_torch(module, TEXTS), atol=0.1
+    )
+
+
 @pytest.mark.parametrize("samples", [[], ["a"], ["a", "a", " "]])
 def test_int8_is_dropped_when_the_pool_is_too_small_to_check_it(tmp_path, samples):
     assert export_texts(Bag(), tmp_path, samples, quantize=True).precision == "fp32"

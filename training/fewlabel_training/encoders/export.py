@@ -41,7 +41,9 @@ from fewlabel_training.encoders.parity import (
 )
 from fewlabel_training.encoders.quantization import quantize_weights
 from fewlabel_training.encoders.quiet import first_line
+from fewlabel_training.encoders.smoothing import smooth_activations
 from fewlabel_training.encoders.tracing import OUTPUT_NAME, trace_quickly, trace_thoroughly
+from fewlabel_training.encoders.wiring import Wiring
 
 PARITY_SAMPLES = 3
 MAX_GRAPH_BYTES = 2_100_000_000
@@ -79,7 +81,7 @@ def export_encoder(
     pool = usable(preprocessor, samples if quantize else samples[:PARITY_SAMPLES])
     free_axes = {1: "tokens"} if isinstance(preprocessing, TextSpec) else {}
     model, width = _verified_graph(module, example, free_axes, pool[:PARITY_SAMPLES] + extremes)
-    rounded = _faithful_int8(model, pool) if quantize else None
+    rounded = _faithful_int8(model, pool, extremes[-1]) if quantize else None
     return _write(
         folder,
         rounded or model,
@@ -163,15 +165,22 @@ def _with_width(model: onnx.ModelProto, width: int) -> onnx.ModelProto:
     return model
 
 
-def _faithful_int8(model: onnx.ModelProto, pool: list[np.ndarray]) -> onnx.ModelProto | None:
-    if len(pool) < 2:
+def _faithful_int8(
+    model: onnx.ModelProto, pool: list[np.ndarray], probe: np.ndarray
+) -> onnx.ModelProto | None:
+    """Plain int8 if it is faithful on `pool`, else the slightly slower smoothed int8 if that is."""
+    wiring = Wiring(model)
+    if len(pool) < 2 or not any(map(wiring.is_linear, wiring.nodes)):
         return None
-    rounded = copy.deepcopy(model)
-    if not quantize_weights(rounded):
-        return None
-    return (
-        rounded if is_faithful(graph_vectors(rounded, pool), graph_vectors(model, pool)) else None
-    )
+    exact = graph_vectors(model, pool)
+    for smoothed in (False, True):
+        rounded = copy.deepcopy(model)
+        if smoothed:
+            smooth_activations(rounded, probe)
+        quantize_weights(rounded)
+        if is_faithful(graph_vectors(rounded, pool), exact):
+            return rounded
+    return None
 
 
 def _chain(first: onnx.ModelProto, second: onnx.ModelProto) -> onnx.ModelProto:

@@ -20,7 +20,7 @@ from fewlabel_training.encoders.wiring import RUNTIME_DOMAIN, Wiring
 
 IMPLEMENTATION = "fewlabel_fused"
 ATTENTION = "MultiHeadAttention"
-TOKEN_WISE = {"Add", "Mul", "Gelu", "LayerNormalization", "MatMul"}
+TOKEN_WISE = {"Add", "Mul", "Gelu", "LayerNormalization"}
 
 
 def transformer_configs(module: nn.Module) -> list[Any]:
@@ -116,7 +116,7 @@ def _finish_first_token_only(wiring: Wiring) -> None:
     for node in reversed(wiring.nodes):
         readers = wiring.consumers[node.output[0]]
         narrow = [each.output[0] in tail or _takes_first_token(wiring, each) for each in readers]
-        if narrow and all(narrow) and _is_token_wise(wiring, node):
+        if narrow and all(narrow) and (node.op_type in TOKEN_WISE or wiring.is_linear(node)):
             tail.add(node.output[0])
     first = wiring.add_constant("first_token", np.zeros(1, dtype=np.int64))
     nodes = []
@@ -128,12 +128,6 @@ def _finish_first_token_only(wiring: Wiring) -> None:
                     nodes.append(helper.make_node("Gather", [name, first], [narrowed], axis=1))
         nodes.append(node)
     wiring.commit(nodes)
-
-
-def _is_token_wise(wiring: Wiring, node: NodeProto) -> bool:
-    if node.op_type == "MatMul":
-        return wiring.is_constant(node.input[1])
-    return node.op_type in TOKEN_WISE
 
 
 def _takes_first_token(wiring: Wiring, node: NodeProto) -> bool:

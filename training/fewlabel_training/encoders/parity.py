@@ -32,6 +32,10 @@ def probes(preprocessor: Preprocessor) -> list[np.ndarray]:
     tokenizer = preprocessor.tokenizer
     assert tokenizer is not None
     ids = rng.integers(tokenizer.get_vocab_size(with_added_tokens=False), size=(1, spec.max_tokens))
+    marked = tokenizer.encode("a")
+    for end in (0, -1):
+        if len(marked) and marked.special_tokens_mask[end]:
+            ids[0, end] = marked.ids[end]
     shortest = 1 + (len(tokenizer.encode(spec.prefix)) if spec.prefix else 0)
     return [ids[:, : shortest + 6], ids[:, :shortest], ids]
 

@@ -1,7 +1,4 @@
-"""Dynamic int8: weights are stored as integers, and activations are scaled at each run.
-
-No calibration data is used, so the same weights always give the same graph.
-"""
+"""Dynamic int8: weights are stored as integers, and activations are scaled at each run."""
 
 import numpy as np
 import onnx
@@ -20,35 +17,27 @@ full range too, but take a slower kernel.
 TABLE_LIMIT = 127
 
 
-def quantize_weights(model: onnx.ModelProto) -> bool:
-    """Rewrite the linear layers and the token table in place. Says whether there were any.
-
-    Convolutions stay as they are.
-    """
+def quantize_weights(model: onnx.ModelProto) -> None:
+    """Rewrite the linear layers and the token table in place. Convolutions stay as they are."""
     wiring = Wiring(model)
     # Keyed by the output that they take over.
     replacements: dict[str, list[NodeProto]] = {}
     for node in wiring.nodes:
         nodes = []
-        if node.op_type == "MatMul" and _is_matrix(wiring, node.input[1]):
+        if wiring.is_linear(node):
             nodes = [_linear(wiring, node)]
         elif node.op_type == "Gather" and _is_token_lookup(wiring, node):
             nodes = _lookup(wiring, node)
         if nodes:
             replacements[nodes[-1].output[0]] = nodes
     wiring.commit(new for node in wiring.nodes for new in replacements.get(node.output[0], [node]))
-    return bool(replacements)
-
-
-def _is_matrix(wiring: Wiring, name: str) -> bool:
-    return wiring.is_constant(name) and wiring.value(name).ndim == 2
 
 
 def _is_token_lookup(wiring: Wiring, gather: NodeProto) -> bool:
     table, ids = gather.input
     while reshape := wiring.made_by(ids, "Reshape"):
         ids = reshape.input[0]
-    return ids == INPUT_NAME and _is_matrix(wiring, table)
+    return ids == INPUT_NAME and wiring.is_matrix(table)
 
 
 def _rounded(matrix: np.ndarray, axis: int, limit: int) -> tuple[np.ndarray, np.ndarray]:

@@ -34,6 +34,12 @@ class Wiring:
     def value(self, name: str) -> np.ndarray:
         return numpy_helper.to_array(self._constants[name])
 
+    def is_matrix(self, name: str) -> bool:
+        return self.is_constant(name) and len(self._constants[name].dims) == 2
+
+    def is_linear(self, node: NodeProto) -> bool:
+        return node.op_type == "MatMul" and self.is_matrix(node.input[1])
+
     def add_constant(self, name: str, value: np.ndarray) -> str:
         self.model.graph.initializer.append(numpy_helper.from_array(value, name))
         return name
