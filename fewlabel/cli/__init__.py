@@ -1,0 +1,48 @@
+"""The command line. Commands import what they need when run, so that `--help` is instant."""
+
+import sys
+
+import typer
+
+from fewlabel.cli import data, models, running, scoring, training
+from fewlabel.cli.console import fail
+from fewlabel_models.errors import FewlabelError
+
+app = typer.Typer(
+    help="A served classifier from a pile of unlabeled texts or images and a few labels.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    running.demo,
+    data.add,
+    training.train,
+    running.serve,
+    data.status,
+    data.export,
+    data.delete,
+    scoring.evaluate,
+    scoring.report,
+    scoring.simulate,
+):
+    app.command()(command)
+app.add_typer(data.classes, name="classes")
+app.add_typer(models.models, name="models")
+
+
+def main() -> None:
+    try:
+        app(prog_name="fewlabel")
+    except FewlabelError as error:
+        fail(error.code, str(error))
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        fail("os_error", f"{where}{error.strerror or error}. Check the path and the disk.")
+    except ValueError as error:
+        pydantic = sys.modules.get("pydantic")
+        if pydantic is None or not isinstance(error, pydantic.ValidationError):
+            raise
+        first = error.errors()[0]
+        fail("invalid_input", f"{' '.join(map(str, first['loc']))}: {first['msg']}.")

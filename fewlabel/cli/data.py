@@ -1,0 +1,150 @@
+"""Commands on a project's items and classes."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from fewlabel.cli import options
+from fewlabel.cli.console import ConsoleProgress, say, show, table
+from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, ProjectFolder, open_project
+from fewlabel_models.errors import InvalidInput
+
+classes = typer.Typer(help="List, add, rename and merge classes.", no_args_is_help=True)
+
+
+def add(
+    path: Annotated[Path, Argument(help="A table, a folder of images or a .npy file.")],
+    project: ProjectFolder = DEFAULT_PROJECT,
+    text_columns: options.TextColumns = None,
+    label_column: options.LabelColumn = None,
+    id_column: options.IdColumn = None,
+    group_column: Annotated[
+        str | None, Option(help="Items that share its value are reserved together or not at all.")
+    ] = None,
+    image_column: options.ImageColumn = None,
+    numeric: options.Numeric = False,
+    encoding: options.Encoding = None,
+    split: Annotated[
+        Literal["validation", "test"] | None, Option(help="Declare a labeled random sample.")
+    ] = None,
+    pretrain_only: Annotated[
+        bool, Option("--pretrain-only", help="Shape the encoder only; never queue these items.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Import items, labeled or not. Creates the project if needed."""
+    reading = options.read_options(locals())
+    from fewlabel_store.adding import add_path
+
+    if split and pretrain_only:
+        raise InvalidInput("--pretrain-only items belong to no --split. Pass one of the two.")
+    report = add_path(
+        project,
+        path,
+        reading,
+        split="pretrain" if pretrain_only else split,
+        progress=ConsoleProgress(),
+    )
+    for note in report.notes:
+        say(note)
+    text = (
+        f"Read {report.read}: {report.added} added, {report.duplicates} duplicates, "
+        f"{report.rejected} rejected. {report.labeled} labels stored."
+    )
+    if report.details:
+        text += f"\nRejected rows, label conflicts and skipped paths: {report.details}"
+    show(asdict(report), text, as_json)
+
+
+def status(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
+    """Show counts of items and labels, the classes and the served model."""
+    from fewlabel_store.status import status
+
+    found = status(open_project(project))
+    names = ", ".join(found.classes[:10]) + (", ..." if len(found.classes) > 10 else "")
+    model = found.model_version or "none yet; run `fewlabel train`"
+    if found.rollback_held:
+        model += " (held by a rollback)"
+    elif found.refit_pending:
+        model += " (labels have changed since; `serve` or `train` refits it)"
+    lines = [
+        f"Items    {found.items} ({found.reserved} reserved, {found.pretrain_only} more "
+        "for pretraining only)",
+        f"Labeled  {found.labeled} ({found.training_labels} training, {found.validation_labels} "
+        f"validation, {found.test_labels} test; {found.disputed} disputed)",
+        f"Classes  {len(found.classes)}: {names}",
+        f"Model    {model}",
+    ]
+    show(asdict(found), "\n".join(lines), as_json)
+
+
+def export(
+    output: options.Output, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
+) -> None:
+    """Write every item with its human label or, marked as such, its pseudo-label."""
+    from fewlabel_training.exporting import export_items
+
+    count = export_items(open_project(project), output, ConsoleProgress())
+    show({"items": count, "output": str(output)}, f"Wrote {count} items to {output}.", as_json)
+
+
+def delete(
+    ids: list[str], project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
+) -> None:
+    """Erase items, with their labels and vectors."""
+    from fewlabel_store.deleting import delete_items
+
+    count = delete_items(open_project(project), ids)
+    show({"deleted": count}, f"Deleted {count} items.", as_json)
+
+
+@classes.command("list")
+def list_classes(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
+    """Show each class and its number of labels."""
+    from fewlabel_store.classes import summaries
+
+    found = summaries(open_project(project))
+    rows = ((each.name, each.labeled, each.description or "") for each in found)
+    result = {"classes": [each.name for each in found], "details": list(map(asdict, found))}
+    show(result, table(["Class", "Labels", "Description"], rows), as_json)
+
+
+@classes.command("add")
+def add_classes(
+    names: list[str],
+    description: Annotated[str | None, Option(help="What belongs in the class.")] = None,
+    project: ProjectFolder = DEFAULT_PROJECT,
+    as_json: AsJson = False,
+) -> None:
+    """Declare classes. For texts, their names let the model predict before the first label."""
+    from fewlabel_store.classes import declare
+
+    if description and len(names) > 1:
+        raise InvalidInput("A --description belongs to one class. Add the classes one by one.")
+    declare(open_project(project, create=True), names, description)
+    list_classes(project, as_json)
+
+
+@classes.command("rename")
+def rename_class(
+    old: str, new: str, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
+) -> None:
+    """Rename a class. Labels sent under the old name still reach it."""
+    from fewlabel_store.classes import rename
+
+    rename(open_project(project), old, new)
+    list_classes(project, as_json)
+
+
+@classes.command("merge")
+def merge_class(
+    source: str, target: str, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
+) -> None:
+    """Move every label of SOURCE to TARGET."""
+    from fewlabel_store.labels import merge_classes
+
+    merge_classes(open_project(project), source, target)
+    list_classes(project, as_json)

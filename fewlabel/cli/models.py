@@ -1,0 +1,90 @@
+"""Commands on model versions."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from fewlabel.cli.console import ConsoleProgress, show, table
+from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, ProjectFolder, open_project
+
+models = typer.Typer(help="List, promote, roll back and export models.", no_args_is_help=True)
+
+
+@models.command("list")
+def list_models(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
+    """Show the stored versions. A star marks the served one."""
+    from fewlabel_store.versions import serving
+    from fewlabel_training.registry import listing
+
+    opened = open_project(project)
+    state, found = serving(opened), listing(opened)
+    rows = (
+        (
+            f"{each.version}{' *' * each.served}",
+            each.trigger,
+            each.created_at,
+            each.encoder_version,
+            each.training_labels,
+            "unmeasured"
+            if each.validation_accuracy is None
+            else f"{each.validation_accuracy:.1%} of {each.validation_labels}",
+        )
+        for each in found
+    )
+    text = table(["Version", "Made by", "Created", "Encoder", "Labels", "Validation"], rows)
+    result = {"model_version": state.current, "held": state.held, "reason": state.reason}
+    show(result | {"versions": list(map(asdict, found))}, f"{text}\n{state.reason}", as_json)
+
+
+@models.command()
+def promote(
+    version: str, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
+) -> None:
+    """Serve VERSION, and lift any rollback."""
+    from fewlabel_training import registry
+
+    state = registry.promote(open_project(project), version, ConsoleProgress())
+    show({"model_version": state.current, "held": False}, state.reason, as_json)
+
+
+@models.command()
+def rollback(
+    version: Annotated[str | None, Argument(help="The previous one by default.")] = None,
+    project: ProjectFolder = DEFAULT_PROJECT,
+    as_json: AsJson = False,
+) -> None:
+    """Serve an earlier version, and hold it until `resume` or `promote`."""
+    from fewlabel_training import registry
+
+    state = registry.rollback(open_project(project), version, ConsoleProgress())
+    show({"model_version": state.current, "held": True}, state.reason, as_json)
+
+
+@models.command()
+def resume(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
+    """Lift a rollback, and refit on today's labels."""
+    from fewlabel_training.publishing import refit
+    from fewlabel_training.registry import lift_hold
+    from fewlabel_training.workspace import ServedModel
+
+    opened = open_project(project)
+    lift_hold(opened)
+    outcome = refit(ServedModel(opened))
+    show(asdict(outcome), f"Serving {outcome.model_version}. {outcome.reason}", as_json)
+
+
+@models.command()
+def export(
+    folder: Path,
+    version: Annotated[str | None, Option(help="The served one by default.")] = None,
+    project: ProjectFolder = DEFAULT_PROJECT,
+    as_json: AsJson = False,
+) -> None:
+    """Copy a version to FOLDER, as a bundle that needs no project."""
+    from fewlabel_training import registry
+
+    name = registry.export(open_project(project), folder, version).model_version
+    show({"model_version": name, "bundle": str(folder)}, f"Wrote {name} to {folder}.", as_json)

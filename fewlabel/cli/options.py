@@ -1,0 +1,48 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+if TYPE_CHECKING:
+    from fewlabel_store.project import Project
+    from fewlabel_store.sources.records import ReadOptions
+
+DEFAULT_PROJECT = Path("fewlabel-project")
+
+ProjectFolder = Annotated[
+    Path, Option("--project", "-p", envvar="FEWLABEL_PROJECT", help="The project's folder.")
+]
+BundleFolder = Annotated[
+    Path | None, Option("--bundle", help="Use this model bundle, with no project.")
+]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Output = Annotated[Path, Option("--output", "-o", help="A .csv, .jsonl or .parquet file.")]
+Backbone = Annotated[
+    str | None,
+    Option(help="A Hugging Face name or folder, or 'none' to learn from the pool alone."),
+]
+
+TextColumns = Annotated[
+    list[str] | None, Option("--text-column", help="The text's column. Repeat to join several.")
+]
+LabelColumn = Annotated[str | None, Option(help="The label's column.")]
+IdColumn = Annotated[str | None, Option(help="The id's column.")]
+ImageColumn = Annotated[str | None, Option(help="A column of image paths.")]
+Numeric = Annotated[bool, Option("--numeric", help="Read the numeric columns as one vector.")]
+Encoding = Annotated[str | None, Option(help="The file's encoding, when it is ambiguous.")]
+
+
+def open_project(folder: Path, *, create: bool = False) -> "Project":
+    from fewlabel_store.project import Project
+
+    return Project(folder, create=create)
+
+
+def read_options(arguments: dict[str, Any]) -> "ReadOptions":
+    """The reading options among a command's arguments."""
+    from fewlabel_store.sources.records import ReadOptions
+
+    known = ReadOptions.model_fields
+    return ReadOptions(**{k: v for k, v in arguments.items() if k in known and v is not None})

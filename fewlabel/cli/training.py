@@ -1,0 +1,106 @@
+"""`fewlabel train`."""
+
+from dataclasses import asdict
+from typing import Annotated, Any, Literal
+
+from typer import Option
+
+from fewlabel.cli.console import ConsoleProgress, say, show
+from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, Backbone, ProjectFolder, open_project
+from fewlabel_models.errors import InvalidInput
+
+
+def train(
+    project: ProjectFolder = DEFAULT_PROJECT,
+    backbone: Backbone = None,
+    objective: Annotated[
+        Literal["contrastive", "vicreg", "masked", "rica"] | None,
+        Option(help="What an encoder learns from the pool alone."),
+    ] = None,
+    seed: int | None = None,
+    minutes: Annotated[
+        float | None, Option(help="Time for pretraining or fine-tuning the encoder.")
+    ] = None,
+    steps: Annotated[int | None, Option(help="The same, in batches: exactly repeatable.")] = None,
+    image_size: Annotated[int | None, Option(help="The side that images are read at.")] = None,
+    precision: Annotated[
+        Literal["auto", "fp32"] | None, Option(help="auto uses int8 where it stays faithful.")
+    ] = None,
+    adapter: Annotated[bool | None, Option(help="Train an adapter on the pool.")] = None,
+    whitening: Literal["none", "mean", "standard", "pca", "zca"] | None = None,
+    features: Annotated[
+        Literal["replace", "concatenate"] | None,
+        Option(help="Whether learned features replace the input or join it."),
+    ] = None,
+    views: Annotated[
+        str | None, Option(help="Transformations that keep the label, with commas between.")
+    ] = None,
+    view_strength: float | None = None,
+    learning_rate: float | None = None,
+    rica_filters: int | None = None,
+    rica_filter_size: int | None = None,
+    rica_pool_size: int | None = None,
+    rica_sparsity: float | None = None,
+    rica_epsilon: float | None = None,
+    fine_tune: Annotated[
+        bool, Option("--fine-tune", help="Also train end to end; kept only if it wins.")
+    ] = False,
+    consistency: Annotated[
+        float | None, Option(help="When fine-tuning: the weight of agreement between views.")
+    ] = None,
+    head: Literal["logistic", "svm"] | None = None,
+    pseudo_labels: Literal["graph", "threshold", "off"] | None = None,
+    class_names: Annotated[bool | None, Option(help="Learn from the classes' names.")] = None,
+    threshold: Annotated[
+        float | None, Option(help="The confidence from which a prediction is accepted.")
+    ] = None,
+    transductive: Annotated[
+        bool, Option("--transductive", help="Use reserved inputs too, to label this pool only.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Train an encoder and a head, export them and write a report. Needs no labels.
+
+    Options left out keep the values that made the served model.
+    """
+    given = _nested({name: value for name, value in locals().items() if value is not None})
+    from fewlabel_training.report.figures import build_report
+    from fewlabel_training.report.page import write_report
+    from fewlabel_training.train import next_settings
+    from fewlabel_training.train import train as run_training
+    from fewlabel_training.workspace import ServedModel
+
+    opened, progress = open_project(project), ConsoleProgress()
+    outcome = run_training(opened, next_settings(opened, given), progress)
+    with progress.stage("Writing the report"):
+        report = build_report(ServedModel(opened).current())
+        page = write_report(opened, report)
+    if scores := report.validation:
+        low, high = scores.accuracy_interval
+        say(f"Validation accuracy: {scores.accuracy:.1%} ({low:.1%} to {high:.1%}).")
+    result = {"encoder_version": report.encoder_version, "backbone": report.backbone}
+    text = f"Model {outcome.model_version} is current. {outcome.reason}\nReport: {page}"
+    show(asdict(outcome) | result | {"report": str(page)}, text, as_json)
+
+
+def _nested(flags: dict[str, Any]) -> dict[str, Any]:
+    """Sort the flags that were given into the shape of `TrainSettings`."""
+
+    def among(*names: str) -> dict[str, Any]:
+        return {name: flags[name] for name in names if name in flags}
+
+    if "views" in flags:
+        flags["views"] = [view.strip() for view in flags["views"].split(",")]
+    given = among("backbone", "seed", "image_size", "precision", "adapter", "transductive")
+    given["learn"] = among("head", "pseudo_labels", "class_names", "threshold")
+    given["pretrain"] = among("objective", "whitening", "features")
+    if rica := {name[5:]: value for name, value in flags.items() if name.startswith("rica_")}:
+        given["pretrain"]["rica"] = rica
+    run = among("minutes", "steps", "views", "view_strength", "learning_rate")
+    if flags["fine_tune"]:
+        given["fine_tune"] = run | among("consistency")
+    elif "consistency" in flags:
+        raise InvalidInput("--consistency applies while fine-tuning. Add --fine-tune.")
+    else:
+        given["pretrain"] |= run
+    return given

@@ -1,0 +1,150 @@
+"""The product's own labeling loop, with a file's labels standing in for the annotator."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from fewlabel_models.acquisition import STRATEGIES
+from fewlabel_models.errors import Conflict, InvalidInput
+from fewlabel_models.progress import SILENT, Progress
+from fewlabel_models.scores import Interval, score
+from fewlabel_service.queue import next_to_label
+from fewlabel_store import classes, labels
+from fewlabel_store.database import batches
+from fewlabel_store.importing import add_records
+from fewlabel_store.project import STORE_FILE, Project
+from fewlabel_store.sources import open_source
+from fewlabel_store.sources.records import ReadOptions, Record, Source
+from fewlabel_training.publishing import refit
+from fewlabel_training.report.charts import INK, accuracy_axes
+from fewlabel_training.settings import TrainSettings
+from fewlabel_training.streaming import embed_source
+from fewlabel_training.train import train
+from fewlabel_training.workspace import Model, ServedModel
+
+ANNOTATOR = "simulation"
+
+
+@dataclass(frozen=True)
+class Plan:
+    rounds: int = 8
+    batch: int | None = None  # One label per class, at least 10.
+    strategy: str = "herding"
+
+    def __post_init__(self) -> None:
+        if self.strategy not in STRATEGIES:
+            raise InvalidInput(
+                f"There is no strategy {self.strategy!r}. Choose from: {', '.join(STRATEGIES)}."
+            )
+
+
+@dataclass(frozen=True)
+class Point:
+    labels: int
+    accuracy: float
+    accuracy_interval: Interval
+    macro_f1: float
+
+
+def simulate(
+    train_path: Path,
+    test_path: Path,
+    reading: ReadOptions,
+    settings: TrainSettings,
+    plan: Plan,
+    keep_in: Path | None = None,
+    progress: Progress = SILENT,
+) -> list[Point]:
+    if keep_in is not None and (keep_in / STORE_FILE).exists():
+        raise Conflict(f"{keep_in} holds a project already. A simulation needs a new folder.")
+    pool = labeled_only(open_source(train_path, reading), train_path)
+    like_pool = {"kind": pool.kind, "vector_columns": pool.vector_columns}
+    test = labeled_only(open_source(test_path, reading.model_copy(update=like_pool)), test_path)
+    with tempfile.TemporaryDirectory(prefix="fewlabel-") as scratch:
+        project = Project(keep_in or Path(scratch), create=True)
+        answers = add_unlabeled(project, pool)
+        if settings.learn.class_names:
+            classes.declare(project, set(answers.values()))
+        train(project, settings, progress)
+        measure = scorer(ServedModel(project).current(), test, progress)
+        return [
+            measure(spent, model)
+            for spent, model in labeling_rounds(project, answers, plan, progress)
+            if model.bundle.head is not None
+        ]
+
+
+def labeled_only(source: Source, path: Path) -> Source:
+    def read() -> Iterator[Record]:
+        return (each for each in source if isinstance(each, Record) and each.label is not None)
+
+    if next(read(), None) is None:
+        raise InvalidInput(f"{path} has no labeled item. Name the column with --label-column.")
+    return replace(source, read=read)
+
+
+def add_unlabeled(project: Project, source: Source) -> dict[str, str]:
+    """Import the items without their labels, and return those by id."""
+    answers: dict[str, str] = {}
+    for batch in batches((each for each in source if isinstance(each, Record)), 500):
+        hidden = [replace(record, label=None) for record in batch]
+        outcomes = add_records(project, source.kind, hidden).outcomes
+        for record, outcome in zip(batch, outcomes, strict=True):
+            if outcome.status == "added":
+                answers[str(outcome.id)] = str(record.label)
+    return answers
+
+
+def labeling_rounds(
+    project: Project, answers: Mapping[str, str], plan: Plan, progress: Progress = SILENT
+) -> Iterator[tuple[int, Model]]:
+    """Ask the queue, answer, refit. Yields the labels spent and the model, from zero on."""
+    served, spent = ServedModel(project), 0
+    batch = plan.batch or max(10, len(set(answers.values())))
+    yield spent, served.current()
+    with progress.stage("Labeling", plan.rounds) as advance:
+        for _ in range(plan.rounds):
+            offers = next_to_label(
+                served.current(), batch, ANNOTATOR, strategy=plan.strategy, purpose="train"
+            ).offers
+            if not offers:
+                return
+            given = [labels.Answer(offer.item.id, answers[offer.item.id]) for offer in offers]
+            spent += labels.record(project, given, ANNOTATOR).stored
+            refit(served)
+            advance(1)
+            yield spent, served.current()
+
+
+def scorer(model: Model, test: Source, progress: Progress) -> Callable[[int, Model], Point]:
+    """Embed `test` once, for scoring any head on the encoder of `model`."""
+    truth, vectors = [], []
+    for chunk in embed_source(model.bundle.encoder, test, progress):
+        truth += [str(each.label) for each in chunk.entries if isinstance(each, Record)]
+        vectors.append(chunk.vectors)
+    return lambda spent, later: measure_point(spent, later, np.vstack(vectors), truth)
+
+
+def measure_point(spent: int, model: Model, vectors: np.ndarray, truth: list[str]) -> Point:
+    found, names = model.bundle.classify(vectors), model.bundle.manifest.classes
+    predicted = [names[at] for at in found.top]
+    scores = score(classes.canonical_names(truth, names), predicted, found.confidence)
+    return Point(spent, scores.accuracy, scores.accuracy_interval, scores.macro_f1)
+
+
+def check_plot(path: Path) -> None:
+    if path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InvalidInput(f"Cannot draw {path.name}. End the name in .png, .svg or .pdf.")
+
+
+def plot(curve: list[Point], path: Path) -> None:
+    figure, axes = accuracy_axes("Labels spent", (6.4, 4))
+    spent = [point.labels for point in curve]
+    bounds = np.array([point.accuracy_interval for point in curve]).reshape(-1, 2)
+    axes.fill_between(spent, bounds[:, 0], bounds[:, 1], color=INK, alpha=0.15, linewidth=0)
+    axes.plot(spent, [point.accuracy for point in curve], "o-", color=INK)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    figure.savefig(path, dpi=150)

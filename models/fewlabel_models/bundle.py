@@ -1,0 +1,110 @@
+"""One immutable model version: all it takes to predict and embed, and no item's content."""
+
+import hashlib
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fewlabel_models.atomic import staged
+from fewlabel_models.encoder import Encoder
+from fewlabel_models.errors import Conflict
+from fewlabel_models.head import LinearHead
+from fewlabel_models.head_file import read_head, write_head
+from fewlabel_models.manifest import MANIFEST_FILE, Manifest, damaged, read_manifest
+
+HEAD_FILE = "head.onnx"
+
+
+@dataclass(frozen=True)
+class Classified:
+    """For n inputs: `probabilities` (n, classes); the rest (n,)."""
+
+    probabilities: np.ndarray
+    top: np.ndarray
+    confidence: np.ndarray
+    accepted: np.ndarray
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+    encoder: Encoder
+    head: LinearHead | None
+
+    @classmethod
+    def load(cls, folder: Path, *, reuse: Encoder | None = None, threads: int = 1) -> "Bundle":
+        """Check every file and open it. `reuse` saves reloading an encoder that is the same."""
+        manifest = read_manifest(folder)
+        present = {path.name for path in folder.iterdir()}
+        for name, expected in manifest.checksums.items():
+            if name not in present:
+                raise damaged(folder, f"{name} is missing")
+            if _checksum(folder / name) != expected:
+                raise damaged(folder, f"{name} does not match its checksum")
+        if reuse is None or reuse.spec.version != manifest.encoder_version:
+            reuse = Encoder.load(folder, threads=threads)
+        try:
+            head = read_head(folder / HEAD_FILE) if manifest.classes else None
+        except (OSError, ValueError, TypeError) as error:
+            raise damaged(folder, error) from error
+        return cls(folder, manifest, reuse, head)
+
+    @property
+    def version(self) -> str:
+        return self.manifest.model_version
+
+    @property
+    def encoder_files(self) -> list[Path]:
+        return [self.folder / path.name for path in self.encoder.files]
+
+    def require_head(self) -> LinearHead:
+        if self.head is None:
+            raise Conflict(
+                "There is no classifier yet: it needs examples of two classes. Label items of a "
+                "second class (see /next-to-label), then refit or run `fewlabel train`."
+            )
+        return self.head
+
+    def classify(self, vectors: np.ndarray) -> Classified:
+        probabilities = self.require_head().probabilities(vectors)
+        confidence = probabilities.max(axis=1)
+        accepted = confidence >= self.manifest.threshold
+        return Classified(probabilities, probabilities.argmax(axis=1), confidence, accepted)
+
+
+def write_bundle(
+    folder: Path, manifest: Manifest, encoder_files: list[Path], head: LinearHead | None
+) -> None:
+    """The encoder's files are hard links where the file system allows, so versions share them."""
+    with staged(folder) as draft:
+        draft.mkdir()
+        for path in encoder_files:
+            try:
+                (draft / path.name).hardlink_to(path)
+            except OSError:
+                shutil.copyfile(path, draft / path.name)
+        if head is not None:
+            write_head(head, draft / HEAD_FILE)
+        checksums = {path.name: _checksum(path) for path in sorted(draft.iterdir())}
+        complete = manifest.model_copy(update={"checksums": checksums})
+        (draft / MANIFEST_FILE).write_text(complete.model_dump_json(indent=2), encoding="utf-8")
+
+
+_LARGE = 1 << 22
+_known_checksums: dict[tuple[int, ...], str] = {}
+
+
+def _checksum(path: Path) -> str:
+    """SHA-256. A large file is read once, however many versions link to it."""
+    facts = path.stat()
+    identity = (facts.st_dev, facts.st_ino, facts.st_size, facts.st_mtime_ns)
+    if identity in _known_checksums:
+        return _known_checksums[identity]
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    if facts.st_size > _LARGE:
+        _known_checksums[identity] = digest
+    return digest

@@ -1,0 +1,52 @@
+"""A bundle's table of contents."""
+
+import json
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from fewlabel_models.errors import FewlabelError, InvalidInput, NotFound
+
+FORMAT_VERSION = 1
+MANIFEST_FILE = "manifest.json"
+
+
+class Manifest(BaseModel, frozen=True):
+    """`classes` names the head's columns, and is empty while there is no head."""
+
+    format_version: int = FORMAT_VERSION
+    model_version: str
+    encoder_version: str
+    created_at: datetime
+    classes: list[str]
+    threshold: float
+    vector_columns: list[str] = []  # The table columns that a vector model reads, in order.
+    provenance: dict[str, Any]
+    checksums: dict[str, str] = {}
+
+
+def damaged(folder: Path, cause: object) -> FewlabelError:
+    return FewlabelError(
+        f"The model bundle in {folder} is damaged: {cause}. Copy it again, "
+        "or run `fewlabel models rollback` or `fewlabel train`."
+    )
+
+
+def read_manifest(folder: Path) -> Manifest:
+    if not (folder / MANIFEST_FILE).is_file():
+        raise NotFound(
+            f"{folder} is not a model bundle: it has no {MANIFEST_FILE}. "
+            "Make one with `fewlabel models export DIR`."
+        )
+    try:
+        fields = json.loads((folder / MANIFEST_FILE).read_bytes())
+        if fields["format_version"] > FORMAT_VERSION:
+            raise InvalidInput(
+                f"The bundle in {folder} has format {fields['format_version']}; this fewlabel "
+                f"reads up to {FORMAT_VERSION}. Upgrade fewlabel."
+            )
+        return Manifest.model_validate(fields)
+    except (ValueError, KeyError, TypeError) as error:
+        raise damaged(folder, f"{MANIFEST_FILE} cannot be read") from error

@@ -1,0 +1,36 @@
+"""The routes as one ASGI application."""
+
+from importlib.metadata import PackageNotFoundError, version
+
+from fastapi import FastAPI
+
+from fewlabel_service.errors import ErrorReply, handle_errors
+from fewlabel_service.gate import unexpected_failure
+from fewlabel_service.routes import collection, inference, labeling, searching
+
+ROUTERS = [inference.router, searching.router, labeling.router, collection.router]
+
+
+def create_app() -> FastAPI:
+    """The caller sets `state.runtime` before the first request."""
+    app = FastAPI(
+        title="fewlabel",
+        version=_version(),
+        openapi_url="/docs.json",
+        docs_url=None,  # Swagger's page loads its scripts from another site.
+        redoc_url=None,
+        redirect_slashes=False,
+        responses={"4XX": {"model": ErrorReply}, 503: {"model": ErrorReply}},
+        exception_handlers={Exception: unexpected_failure},
+    )
+    handle_errors(app)
+    for router in ROUTERS:
+        app.include_router(router)
+    return app
+
+
+def _version() -> str:
+    try:
+        return version("fewlabel")
+    except PackageNotFoundError:  # A bento holds the source without installing it.
+        return "source"

@@ -1,0 +1,102 @@
+"""The outermost layer of our own: access, load and size are settled before any route runs."""
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from fewlabel_service.access import PROBES, refusal
+from fewlabel_service.errors import error_response, log_unexpected
+from fewlabel_service.settings import ServiceSettings
+
+_BODY_TYPES = ("application/json", "multipart/form-data")
+_SAFETY_HEADERS = [
+    (b"x-content-type-options", b"nosniff"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+]
+
+
+class Gate:
+    """Sends the probes on to BentoML and everything else to `routes`.
+
+    BentoML's own pages are never reached: they load scripts from other sites.
+    """
+
+    def __init__(self, app: ASGIApp, routes: ASGIApp, settings: ServiceSettings) -> None:
+        self._bentoml, self._routes, self._settings = app, routes, settings
+        self._pending = 0
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._bentoml(scope, receive, send)
+        if scope["type"] != "http":
+            return await send({"type": "websocket.close"})
+        request = Request(scope, receive)
+        if response := refusal(request, self._settings) or self._overload(scope["path"]):
+            return await response(scope, receive, send)
+        if scope["path"] in PROBES:
+            return await self._bentoml(scope, receive, send)
+        self._pending += 1
+        try:
+            await self._admit(request, send)
+        except ClientDisconnect:
+            pass
+        finally:
+            self._pending -= 1
+
+    def _overload(self, path: str) -> Response | None:
+        if self._pending < self._settings.max_pending or path in PROBES or path == "/metrics":
+            return None
+        message = f"This worker has {self._pending} requests in progress. Retry shortly."
+        return error_response(429, "overloaded", message)
+
+    async def _admit(self, request: Request, send: Send) -> None:
+        body = await self._read(request)
+        if isinstance(body, Response):
+            return await body(request.scope, request.receive, send)
+        unread = [{"type": "http.request", "body": body}]
+        started = False
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await request.receive()
+
+        async def send_safely(message: Message) -> None:
+            nonlocal started
+            if message["type"] == "http.response.start":
+                started = True
+                message["headers"] = [*message["headers"], *_SAFETY_HEADERS]
+            await send(message)
+
+        try:
+            await self._routes(request.scope, replay, send_safely)
+        except Exception as error:
+            log_unexpected(error)
+            if not started:
+                response = await unexpected_failure(request, error)
+                await response(request.scope, replay, send)
+
+    async def _read(self, request: Request) -> bytes | Response:
+        """Counts the bytes as they come, since a chunked body declares no length."""
+        limit = self._settings.max_body_mb * 2**20
+        chunks, size = [], 0
+        declared = request.headers.get("content-length", "")
+        too_large = declared.isdecimal() and int(declared) > limit
+        if not too_large:
+            async for chunk in request.stream():
+                chunks.append(chunk)
+                if too_large := (size := size + len(chunk)) > limit:
+                    break
+        if too_large:
+            return error_response(
+                413,
+                "too_large",
+                f"The body is over {self._settings.max_body_mb:g} MB. Split the request, "
+                "or raise FEWLABEL_MAX_BODY_MB.",
+            )
+        if size and not request.headers.get("content-type", "").lower().startswith(_BODY_TYPES):
+            message = "Send the body with `Content-Type: application/json`."
+            return error_response(415, "unsupported_media_type", message)
+        return b"".join(chunks)
+
+
+async def unexpected_failure(_request: Request, _error: Exception) -> Response:
+    return error_response(500, "internal", "The server failed unexpectedly. See its log.")

@@ -1,0 +1,85 @@
+"""The background work of a worker: following new versions, refitting, embedding new items.
+
+Every worker runs it. File locks let one at a time do each job, so any can take over.
+"""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from fewlabel_models.errors import FewlabelError
+from fewlabel_service.errors import log_unexpected
+from fewlabel_service.runtime import Runtime, logger
+from fewlabel_store import items, versions
+from fewlabel_store.project import Busy
+from fewlabel_training.embedding import CHUNK, chunks_of
+from fewlabel_training.publishing import refit
+from fewlabel_training.workspace import SEARCHABLE
+
+_TICK_SECONDS = 0.5
+_RETRY_SECONDS = 10
+
+
+class Keeper:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._stopped = threading.Event()
+        self._parent = os.getppid()
+        self._embedded_up_to: dict[str, int] = {}
+
+    def start(self) -> None:
+        jobs = [self._refit, self._embed_new_items] if self._runtime.has_project else []
+        if self._runtime.settings.supervised:
+            jobs.append(self._follow_parent)
+        for job in jobs:
+            threading.Thread(target=self._repeat, args=[job], daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _repeat(self, job: Callable[[], None]) -> None:
+        while not self._stopped.wait(_TICK_SECONDS):
+            try:
+                with suppress(Busy):
+                    job()
+            except Exception as error:
+                if isinstance(error, FewlabelError | OSError):
+                    logger.error("Background work failed and will be retried: %s", error)
+                else:
+                    log_unexpected(error)
+                self._stopped.wait(_RETRY_SECONDS)
+
+    def _refit(self) -> None:
+        runtime = self._runtime
+        model = runtime.model()
+        if versions.serving(runtime.project).revision == runtime.project.facts().revision:
+            return
+        # Rest as long as the last fit took, so that steady labeling leaves cores for requests.
+        rested = time.time() - model.bundle.manifest.created_at.timestamp()
+        if not 0 <= rested < model.provenance.seconds:
+            refit(runtime.served, wait=False)
+
+    def _embed_new_items(self) -> None:
+        project, embedded = self._runtime.project, self._runtime.model().workspace.embedded
+        spec = embedded.encoder.spec
+        start, end = self._embedded_up_to.get(spec.version, 0), project.facts().next_row
+        if start == end:
+            return
+        with project.lock("embed", wait=False):
+            for rows in chunks_of(
+                items.rows_in(project, SEARCHABLE, start=start), CHUNK[spec.kind]
+            ):
+                switched = self._runtime.bundle().encoder is not embedded.encoder
+                if switched or self._stopped.is_set():
+                    return
+                embedded.fill(rows, threads=1)
+        self._embedded_up_to[spec.version] = end
+
+    def _follow_parent(self) -> None:
+        """A killed supervisor cannot end its workers, and they would keep the port."""
+        if os.getppid() != self._parent:
+            self.stop()
+            os.kill(os.getpid(), signal.SIGTERM)

@@ -1,0 +1,1 @@
+"""The endpoints: each validates, calls plain functions and shapes the reply."""

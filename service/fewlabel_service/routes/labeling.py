@@ -1,0 +1,139 @@
+"""The label queue and the answers that come back."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from fastapi import Request
+from pydantic import BaseModel, Field
+
+from fewlabel_models.acquisition import STRATEGIES
+from fewlabel_service import queue
+from fewlabel_service.bodies import MAX_ENTRIES, Body, Ids, Name, new_router
+from fewlabel_service.runtime import runtime_of
+from fewlabel_service.views import ItemView, Suggestion, view
+from fewlabel_store import items, labels, leases
+from fewlabel_training.exporting import pseudo_labels
+from fewlabel_training.publishing import Outcome, refit
+
+router = new_router("labeling")
+
+if TYPE_CHECKING:
+    Strategy = str
+else:
+    Strategy = Literal[tuple(STRATEGIES)]
+
+
+class ByAnnotator(Body):
+    annotator: Name = "anonymous"
+
+
+class NextRequest(ByAnnotator):
+    count: int = Field(10, ge=1, le=1000)
+    strategy: Strategy = "herding"
+    purpose: queue.Purpose | None = Field(None, description="A mix of the three by default")
+
+
+class Offer(ItemView):
+    purpose: queue.Purpose
+    reason: str
+    suggestions: list[Suggestion]
+
+
+class NextReply(BaseModel):
+    items: list[Offer]
+    state: queue.State
+    model_version: str
+
+
+class Label(Body):
+    id: Name
+    label: Name | None = Field(description='null answers "none of these"')
+
+
+class LabelsRequest(ByAnnotator):
+    labels: list[Label] = Field(max_length=MAX_ENTRIES)
+    settle: bool = Field(False, description="Overrule every earlier opinion on these items")
+
+
+class SkipRequest(ByAnnotator):
+    ids: Ids
+
+
+class ReleaseRequest(ByAnnotator):
+    ids: Ids | None = Field(None, description="All of the annotator's leases by default")
+
+
+class UndoRequest(ByAnnotator):
+    id: Name | None = Field(None, description="The annotator's latest answer by default")
+
+
+class Undone(BaseModel):
+    id: str
+
+
+class Count(BaseModel):
+    count: int
+
+
+@router.post("/next-to-label", response_model=NextReply, response_model_exclude_none=True)
+def next_to_label(request: Request, body: NextRequest = NextRequest()) -> dict[str, Any]:
+    """Lease the items most worth labeling. Nobody else is offered them until the lease ends."""
+    runtime = runtime_of(request)
+    model = runtime.model()
+    batch = queue.next_to_label(
+        model,
+        body.count,
+        body.annotator,
+        strategy=body.strategy,
+        purpose=body.purpose,
+        lease_seconds=runtime.settings.lease_seconds,
+    )
+    offers = [
+        view(offer.item, model.bundle.encoder.spec.kind)
+        | {
+            "purpose": offer.purpose,
+            "reason": offer.reason,
+            "suggestions": [Suggestion(label=name, confidence=p) for name, p in offer.suggestions],
+        }
+        for offer in batch.offers
+    ]
+    return {"items": offers, "state": batch.state, "model_version": model.bundle.version}
+
+
+@router.post("/labels")
+def store_labels(body: LabelsRequest, request: Request) -> labels.Recorded:
+    """Store every label or none. The reply comes once they are on disk; a retry counts once."""
+    model = runtime_of(request).model()
+    project = model.workspace.project
+    rows = items.find_rows(project, [each.id for each in body.labels])
+    guesses = pseudo_labels(model, np.array(rows, np.int64))
+    answers = [
+        labels.Answer(each.id, each.label, guesses[row][0] if row in guesses else None)
+        for each, row in zip(body.labels, rows, strict=True)
+    ]
+    return labels.record(project, answers, body.annotator, settle=body.settle)
+
+
+@router.post("/skip")
+def skip(body: SkipRequest, request: Request) -> Count:
+    """Leave items to the other annotators."""
+    labels.skip(runtime_of(request).project, body.ids, body.annotator)
+    return Count(count=len(set(body.ids)))
+
+
+@router.post("/release")
+def release(request: Request, body: ReleaseRequest = ReleaseRequest()) -> Count:
+    """End leases early, as when an annotator leaves."""
+    return Count(count=leases.release(runtime_of(request).project, body.annotator, body.ids))
+
+
+@router.post("/undo")
+def undo(request: Request, body: UndoRequest = UndoRequest()) -> Undone:
+    """Take back a label or a skip. The history keeps both."""
+    return Undone(id=labels.undo(runtime_of(request).project, body.annotator, body.id))
+
+
+@router.post("/refit")
+def refit_now(request: Request, _body: Body | None = None) -> Outcome:
+    """Reply once a head fitted on every acknowledged label is served, or was turned down."""
+    return refit(runtime_of(request).served)

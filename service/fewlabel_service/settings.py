@@ -1,0 +1,21 @@
+"""The service's settings. Workers read them from `FEWLABEL_*` environment variables."""
+
+from pathlib import Path
+
+from pydantic import PositiveFloat, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class ServiceSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="FEWLABEL_", env_ignore_empty=True, frozen=True)
+
+    project: Path = Path("fewlabel-project")
+    bundle: Path | None = None  # Serve this bundle alone, with no project.
+    api_key: SecretStr | None = None
+    inference_key: SecretStr | None = None
+    workers: PositiveInt | None = None  # One for each usable core.
+    max_body_mb: PositiveFloat = 64
+    max_inputs: PositiveInt = 2048
+    max_pending: PositiveInt = 256  # Requests in progress in one worker.
+    lease_seconds: PositiveFloat = 600
+    supervised: bool = True  # A worker ends when its parent process does.

@@ -1,0 +1,32 @@
+"""Items as replies show them."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+from pydantic import BaseModel
+
+from fewlabel_models.inputs import Kind
+from fewlabel_store.items import Item
+
+
+class ItemView(BaseModel):
+    """A text has `text`. An image has `url`, on this server."""
+
+    id: str
+    text: str | None = None
+    url: str | None = None
+    metadata: dict[str, Any]
+
+
+class Suggestion(BaseModel):
+    label: str
+    confidence: float
+
+
+def view(item: Item, kind: Kind) -> dict[str, Any]:
+    content: dict[Kind, dict[str, Any]] = {
+        "text": {"text": item.text},
+        "image": {"url": f"/items/image?{urlencode({'id': item.id})}"},
+        "vector": {},
+    }
+    return {"id": item.id, **content[kind], "metadata": item.metadata}

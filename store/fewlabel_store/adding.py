@@ -1,0 +1,131 @@
+"""`fewlabel add`: a file or folder into a project, with every row accounted for."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from fewlabel_models.errors import InvalidInput
+from fewlabel_models.progress import SILENT, Progress
+from fewlabel_store.database import set_facts
+from fewlabel_store.importing import add_records
+from fewlabel_store.project import STORE_FILE, Project
+from fewlabel_store.schema import Split
+from fewlabel_store.sinks import write_rows
+from fewlabel_store.sources import open_source
+from fewlabel_store.sources.records import ReadOptions, Record, Rejected, Source
+
+_BATCH_ROWS = 2000
+_BATCH_BYTES = 64 << 20
+_SHOWN = 5
+
+
+@dataclass
+class ImportReport:
+    """`read` = `added` + `duplicates` + `rejected`. `details` names a file of the problems."""
+
+    read: int = 0
+    added: int = 0
+    duplicates: int = 0
+    rejected: int = 0
+    labeled: int = 0
+    conflicts: int = 0
+    skipped: int = 0
+    details: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def add_path(
+    folder: Path,
+    path: Path,
+    options: ReadOptions,
+    *,
+    split: Split | None = None,
+    progress: Progress = SILENT,
+) -> ImportReport:
+    """Import `path` into the project in `folder`, which is created once the file proves usable."""
+    known: dict[str, Any] = {"exclude": (folder,)}
+    if (folder / STORE_FILE).exists():
+        facts = Project(folder).facts()
+        known |= {"kind": facts.kind, "vector_columns": tuple(facts.vector_columns or ())}
+    if split == "pretrain":
+        known["labels"] = False
+    source = open_source(path, options.model_copy(update=known))
+    project = Project(folder, create=True)
+    report = ImportReport(notes=list(source.notes))
+
+    problems = _import(project, source, split, report, progress)
+    if first := next(problems, None):
+        details = project.folder / "imports" / f"{time.strftime('%Y%m%d-%H%M%S')}-{path.stem}.csv"
+        columns: dict[str, type] = {"where": str, "outcome": str, "reason": str}
+        write_rows(details, _shown(chain([first], problems), report), columns)
+        report.details = str(details)
+    if not report.added + report.duplicates:
+        raise InvalidInput(" ".join([f"{path} has no usable item.", *report.notes]))
+    if source.vector_columns and not known.get("vector_columns"):
+        with project.database.write() as connection:
+            set_facts(connection, vector_columns=list(source.vector_columns))
+    return report
+
+
+def _import(
+    project: Project, source: Source, split: Split | None, report: ImportReport, progress: Progress
+) -> Iterator[dict[str, str]]:
+    """Does the import as it is iterated, yielding what the user should look at."""
+    respelled: dict[str, str] = {}
+    recalled = 0
+    with progress.stage("Adding items", source.total) as advance:
+        for batch in _batches(source):
+            records = [each for each in batch if isinstance(each, Record)]
+            result = add_records(project, source.kind, records, split=split)
+            outcomes = iter(result.outcomes)
+            respelled |= result.respelled
+            recalled += result.recalled
+            report.read += len(batch)
+            report.labeled += result.labeled
+            for each in batch:
+                if isinstance(each, Rejected):
+                    status, note = "rejected", each.reason
+                else:
+                    outcome = next(outcomes)
+                    status, note = outcome.status, outcome.note or ""
+                report.added += status == "added"
+                report.duplicates += status == "duplicate"
+                report.rejected += status == "rejected"
+                if note:
+                    report.conflicts += status != "rejected"
+                    kind = "rejected" if status == "rejected" else "conflict"
+                    yield {"where": each.where, "outcome": kind, "reason": note}
+            advance(len(batch))
+    report.skipped = len(source.skipped)
+    for skipped in source.skipped:
+        yield {"where": skipped, "outcome": "skipped", "reason": "Not an image, or hidden."}
+    for spelling, name in respelled.items():
+        report.notes.append(f"The label {spelling!r} is counted as the class {name!r}.")
+    if recalled:
+        report.notes.append(
+            f"{recalled} items moved from the pool to the {split} set. "
+            "Run `fewlabel train`, so that the encoder is made without them."
+        )
+
+
+def _shown(problems: Iterator[dict[str, str]], report: ImportReport) -> Iterator[dict[str, str]]:
+    for count, problem in enumerate(problems):
+        if count < _SHOWN:
+            report.notes.append("{where}: {outcome}. {reason}".format(**problem))
+        yield problem
+
+
+def _batches(source: Source) -> Iterator[list[Record | Rejected]]:
+    batch: list[Record | Rejected] = []
+    size = 0
+    for each in source:
+        batch.append(each)
+        size += len(each.input) if isinstance(each, Record) else 0
+        if len(batch) >= _BATCH_ROWS or size >= _BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

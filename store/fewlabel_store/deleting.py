@@ -1,0 +1,32 @@
+"""Erasing items: content, metadata, label history and vectors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import sqlalchemy as sa
+
+from fewlabel_store.database import ask_for_refit, batches, where_in
+from fewlabel_store.items import rows_by_id
+from fewlabel_store.project import Project
+from fewlabel_store.schema import items, labels, leases
+from fewlabel_store.vectors import VectorFile
+
+
+def delete_items(project: Project, ids: Sequence[str]) -> int:
+    with project.database.write() as connection:
+        rows = sorted(set(rows_by_id(connection, ids)))
+        hashes = sa.select(items.c.hash)
+        orphans = set(where_in(connection, hashes, items.c.row, rows))
+        for batch in batches(rows, 5000):
+            for column in (items.c.row, labels.c.item_row, leases.c.item_row):
+                connection.execute(sa.delete(column.table).where(column.in_(batch)))
+        orphans -= set(where_in(connection, hashes, items.c.hash, [h for (h,) in orphans]))
+        ask_for_refit(connection)
+    for (content_hash,) in orphans:
+        project.image_file(content_hash).unlink(missing_ok=True)
+    for vectors in VectorFile.all_in(project):
+        vectors.erase(np.array(rows, np.int64))
+    for report in project.reports.glob("*"):  # They quote items. `fewlabel report` makes another.
+        report.unlink(missing_ok=True)
+    project.database.forget_deleted()
+    return len(rows)

@@ -1,0 +1,122 @@
+"""Reading items. Users know them by `id`; vectors and labels refer to their permanent `row`."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from fewlabel_models.errors import InvalidInput, NotFound
+from fewlabel_models.inputs import Input
+from fewlabel_store.classes import ClassList
+from fewlabel_store.database import where_in
+from fewlabel_store.project import Project
+from fewlabel_store.schema import ANSWERED, items, labels
+
+
+@dataclass(frozen=True)
+class Item:
+    """`answered` with no `label` means that a person said "none of these"."""
+
+    row: int
+    id: str
+    split: str
+    text: str | None
+    path: str | None
+    metadata: dict[str, Any]
+    answered: bool
+    label: str | None
+    annotator: str | None
+
+
+_DESCRIBED = sa.select(
+    *items.c["row", "id", "split", "text", "path", "metadata", "label_id", "class_id"],
+    labels.c.annotator,
+).outerjoin_from(items, labels, items.c.label_id == labels.c.id)
+
+
+def _item(found: sa.Row, known: ClassList) -> Item:
+    row, item_id, split, text, path, metadata, label_id, class_id, annotator = found
+    answer = (label_id is not None, known.name(class_id), annotator)
+    return Item(row, item_id, split, text, path, metadata or {}, *answer)
+
+
+def rows_by_id(connection: sa.Connection, ids: Sequence[str]) -> list[int]:
+    query = sa.select(items.c.id, items.c.row, items.c.split)
+    found = where_in(connection, query, items.c.id, set(ids))
+    rows = {each.id: each.row for each in found if each.split != "pretrain"}
+    for position, item_id in enumerate(ids):
+        if item_id not in rows:
+            raise NotFound(
+                f"No item has the id {item_id!r} (entry {position}). Nothing was changed. "
+                "Use ids from /next-to-label, /search or `fewlabel export`."
+            )
+    return [rows[item_id] for item_id in ids]
+
+
+def find_rows(project: Project, ids: Sequence[str]) -> list[int]:
+    with project.database.read() as connection:
+        return rows_by_id(connection, ids)
+
+
+def describe(project: Project, rows: Sequence[int] | np.ndarray) -> dict[int, Item]:
+    """The items at `rows`, less any that have been deleted."""
+    with project.database.read() as connection:
+        known = ClassList(connection)
+        found = where_in(connection, _DESCRIBED, items.c.row, map(int, rows))
+        return {each.row: _item(each, known) for each in found}
+
+
+def pages(project: Project, size: int = 5000) -> Iterator[list[Item]]:
+    """Every item but the pretrain-only ones, in the order added."""
+    with project.database.read() as connection:
+        known = ClassList(connection)
+        query = _DESCRIBED.where(items.c.split != "pretrain").order_by(items.c.row)
+        for page in connection.execute(query).partitions(size):
+            yield [_item(each, known) for each in page]
+
+
+def inputs(project: Project, rows: Sequence[int] | np.ndarray) -> dict[int, Input]:
+    """The content at `rows`, less any that has been deleted."""
+    query = sa.select(*items.c["row", "hash", "text", "vector"])
+    with project.database.read() as connection:
+        found = where_in(connection, query, items.c.row, map(int, rows))
+    content: dict[int, Input] = {}
+    for row, content_hash, text, vector in found:
+        if text is not None:
+            content[row] = text
+        elif vector is not None:
+            content[row] = np.frombuffer(vector, "<f4")
+        else:
+            content[row] = project.image_file(content_hash).read_bytes()
+    return content
+
+
+def select_rows(connection: sa.Connection, query: sa.Select) -> np.ndarray:
+    return np.fromiter(connection.scalars(query), np.int64)
+
+
+def rows_in(project: Project, splits: Sequence[str], *, start: int = 0) -> np.ndarray:
+    """Rising rows of the items in `splits`, from row `start` on."""
+    query = sa.select(items.c.row).where(items.c.split.in_(splits), items.c.row >= start)
+    with project.database.read() as connection:
+        return np.sort(select_rows(connection, query))
+
+
+def matching_rows(
+    project: Project, label: str | None, metadata: Mapping[str, str | int | float | bool]
+) -> np.ndarray:
+    """Rows of the items that people gave `label` and whose columns equal `metadata`."""
+    query = sa.select(items.c.row)
+    for name, value in metadata.items():
+        if '"' in name or "\\" in name:
+            raise InvalidInput(f"Cannot filter on {name!r}: its name has a quote or backslash.")
+        cell = sa.cast(items.c.metadata[name].as_string(), sa.Text)
+        # A CSV keeps `true` as text; SQLite reads JSON's `true` as 1.
+        spellings = [str(int(value)), str(value).lower()] if isinstance(value, bool) else []
+        query = query.where(cell.in_([str(value), *spellings]))
+    with project.database.read() as connection:
+        if label is not None:
+            query = query.where(ANSWERED, items.c.class_id == ClassList(connection).require(label))
+        return select_rows(connection, query)

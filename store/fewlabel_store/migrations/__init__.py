@@ -1,0 +1,1 @@
+"""Alembic steps that bring an older store up to `schema.REVISION`."""

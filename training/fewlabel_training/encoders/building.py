@@ -1,0 +1,179 @@
+"""From a project's items to an encoder folder and its vectors.
+
+Each step's folder is named after everything that went into it, so a repeated or resumed run
+finds its work done. The pool passes through a base encoder once.
+"""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fewlabel_models.atomic import remove, staged, write_text
+from fewlabel_models.encoder import Encoder
+from fewlabel_models.errors import Conflict
+from fewlabel_models.progress import Progress
+from fewlabel_store import items
+from fewlabel_store.project import Project
+from fewlabel_store.schema import RESERVED
+from fewlabel_store.snapshot import snapshot
+from fewlabel_training.corpus import Corpus
+from fewlabel_training.embedding import EmbeddedItems, chunks_of
+from fewlabel_training.encoders.adapter import train_adapter
+from fewlabel_training.encoders.backbones import default_backbone, export_backbone
+from fewlabel_training.encoders.export import attach_adapter
+from fewlabel_training.encoders.fine_tuning import fine_tune
+from fewlabel_training.encoders.pretraining import PretrainResult, pretrain
+from fewlabel_training.fitting_rows import corpus_of, raw_features, without_near_copies
+from fewlabel_training.mismatch import mismatch_warning
+from fewlabel_training.provenance import EncoderOrigin
+from fewlabel_training.settings import NO_BACKBONE, TrainSettings
+
+_ADAPTER_ROWS = 50_000
+_RESULT_FILE = "pretraining.json"
+
+
+@dataclass(frozen=True)
+class Built:
+    encoder: Encoder
+    base: Encoder
+    origin: EncoderOrigin
+    pretraining: PretrainResult | None
+
+
+def build_encoder(project: Project, settings: TrainSettings, progress: Progress) -> Built:
+    return _Builder(project, settings, progress).build()
+
+
+class _Builder:
+    def __init__(self, project: Project, settings: TrainSettings, progress: Progress) -> None:
+        self.project, self.settings, self.progress = project, settings, progress
+        self.recalled = project.facts().recalled
+        self.known = snapshot(project)
+        self.reserved = self.known.reserved
+        self.guarded = self.reserved[:0] if settings.transductive else self.reserved
+        splits = ("pool", "pretrain", *(RESERVED if settings.transductive else ()))
+        self.rows = items.rows_in(project, splits)
+        self.near_copies = 0
+        if not len(self.rows):
+            raise Conflict("Every item is reserved, so there is none to train on. Add more items.")
+
+    def build(self) -> Built:
+        folder = self._base_folder()
+        base = EmbeddedItems(self.project, Encoder.load(folder))
+        base.fill(items.rows_in(self.project, ("pool", "pretrain", *RESERVED)), self.progress)
+        self.rows = self.rows[base.file.has(self.rows)]
+        self.guarded = self.guarded[base.file.has(self.guarded)]
+        encoder = self._with_adapter(base) if self.settings.adapter else base.encoder
+
+        result = None
+        if (folder / _RESULT_FILE).exists():
+            result = PretrainResult.model_validate_json((folder / _RESULT_FILE).read_bytes())
+        origin = EncoderOrigin(
+            settings=self.settings,
+            inputs=len(self.rows),
+            near_copies=self.near_copies,
+            recalled=self.recalled,
+            warnings=[*(result.warnings if result else []), *self._mismatches(base)],
+        )
+        return Built(encoder, base.encoder, origin, result)
+
+    def _base_folder(self) -> Path:
+        settings, kind = self.settings, self.project.kind
+        backbone = NO_BACKBONE if settings.from_scratch(kind) else settings.backbone
+        if backbone is None:
+            backbone, why = default_backbone(corpus_of(self.project, self.rows))
+            if why:
+                self.progress.note(why)
+        if backbone == NO_BACKBONE or settings.fine_tune:
+            self._leave_out_near_copies(raw_features(self.project))
+            return self._trained(backbone)
+
+        self.progress.note(f"Backbone: {backbone}")
+        files = sorted(Path(backbone).rglob("*")) if Path(backbone).is_dir() else []
+        stamps = [(path.name, path.stat().st_mtime_ns) for path in files if path.is_file()]
+        folder = self._folder(backbone, stamps, settings.precision, settings.image_size)
+        if not folder.exists():
+            with staged(folder) as draft:
+                export_backbone(
+                    backbone,
+                    corpus_of(self.project, self.rows),
+                    draft,
+                    precision=settings.precision,
+                    image_size=settings.image_size,
+                    progress=self.progress,
+                )
+        return folder
+
+    def _trained(self, backbone: str) -> Path:
+        """A base encoder whose own weights come from the project."""
+        settings, corpus = self.settings, corpus_of(self.project, self.rows)
+        labeled = self.known.training.where(np.isin(self.known.training.rows, self.rows))
+        run = settings.fine_tune or settings.pretrain
+        if settings.image_size:
+            run = run.model_copy(update={"image_size": settings.image_size})
+        labels = (labeled.rows.tolist(), labeled.classes.tolist()) if settings.fine_tune else None
+        folder = self._folder(backbone, run, labels, settings.seed, corpus.fingerprint)
+        if folder.exists():
+            return folder
+        checkpoints = self.project.checkpoints / folder.name
+        with staged(folder) as draft:
+            draft.mkdir()
+            shared = {"checkpoints": checkpoints, "seed": settings.seed, "progress": self.progress}
+            if settings.fine_tune:
+                examples: Corpus = corpus_of(self.project, labeled.rows)
+                result = fine_tune(
+                    backbone, corpus, examples, labeled.classes, run, draft, **shared
+                )  # type: ignore[arg-type]
+            else:
+                result = pretrain(corpus, run, draft, **shared)  # type: ignore[arg-type]
+            write_text(draft / _RESULT_FILE, result.model_dump_json())
+        remove(checkpoints)
+        return folder
+
+    def _with_adapter(self, base: EmbeddedItems) -> Encoder:
+        seed = self.settings.seed
+        self.rows = self._sample(self.rows, _ADAPTER_ROWS)
+        self._leave_out_near_copies(base.file.read)
+        corpus = corpus_of(self.project, self.rows)
+        folder = self._folder(base.encoder.spec.version, seed, corpus.fingerprint)
+        if not folder.exists():
+            with staged(folder) as draft:
+                vectors = base.file.read(self.rows)
+                adapt = attach_adapter(
+                    base.encoder.folder,
+                    train_adapter(vectors, seed=seed, progress=self.progress),
+                    draft,
+                    base_vectors=vectors,
+                    samples=corpus.sample(8, seed),
+                )
+                final = EmbeddedItems(self.project, Encoder.load(draft)).file
+                searchable = items.rows_in(self.project, ("pool", *RESERVED))
+                for rows in chunks_of(searchable[base.file.has(searchable)], 8192):
+                    final.write(rows, adapt(base.file.read(rows)))
+        return Encoder.load(folder)
+
+    def _leave_out_near_copies(self, features: Callable[[np.ndarray], np.ndarray]) -> None:
+        kept = without_near_copies(self.rows, self.guarded, features)
+        if not len(kept):
+            raise Conflict("Every item nearly copies a reserved one. Add more varied items.")
+        self.near_copies += len(self.rows) - len(kept)
+        self.rows = kept
+
+    def _mismatches(self, base: EmbeddedItems) -> list[str]:
+        labeled = self.known.training.rows
+        groups = {
+            "unlabeled items": np.setdiff1d(self.known.sample, labeled),
+            "pretrain-only items": self._sample(items.rows_in(self.project, ["pretrain"]), 10_000),
+        }
+        vectors = base.vectors(self._sample(labeled, 2000))
+        found = (mismatch_warning(vectors, base.vectors(groups[what]), what) for what in groups)
+        return [warning for warning in found if warning]
+
+    def _sample(self, rows: np.ndarray, most: int) -> np.ndarray:
+        return np.sort(np.random.default_rng(self.settings.seed).permutation(rows)[:most])
+
+    def _folder(self, *recipe: object) -> Path:
+        return self.project.encoders / hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]

@@ -1,0 +1,53 @@
+"""Every item with its label. A pseudo-label is never passed off as a person's."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewlabel_models.progress import SILENT, Progress
+from fewlabel_store import items, versions
+from fewlabel_store.classes import current_names
+from fewlabel_store.project import Project
+from fewlabel_store.sinks import write_rows
+from fewlabel_training.workspace import Model, ServedModel
+
+
+def export_items(project: Project, path: Path, progress: Progress = SILENT) -> int:
+    content = {"text": {"text": str}, "image": {"path": str}, "vector": {}}[project.kind]
+    columns: dict[str, type] = {"id": str, **content, "label": str, "source": str}
+    columns |= {"annotator": str, "confidence": float, "model_version": str}
+    return write_rows(path, _rows(project, progress), columns)
+
+
+def _rows(project: Project, progress: Progress) -> Iterator[dict[str, Any]]:
+    model = ServedModel(project).current() if versions.serving(project).current else None
+    if model is not None and model.bundle.head is not None:
+        model.workspace.embed_all(progress)
+    for page in items.pages(project):
+        unanswered = np.array([item.row for item in page if not item.answered], np.int64)
+        guesses = pseudo_labels(model, unanswered) if model else {}
+        for item in page:
+            row: dict[str, Any] = {"id": item.id, "text": item.text, "path": item.path}
+            if item.answered:
+                row |= {"label": item.label, "source": "human", "annotator": item.annotator}
+            elif model and item.row in guesses:
+                label, confidence = guesses[item.row]
+                row |= {"label": label, "source": "pseudo", "confidence": round(confidence, 6)}
+                row["model_version"] = model.bundle.version
+            yield row
+
+
+def pseudo_labels(model: Model, rows: np.ndarray) -> dict[int, tuple[str, float]]:
+    """Class and confidence of those of `rows` whose confidence reaches the threshold."""
+    file = model.workspace.embedded.file
+    rows = rows[file.has(rows)]
+    if model.bundle.head is None or not len(rows):
+        return {}
+    names = current_names(model.workspace.project, model.bundle.manifest.classes)
+    found = model.bundle.classify(file.read(rows))
+    return {
+        int(rows[at]): (names[found.top[at]], float(found.confidence[at]))
+        for at in np.flatnonzero(found.accepted)
+    }

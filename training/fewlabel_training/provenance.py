@@ -1,0 +1,61 @@
+"""How a model version came to be. It is stored in the bundle, so it holds no item's content."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from fewlabel_models.learning import LearnSummary
+from fewlabel_models.manifest import Manifest
+from fewlabel_training.settings import TrainSettings
+
+
+class EncoderOrigin(BaseModel, frozen=True):
+    settings: TrainSettings
+    inputs: int  # How many items shaped its weights.
+    near_copies: int  # How many were left out for copying a reserved item.
+    recalled: int  # The store's count of items moved into the reserve, when it was trained.
+    warnings: list[str] = []
+
+    def caveats(self, recalled_now: int) -> list[str]:
+        """What a score on reserved items must be quoted with."""
+        notes = []
+        if self.settings.transductive:
+            notes.append(
+                "This run is transductive: reserved inputs, without their labels, shaped the "
+                "weights. Its scores describe this pool, not new data."
+            )
+        elif recalled_now > self.recalled:
+            notes.append(
+                f"{recalled_now - self.recalled} reserved items were still in the pool when the "
+                "encoder was trained. Run `fewlabel train` for a clean score."
+            )
+        return notes
+
+
+class PoolFigures(BaseModel, frozen=True):
+    """The head's view of the unlabeled items in the working set."""
+
+    unlabeled: int
+    accepted: int  # Confidence reaches the threshold.
+    expected_errors: float  # Sum of 1 - confidence over the accepted.
+    predicted_per_class: list[int]
+    accepted_per_class: list[int]
+    pseudo_labels: int  # Used in fitting.
+
+
+class Provenance(BaseModel, frozen=True):
+    trigger: Literal["train", "refit"]
+    revision: int
+    origin: EncoderOrigin
+    training_labels: int
+    labels_left_out: int  # On near-copies of reserved items.
+    selections: dict[str, int]
+    validation_labels: int
+    validation_accuracy: float | None
+    pool: PoolFigures | None
+    learning: LearnSummary | None
+    seconds: float
+
+    @classmethod
+    def of(cls, manifest: Manifest) -> "Provenance":
+        return cls.model_validate(manifest.provenance)

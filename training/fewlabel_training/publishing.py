@@ -1,0 +1,74 @@
+"""Turning a fit into a model version, and deciding whether it is served. No torch."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from fewlabel_models.bundle import write_bundle
+from fewlabel_models.manifest import Manifest
+from fewlabel_store import versions
+from fewlabel_training.fitting import Candidate, fit
+from fewlabel_training.promotion import Verdict, judge
+from fewlabel_training.registry import prune
+from fewlabel_training.workspace import Model, ServedModel
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`model_version` is the version being served; `promoted` is about the latest candidate."""
+
+    model_version: str
+    promoted: bool
+    reason: str
+
+    @classmethod
+    def of(cls, state: versions.Serving) -> "Outcome":
+        return cls(state.require_current(), state.promoted, state.reason)
+
+
+def refit(served: ServedModel, *, wait: bool = True) -> Outcome:
+    """Fit a head on every stored label, unless that has been done already."""
+    project = served.project
+    with project.lock(versions.LOCK, wait=wait):
+        state = versions.serving(project)
+        if state.revision == project.facts().revision:
+            return Outcome.of(state)
+        model = served.current()
+        candidate = fit(model.workspace, model.provenance.origin, "refit")
+        return publish(candidate, model.bundle.encoder_files, model)
+
+
+def publish(candidate: Candidate, encoder_files: list[Path], served: Model | None) -> Outcome:
+    """Store the candidate and serve it if it passes. The caller holds `versions.LOCK`."""
+    workspace, learned = candidate.material.workspace, candidate.learned
+    project = workspace.project
+    state, name = versions.serving(project), versions.next_name(project)
+    verdict = judge(candidate, served)
+    if state.held:
+        held = f"A rollback holds {state.current}. Lift it with `fewlabel models resume`."
+        verdict = Verdict(False, held)
+    manifest = Manifest(
+        model_version=name,
+        encoder_version=workspace.encoder.spec.version,
+        created_at=datetime.now(UTC),
+        classes=candidate.material.known.classes if learned else [],
+        threshold=learned.threshold if learned else 1.0,
+        vector_columns=project.facts().vector_columns or [],
+        provenance=candidate.provenance.model_dump(mode="json"),
+    )
+    write_bundle(
+        project.versions / name, manifest, encoder_files, learned.head if learned else None
+    )
+    state = replace(state, promoted=verdict.promote, reason=verdict.reason)
+    if verdict.promote:
+        state = replace(state, history=[*state.history, name])
+    else:
+        override = f"To serve it anyway: `fewlabel models promote {name}`."
+        state = replace(state, reason=f"{verdict.reason} {override}")
+    # A rejected encoder says nothing about whether the served one's head is up to date.
+    same_encoder = served and served.bundle.manifest.encoder_version == manifest.encoder_version
+    if verdict.promote or same_encoder:
+        state = replace(state, revision=candidate.provenance.revision)
+    versions.save(project, state)
+    prune(project)
+    return Outcome.of(state)

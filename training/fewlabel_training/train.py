@@ -1,0 +1,97 @@
+"""`fewlabel train`: an encoder, a head and a report, published as a new model version."""
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+from fewlabel_models.atomic import remove, write_text
+from fewlabel_models.errors import Conflict, FewlabelError
+from fewlabel_models.manifest import read_manifest
+from fewlabel_models.progress import SILENT, Progress
+from fewlabel_store import versions
+from fewlabel_store.project import Project
+from fewlabel_store.snapshot import snapshot
+from fewlabel_training.fitting import fit
+from fewlabel_training.promotion import MIN_LABELS
+from fewlabel_training.provenance import Provenance
+from fewlabel_training.publishing import Outcome, publish, refit
+from fewlabel_training.registry import forget_unused_vectors
+from fewlabel_training.report.figures import pretraining_file
+from fewlabel_training.settings import TrainSettings
+from fewlabel_training.workspace import Model, ServedModel, Workspace
+
+if TYPE_CHECKING:
+    from fewlabel_training.encoders.building import Built
+
+
+def next_settings(project: Project, given: dict[str, Any]) -> TrainSettings:
+    """The served model's settings, changed by the nested values in `given`."""
+    try:
+        last = Provenance.of(read_manifest(versions.folder(project))).origin.settings
+    except FewlabelError:
+        last = TrainSettings()
+    return last.updated(given)
+
+
+def train(project: Project, settings: TrainSettings, progress: Progress = SILENT) -> Outcome:
+    """With fine-tuning, the frozen encoder is trained first, as the one to beat."""
+    settings.check(project.kind)
+    runs = [settings]
+    if settings.fine_tune:
+        _require_labels_to_fine_tune(project)
+        runs.insert(0, settings.model_copy(update={"fine_tune": None}))
+    if not all(map(find_spec, ("torch", "transformers", "onnxscript"))):
+        raise Conflict('Training needs torch. In the fewlabel folder, run: pip install ".[train]"')
+    from fewlabel_training.encoders.building import build_encoder
+
+    with project.lock("train", wait=False):
+        used = []
+        for run in runs:
+            built = build_encoder(project, run, progress)
+            outcome = _publish(project, built, progress)
+            used += [built.encoder, built.base]
+        for folder in set(project.encoders.iterdir()) - {encoder.folder for encoder in used}:
+            remove(folder)
+        remove(project.checkpoints)
+        forget_unused_vectors(project, keep={encoder.spec.version for encoder in used})
+    return outcome
+
+
+def _publish(project: Project, built: "Built", progress: Progress) -> Outcome:
+    for warning in built.origin.warnings:
+        progress.note(warning)
+    if built.pretraining is not None:
+        result = built.pretraining.model_dump_json()
+        write_text(pretraining_file(project, built.encoder.spec.version), result)
+    workspace = Workspace(project, built.encoder)
+    workspace.embed_all(progress)
+    with progress.stage("Fitting the head"):
+        served = _up_to_date_rival(project, built, progress)
+        with project.lock(versions.LOCK):
+            candidate = fit(workspace, built.origin, "train")
+            return publish(candidate, built.encoder.files, served)
+
+
+def _up_to_date_rival(project: Project, built: "Built", progress: Progress) -> Model | None:
+    """The served model, refitted if need be so that two encoders meet on the same labels."""
+    if versions.serving(project).current is None:
+        return None
+    served = ServedModel(project)
+    try:
+        if served.current().bundle.manifest.encoder_version != built.encoder.spec.version:
+            refit(served)
+        return served.current()
+    except FewlabelError as error:
+        progress.note(f"The served model is replaced without a comparison. {error}")
+        return None
+
+
+def _require_labels_to_fine_tune(project: Project) -> None:
+    known = snapshot(project)
+    if len(known.validation) < MIN_LABELS:
+        raise Conflict(
+            f"Fine-tuning is kept only if it wins on validation labels, and {len(known.validation)}"
+            f" are too few to tell; it takes {MIN_LABELS}. Label items from /next-to-label with "
+            'purpose "audit", or run `fewlabel add FILE --split validation`.'
+        )
+    if len(set(known.training.classes)) < 2:
+        raise Conflict("Fine-tuning needs labeled examples of two classes. Label more items first.")
