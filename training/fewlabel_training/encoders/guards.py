@@ -1,4 +1,4 @@
-"""Signs that training went wrong: divergence, collapse, and a pool unlike the labeled items."""
+"""Signs that training went wrong: divergence, and full or partial collapse."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from fewlabel_models.errors import Conflict
-from fewlabel_models.neighbours import nearest, unit
+from fewlabel_models.neighbours import unit
 
 _RUNAWAY_FACTOR = 100
 _MIN_SPREAD = 1e-4
@@ -90,25 +90,4 @@ def chance_warnings(loss: float, chance: float | None, steps: int) -> list[str]:
     return [
         f"The loss ended at {loss:.2f}, and an encoder that ignores its input scores "
         f"{chance:.2f}, so little was learned. Train for longer, or lower the view strength."
-    ]
-
-
-def mismatch_warnings(labeled: np.ndarray, unlabeled: np.ndarray) -> list[str]:
-    """Warn if the labeled items lie apart from the unlabeled ones. Takes unit vectors.
-
-    An item is far when its nearest unlabeled neighbour is farther than 95% of the unlabeled
-    items' own. The warning needs half of the labeled items to be far, well beyond what picking
-    hard cases to label brings about.
-    """
-    if len(labeled) < 10 or len(unlabeled) < 100:
-        return []
-    sample = unlabeled[:: -(-len(unlabeled) // 2000)]
-    own = nearest(sample, sample, 1, own=np.arange(len(sample))).similarities
-    far = float(np.mean(nearest(labeled, sample, 1).similarities < np.quantile(own, 0.05) - 1e-5))
-    if far < 0.5:
-        return []
-    return [
-        f"The unlabeled data looks unlike the labeled: {far:.0%} of the labeled items are far "
-        "from all of it, where 5% would be usual. If it comes from another source, add it with "
-        "--pretrain-only, so that it is never queued or pseudo-labeled."
     ]

@@ -21,7 +21,10 @@ _FIRST_CHANNELS = 32
 
 
 class ImageNetwork(nn.Module):
-    """Convolutions that halve the image down to a map of at most 4 x 4, then a dense layer."""
+    """Convolutions that halve the image down to a map of at most 4 x 4, then a dense layer.
+
+    `lower` ends at the map of at most 8 x 8, or at the only map of a tiny image.
+    """
 
     def __init__(self, sample: Tensor, whitening: WhiteningName) -> None:
         super().__init__()
@@ -34,14 +37,20 @@ class ImageNetwork(nn.Module):
         stem = PatchFilters(
             sample, whitening, size=stride + 2, filters=channels[0], stride=stride, padding=1
         )
-        layers = [stem, _ChannelsLast(), nn.BatchNorm2d(channels[0]), nn.ReLU(inplace=True)]
-        for before, after in pairwise(channels):
-            layers += [_convolution(before, after, stride=2), _convolution(after, after, stride=1)]
-        self.maps = nn.Sequential(*layers)
-        self.dense = nn.Sequential(nn.Flatten(), dense(_LAST_CHANNELS * height * width, WIDTH))
+        stages = [
+            nn.Sequential(_convolution(before, after, stride=2), _convolution(after, after))
+            for before, after in pairwise(channels)
+        ]
+        lower = max(1, len(stages) - 1)
+        self.lower = nn.Sequential(
+            stem, _ChannelsLast(), nn.BatchNorm2d(channels[0]), nn.ReLU(), *stages[:lower]
+        )
+        self.upper = nn.Sequential(
+            *stages[lower:], nn.Flatten(), dense(_LAST_CHANNELS * height * width, WIDTH)
+        )
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.dense(self.maps(images))
+        return self.upper(self.lower(images))
 
 
 class _ChannelsLast(nn.Module):
@@ -97,7 +106,7 @@ def dense(before: int, after: int) -> nn.Module:
     return nn.Sequential(nn.Linear(before, after, bias=False), nn.BatchNorm1d(after), nn.ReLU())
 
 
-def _convolution(before: int, after: int, *, stride: int) -> nn.Module:
+def _convolution(before: int, after: int, *, stride: int = 1) -> nn.Module:
     return nn.Sequential(
         nn.Conv2d(before, after, 3, stride, padding=1, bias=False),
         nn.BatchNorm2d(after),

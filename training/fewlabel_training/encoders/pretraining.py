@@ -108,7 +108,7 @@ def pretrain(
         health, warnings = examine(objective.encoder, setup.sample)
         chance = objective.collapsed_loss(min(BATCH, len(pool)))
         warnings += chance_warnings(run.last_loss, chance, run.steps)
-        encoder = readout.centred(objective.encoder, setup.sample)
+        encoder = readout.base_vector(objective.encoder, setup.sample)
         if settings.features == "concatenate":
             encoder = readout.Concatenated(_plain_input(setup), encoder)
         if objective.views:
@@ -144,13 +144,13 @@ def examine(encoder: nn.Module, sample: Tensor) -> tuple[Health, list[str]]:
         tokens, columns = probe.unique(return_inverse=True)
         probe = torch.zeros(len(probe), len(tokens)).scatter_(1, columns, 1)
     elif probe.ndim == 4:
-        probe = readout.Thumbnail()(probe)
+        probe = readout.Thumbnail(probe)(probe)
     return check_collapse(vectors.numpy(), probe.numpy())
 
 
 def _plain_input(setup: Setup) -> nn.Module:
     """The input itself as a vector: an image's centred pixels, or the whitened columns."""
     if setup.kind == "image":
-        return readout.centred(readout.Thumbnail(), setup.sample)
+        return readout.centred(readout.Thumbnail(setup.sample), setup.sample)
     whitening = whiten_vectors(setup.sample, setup.whitening)
     return nn.Sequential(whitening, readout.KeepLength(whitening(setup.sample)))

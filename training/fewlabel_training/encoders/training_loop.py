@@ -1,10 +1,10 @@
 """The one loop behind pretraining and fine-tuning: budget, schedule, checkpoints, device."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from time import monotonic
 from typing import Literal
 
 import torch
@@ -86,7 +86,7 @@ def train(
     if resumed_at:
         progress.note(f"Resuming from the checkpoint at step {resumed_at}.")
 
-    started = time.monotonic() - position.seconds
+    started = monotonic() - position.seconds
     next_save = position.seconds + _CHECKPOINT_SECONDS
     with progress.stage(title, total=100) as advance:
         advance(100 * budget.spent(position))
@@ -100,7 +100,7 @@ def train(
             scaler.update()
 
             position.step += 1
-            position.seconds = time.monotonic() - started
+            position.seconds = monotonic() - started
             position.losses = [*position.losses[1 - _RECENT_STEPS :], loss.item()]
             if position.first_loss is None:
                 position.first_loss = position.losses[0]
@@ -109,7 +109,7 @@ def train(
             if position.seconds >= next_save or budget.spent(position) == 1:
                 checkpoint.save(position)
                 # A large model is saved less often, to keep saving under 5% of the run.
-                saving = time.monotonic() - started - position.seconds
+                saving = monotonic() - started - position.seconds
                 next_save = position.seconds + max(_CHECKPOINT_SECONDS, 20 * saving)
     model.cpu().eval()
     return Run(

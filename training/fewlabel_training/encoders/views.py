@@ -5,7 +5,7 @@ Images are (batch, channels, height, width) from 0 to 1. Texts are (batch, token
 """
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -22,13 +22,27 @@ _Transformation = Callable[[Tensor, Randomness, float], Tensor]
 
 @dataclass(frozen=True)
 class Views:
-    """A family of transformations, by the names in `pretrain_settings.VIEWS`."""
+    """A family of transformations, by the names in `pretrain_settings.VIEWS`.
+
+    The token ids in `protected` are never hidden.
+    """
 
     kind: Kind
     names: Collection[str]
     strength: float = 1.0
+    protected: Sequence[int] = ()
 
     def __call__(self, batch: Tensor, random: Randomness) -> Tensor:
+        if not self.protected:
+            return self._transform(batch, random)
+        kept = torch.isin(batch, batch.new_tensor(self.protected))
+        return torch.where(kept, batch, self._transform(batch.masked_fill(kept, ABSENT), random))
+
+    def pair(self, batch: Tensor, random: Randomness) -> Tensor:
+        """Two independent views of each item: all the first views, then all the second."""
+        return self(torch.cat([batch, batch]), random)
+
+    def _transform(self, batch: Tensor, random: Randomness) -> Tensor:
         with torch.autocast(batch.device.type, enabled=False):  # Half precision blurs a warp.
             if self.kind == "image" and {"crop", "tilt"} & set(self.names):
                 batch = self._warp(batch, random)
@@ -36,10 +50,6 @@ class Views:
                 if name in self.names:
                     batch = transform(batch, random, self.strength)
         return batch
-
-    def pair(self, batch: Tensor, random: Randomness) -> Tensor:
-        """Two independent views of each item: all the first views, then all the second."""
-        return self(torch.cat([batch, batch]), random)
 
     def _warp(self, images: Tensor, random: Randomness) -> Tensor:
         """Crop and tilt in one resampling, so that detail is blurred only once."""
