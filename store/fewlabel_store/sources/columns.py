@@ -26,8 +26,6 @@ class Layout:
     id: str | None
     group: str | None
     annotator: str | None
-    source: str | None
-    """Where an export of ours marks a label as a model's."""
     metadata: tuple[str, ...]
     exported: bool
     """Whether the table has the columns of our own export."""
@@ -66,7 +64,6 @@ def find_layout(table: Table, sample: Sequence[Cells], path: Path, options: Read
         id=id_column,
         group=group,
         annotator=annotator,
-        source="source" if "source" in table.columns else None,
         metadata=tuple(metadata),
         exported=exported,
         notes=tuple(notes),

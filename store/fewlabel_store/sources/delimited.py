@@ -38,7 +38,8 @@ class _Dialect:
     delimiter: str
     escape: str | None
     skip: int
-    width: int
+    spaced: bool
+    """Whether a space follows each separator."""
 
 
 def open_delimited(path: Path, options: ReadOptions) -> Table:
@@ -93,18 +94,25 @@ def _rough_cells(line: str) -> list[str]:
 
 def _find_dialect(path: Path, head: list[str], options: ReadOptions) -> _Dialect:
     """The header has the last word: left alone, the sniffer skips it to fit a few ragged rows."""
-    if not any(line.strip() for line in head):
+    if not any(any(_rough_cells(line)) for line in head):
         raise InvalidInput(f"{path} is empty. Check that it was copied in full.")
     skip = find_header([_rough_cells(line) for line in head], options)
     if skip is None:
         skip = next(i for i, line in enumerate(head) if any(_rough_cells(line)))
-    body, header = _sniff(path, head[skip:]), _sniff(path, head[skip : skip + 1])
-    best = max(body, header, key=lambda dialect: dialect.width)
-    return _Dialect(best.delimiter if header.width > 1 else _ONE_COLUMN, best.escape, skip, 0)
+    header = head[skip]
+    in_body, in_header = _sniff(head[skip:]), _sniff([header])
+    _, delimiter, escape = max(in_body, in_header, key=lambda sniffed: sniffed[0])
+    if in_header[0] <= 1 and header.count('"') % 2 == 0:
+        delimiter = _ONE_COLUMN
+    spaced = 0 < header.count(delimiter) == header.count(delimiter + " ")
+    return _Dialect(delimiter, escape, skip, spaced)
 
 
-def _sniff(path: Path, lines: list[str]) -> _Dialect:
-    """Sniffs a copy, so that DuckDB never sees the user's file name as a glob or a URL."""
+def _sniff(lines: list[str]) -> tuple[int, str, str | None]:
+    """The number of columns, the separator and the escape character.
+
+    DuckDB gets a copy, so that it never takes the user's file name for a glob or a URL.
+    """
     import duckdb
 
     config = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
@@ -116,14 +124,14 @@ def _sniff(path: Path, lines: list[str]) -> _Dialect:
         copy = Path(folder, "sample.csv")
         copy.write_bytes(text.encode(errors="replace"))
         try:
-            [(delimiter, escape, skip, width)] = database.execute(
-                "SELECT Delimiter, Escape, SkipRows, len(Columns) FROM sniff_csv(?, skip = 0, "
+            [(width, delimiter, escape)] = database.execute(
+                "SELECT len(Columns), Delimiter, Escape FROM sniff_csv(?, skip = 0, "
                 "ignore_errors = true, all_varchar = true, comment = '', max_line_size = ?)",
                 [str(copy), MAX_CELL_CHARACTERS],
             ).fetchall()
         except duckdb.Error:
-            return _Dialect(",", None, 0, 0)
-    return _Dialect(delimiter, escape if escape == "\\" else None, skip, width)
+            return 0, ",", None
+    return width, delimiter, escape if escape == "\\" else None
 
 
 def _grid(file: TextFile, dialect: _Dialect) -> Grid:
@@ -142,7 +150,11 @@ def _grid(file: TextFile, dialect: _Dialect) -> Grid:
         number = dialect.skip
         while True:
             reader = csv.reader(
-                lines(rest), delimiter=dialect.delimiter, escapechar=dialect.escape, strict=True
+                lines(rest),
+                delimiter=dialect.delimiter,
+                escapechar=dialect.escape,
+                skipinitialspace=dialect.spaced,
+                strict=True,
             )
             try:
                 for cells in reader:
@@ -160,5 +172,5 @@ def _grid(file: TextFile, dialect: _Dialect) -> Grid:
             else:
                 yield Rejected(
                     f"row {number}",
-                    'A quote is out of place. Close the quoted cell, and write a quote in it as "".',
+                    'A quote is out of place. Close the cell, and write a quote in it as "".',
                 )

@@ -13,7 +13,7 @@ from typing import Any
 from fewlabel_models.errors import InvalidInput
 from fewlabel_store.sources.decoding import TextFile, text_file
 from fewlabel_store.sources.label_studio import from_label_studio
-from fewlabel_store.sources.records import ReadOptions, Rejected
+from fewlabel_store.sources.records import ReadOptions, Rejected, checked_text
 from fewlabel_store.sources.tables import Rows, Table
 
 _BLOCK = 1 << 20
@@ -52,8 +52,14 @@ def open_json(path: Path, options: ReadOptions) -> Table:
 
 def _rows(values: Callable[[TextFile], Values], file: TextFile) -> Rows:
     for row in values(file):
-        if isinstance(row, Rejected) or isinstance(row[1], dict):
+        if isinstance(row, Rejected):
             yield row
+        elif isinstance(row[1], dict):
+            try:
+                checked_text("".join(row[1]))
+                yield row
+            except InvalidInput as error:
+                yield Rejected(f"row {row[0]}", str(error))
         elif isinstance(row[1], str) and values is _array:
             yield row[0], {"text": row[1]}
         else:

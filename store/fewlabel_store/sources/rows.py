@@ -40,7 +40,7 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
     untyped = table.delimiter is not None and not layout.exported
 
     def label_of(cells: Cells) -> str | None:
-        if layout.label is None or (layout.source and cells.get(layout.source) == "pseudo"):
+        if layout.label is None or cells.get("source") == "pseudo":
             return None
         label = label_text(cells.get(layout.label))
         # pandas writes 1 as 1.0 in a column that has blanks.
@@ -74,7 +74,7 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
                 yield Rejected(where, str(error))
 
     notes = [*table.notes, *layout.notes]
-    if layout.source and any(cells.get(layout.source) == "pseudo" for cells in head):
+    if layout.exported or any(cells.get("source") == "pseudo" for cells in head):
         notes.append("Rows whose source is pseudo were model-labelled, so they are read unlabeled.")
     return Source(
         layout.kind,

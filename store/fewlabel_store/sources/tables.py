@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from fewlabel_models.errors import InvalidInput
-from fewlabel_store.sources.records import ReadOptions, Rejected
+from fewlabel_store.sources.records import ReadOptions, Rejected, checked_text
 
 Cells: TypeAlias = dict[str, Any]
 Rows: TypeAlias = Iterator[tuple[int, Cells] | Rejected]
@@ -28,7 +28,7 @@ class Table:
     columns: list[str]
     rows: Callable[[], Rows]
     """Starts a fresh pass over (row number, cells). A missing key is a null."""
-    total: int | None = None
+    total: int
     notes: list[str] = field(default_factory=list)
     delimiter: str | None = None
     """Set when the file is delimited text, whose cells are all strings."""
@@ -47,20 +47,25 @@ def is_blank(cell: Any) -> bool:
 
 
 def find_header(rows: Sequence[Sequence[Any]], options: ReadOptions) -> int | None:
-    """Position of the row that names the most columns we look for, or None.
+    """Position of the first row that names the text column, else the most columns we look for.
 
     One matching cell could be data (a label called "text"), so it counts only if the rows above
     look like a title: narrower, or set off by a blank row.
     """
+    inputs = {column_key(name) for name in options.text_columns or ["text"]}
     named = [options.label_column, options.id_column, options.group_column, options.image_column]
-    names = ["text", "label", "id", *IMAGE_COLUMNS, *options.text_columns, *options.vector_columns]
-    wanted = {column_key(name) for name in (*names, *named) if name}
-    scores = [len(wanted & {column_key(str(cell)) for cell in row}) for row in rows]
-    if not any(scores):
+    others = [*named, "label", "id", *IMAGE_COLUMNS, *options.vector_columns]
+    wanted = inputs | {column_key(name) for name in others if name}
+    matches = [wanted & {column_key(str(cell)) for cell in row} for row in rows]
+    if not any(matches):
         return None
-    best = scores.index(max(scores))
-    *above, width = [filled(row) for row in rows[: best + 1]]
-    return best if scores[best] > 1 or not above or not above[-1] or max(above) < width else None
+    most = matches.index(max(matches, key=len))
+    first = next((i for i, match in enumerate(matches) if match & inputs), most)
+    for position in (first, most):
+        *above, width = [filled(row) for row in rows[: position + 1]]
+        if len(matches[position]) > 1 or not above or not above[-1] or max(above) < width:
+            return position
+    return None
 
 
 def filled(row: Iterable[Any]) -> int:
@@ -71,7 +76,6 @@ def grid_table(
     path: Path,
     grid: Callable[[], Grid],
     *,
-    total: int | None = None,
     notes: Sequence[str] = (),
     delimiter: str | None = None,
 ) -> Table:
@@ -80,6 +84,10 @@ def grid_table(
     if not head or isinstance(head[0], Rejected):
         raise InvalidInput(f"Cannot read a header in {path}. Put the column names in row 1.")
     first, header = head[0]
+    try:
+        checked_text("".join(map(str, header)))
+    except InvalidInput as error:
+        raise InvalidInput(f"Cannot read the header of {path}. {error}") from None
     names = _unique([str(cell).strip() or f"column {i + 1}" for i, cell in enumerate(header)])
     unnamed = [name for name, cell in zip(names, header, strict=True) if is_blank(cell)]
     width = len(names)
@@ -109,7 +117,7 @@ def grid_table(
     columns = [name for name in names if name in used or name not in unnamed]
     if first > 1:
         notes = [*notes, f"The header is row {first}; the rows above it were left out."]
-    return Table(columns, rows, total, list(notes), delimiter)
+    return Table(columns, rows, sum(1 for _ in rows()), list(notes), delimiter)
 
 
 def sample(rows: Rows) -> list[Cells]:

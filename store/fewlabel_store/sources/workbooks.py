@@ -35,7 +35,7 @@ def _filled_sheets(path: Path) -> list[CalamineSheet]:
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             sheets = [
-                workbook.get_sheet_by_name(sheet.name)
+                workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
                 for sheet in workbook.sheets_metadata
                 if sheet.visible == SheetVisibleEnum.Visible
             ]
