@@ -125,7 +125,8 @@ class Preprocessor:
                 return Prepared(spec.normalize(spec.pixels(data))[None])
             case VectorSpec() as spec, _, np.ndarray() as vector:
                 return _prepare_vector(spec, vector)
-        given = {str: "a text", bytes: "an image"}.get(type(input), "a vector")
+        names: dict[type, str] = {str: "a text", bytes: "an image"}
+        given = names.get(type(input), "a vector")
         raise InvalidInput(
             f"Got {given}, but this model reads {self.spec.kind}s. Send one of those."
         )

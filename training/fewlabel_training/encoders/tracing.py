@@ -1,6 +1,7 @@
 """A torch module as an ONNX graph that says nothing about where it was made."""
 
 import io
+from typing import Any
 from unittest.mock import patch
 
 import numpy as np
@@ -58,7 +59,8 @@ def trace_thoroughly(
 def _anonymous(model: onnx.ModelProto) -> onnx.ModelProto:
     graph = model.graph
     del graph.value_info[:]
-    for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer):
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
         part.ClearField("metadata_props")  # Stack traces, with the paths of this machine.
         part.ClearField("doc_string")
     return model
