@@ -7,6 +7,7 @@ finds its work done. The pool passes through a base encoder once.
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,6 @@ from fewlabel_store import items
 from fewlabel_store.project import Project
 from fewlabel_store.schema import RESERVED
 from fewlabel_store.snapshot import snapshot
-from fewlabel_training.corpus import Corpus
 from fewlabel_training.embedding import EmbeddedItems, chunks_of
 from fewlabel_training.encoders.adapter import train_adapter
 from fewlabel_training.encoders.backbones import default_backbone, export_backbone
@@ -111,24 +111,25 @@ class _Builder:
         """A base encoder whose own weights come from the project."""
         settings, corpus = self.settings, corpus_of(self.project, self.rows)
         labeled = self.known.training.where(np.isin(self.known.training.rows, self.rows))
-        run = settings.fine_tune or settings.pretrain
-        if settings.image_size:
-            run = run.model_copy(update={"image_size": settings.image_size})
-        labels = (labeled.rows.tolist(), labeled.classes.tolist()) if settings.fine_tune else None
-        folder = self._folder(backbone, run, labels, settings.seed, corpus.fingerprint)
+        size = {"image_size": settings.image_size}
+        learn: Callable[..., PretrainResult]
+        if settings.fine_tune:
+            run = settings.fine_tune.model_copy(update=size)
+            examples = corpus_of(self.project, labeled.rows)
+            learn = partial(fine_tune, backbone, corpus, examples, labeled.classes, run)
+            recipe: tuple[object, ...] = (backbone, run, examples.fingerprint, *labeled.classes)
+        else:
+            recipe = (settings.pretrain, size)
+            learn = partial(pretrain, corpus, settings.pretrain.model_copy(update=size))
+        folder = self._folder(*recipe, settings.seed, corpus.fingerprint)
         if folder.exists():
             return folder
         checkpoints = self.project.checkpoints / folder.name
         with staged(folder) as draft:
             draft.mkdir()
-            shared = {"checkpoints": checkpoints, "seed": settings.seed, "progress": self.progress}
-            if settings.fine_tune:
-                examples: Corpus = corpus_of(self.project, labeled.rows)
-                result = fine_tune(
-                    backbone, corpus, examples, labeled.classes, run, draft, **shared
-                )  # type: ignore[arg-type]
-            else:
-                result = pretrain(corpus, run, draft, **shared)  # type: ignore[arg-type]
+            result = learn(
+                draft, checkpoints=checkpoints, seed=settings.seed, progress=self.progress
+            )
             write_text(draft / _RESULT_FILE, result.model_dump_json())
         remove(checkpoints)
         return folder

@@ -1,0 +1,86 @@
+"""Projects trained once on tiny real models. Each test gets its own copy."""
+
+import json
+import shutil
+import sys
+from dataclasses import dataclass
+
+import pytest
+
+from fewlabel.cli import main
+from fewlabel_store.adding import add_path
+from fewlabel_store.project import Project
+from fewlabel_store.sources.records import ReadOptions
+from fewlabel_training.settings import TrainSettings
+from fewlabel_training.train import train
+from tests import samples
+
+
+def trained(folder, data, backbone):
+    add_path(folder, data, ReadOptions())
+    project = Project(folder)
+    train(project, TrainSettings(backbone=str(backbone)))
+    project.close()
+    return folder
+
+
+@pytest.fixture(scope="session")
+def tiny_text_backbone(tmp_path_factory):
+    from tests.tiny_backbones import text_backbone
+
+    return text_backbone(tmp_path_factory.mktemp("text-backbone"), samples.WORDS)
+
+
+@pytest.fixture(scope="session")
+def text_template(tmp_path_factory, tiny_text_backbone):
+    """600 tickets, t0 to t599, on three topics; the first 12 are labeled. Never change it."""
+    folder = tmp_path_factory.mktemp("text")
+    data = samples.ticket_csv(folder / "tickets.csv", 600, labeled=12)
+    return trained(folder / "project", data, tiny_text_backbone)
+
+
+@pytest.fixture(scope="session")
+def image_template(tmp_path_factory):
+    """120 pictures in three colours; the first 9 are labeled. Never change it."""
+    from tests.tiny_backbones import image_backbone
+
+    folder = tmp_path_factory.mktemp("image")
+    data = samples.picture_folder(folder / "pictures", 120, labeled=9)
+    return trained(folder / "project", data, image_backbone(folder / "backbone"))
+
+
+@pytest.fixture
+def text_project(text_template, tmp_path):
+    return shutil.copytree(text_template, tmp_path / "text-project")
+
+
+@pytest.fixture
+def image_project(image_template, tmp_path):
+    return shutil.copytree(image_template, tmp_path / "image-project")
+
+
+@dataclass
+class Ran:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.code == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Run the command line in this process, from a scratch folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["fewlabel", *map(str, arguments)])
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return Ran(ended.value.code or 0, *capsys.readouterr())
+
+    return run
