@@ -106,7 +106,7 @@ def test_an_uncertain_encoding_is_asked_for_and_never_garbled(source, encoding, 
     "text", ["café", "it’s late", "Größe ändern", "¿Dónde está?", "très déçu à Noël", "não", "£5"]
 )
 def test_one_windows_character_at_the_end_of_a_long_file_is_read(source, text):
-    content = "text,label\n" + "plain words,a\n" * 5000 + f"{text},b\n"
+    content = "id,text,label\n" + "1,plain words,a\n" * 5000 + f"17,{text},billing\n"
     assert texts(source(content.encode("cp1252")))[-1] == text
 
 
@@ -350,3 +350,7 @@ def test_a_workbook_is_read_from_the_sheet_and_row_that_hold_the_header(source):
         Rejected("row 8", "The text is blank."),
     ]
     assert "'Data', not 'Cover'" in opened.notes[0]
+
+
+def test_an_accent_typed_on_a_mac_names_the_same_class():
+    assert label_text("cafe\u0301 ") == "caf\u00e9"

@@ -12,12 +12,13 @@ from charset_normalizer.utils import identify_sig_or_bom
 from fewlabel_models.errors import InvalidInput
 
 _SAMPLE_LINES = 2000
+_LEAST_BYTES = 256
 _WESTERN = "cp1252"
 _CANDIDATES = [
-    *("utf_8", "utf_16_le", "utf_16_be", _WESTERN, "mac_roman", "cp1250", "cp1251", "cp1253"),
+    *("utf_16_le", "utf_16_be", _WESTERN, "mac_roman", "cp1250", "cp1251", "cp1253"),
     *("cp1254", "cp1255", "cp1256", "cp1257", "cp874", "cp932", "gb18030", "big5", "cp949"),
 ]
-_TIE = 0.03
+_TIE = 0.04
 
 
 @dataclass(frozen=True)
@@ -67,18 +68,19 @@ def _detect(path: Path) -> TextFile:
         lines = (
             [head] if wide else list(islice((x for x in file if not x.isascii()), _SAMPLE_LINES))
         )
-    if not lines:
+    valid = [line.decode(errors="ignore").encode() == line for line in lines]
+    if all(valid) and not wide:  # The detector would turn down valid text that is mostly symbols.
         return TextFile(path, "utf_8")
+    sample = b"".join(lines)
+    sample *= 1 + _LEAST_BYTES // len(sample)  # The scores of a very short text are noise.
     matches = charset_normalizer.from_bytes(
-        b"".join(lines), cp_isolation=_CANDIDATES, threshold=1.0, preemptive_behaviour=False
+        sample, cp_isolation=_CANDIDATES, threshold=1.0, preemptive_behaviour=False
     )
     found = {name: match for match in matches for name in match.could_be_from_charset}
     best, western = matches.best(), found.get(_WESTERN)
-    if "utf_8" in found and not wide:
-        return TextFile(path, "utf_8")
     if best and best.encoding.startswith("utf") and wide:
         return TextFile(path, best.encoding)
-    if any(line.decode(errors="ignore").encode() == line for line in lines):
+    if any(valid):
         raise InvalidInput(
             f"{path} mixes UTF-8 with another encoding. Pass --encoding utf-8 to read it and "
             "reject the other rows, or name its encoding with --encoding."
@@ -91,7 +93,8 @@ def _detect(path: Path) -> TextFile:
     ):
         note = "Read as Windows-1252. If accents look wrong, name the encoding with --encoding."
         return TextFile(path, _WESTERN, (note,))
-    guesses = " or ".join(match.encoding for match in list(matches)[:3]) or _WESTERN
+    likely = [match.encoding for match in list(matches)[:2]]
+    guesses = " or ".join(dict.fromkeys([_WESTERN, *likely] if western or not best else likely))
     raise InvalidInput(
         f"{path} is not UTF-8, and its encoding is uncertain. Name it with --encoding (perhaps "
         f"{guesses}), or save the file as UTF-8."

@@ -1,6 +1,7 @@
 """What every reader yields, whatever the file's format."""
 
 import math
+import unicodedata
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -75,11 +76,11 @@ class Source:
 def label_text(value: object) -> str | None:
     """The one rule from a cell or JSON value to a label or an id.
 
-    The numbers 1 and 1.0 and the string "1" are all "1". Strings lose only their outer spaces, so
-    "007" and "None" stay as they are. A blank, a null and a NaN are None.
+    The numbers 1 and 1.0 and the string "1" are all "1". Strings lose their outer spaces and get
+    one spelling of each accent; "007" and "None" stay as they are. Blank, null and NaN are None.
     """
     if isinstance(value, str):
-        return checked_text(value).strip() or None
+        return unicodedata.normalize("NFC", checked_text(value)).strip() or None
     if value is None:
         return None
     if isinstance(value, bool):

@@ -54,7 +54,7 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
         return Record(
             where,
             content,
-            id=_key(cells, layout.id) or image_path,
+            id=_key(cells, layout.id) or label_text(image_path),
             label=label,
             group=_key(cells, layout.group),
             metadata={name: _scalar(cells[name]) for name in layout.metadata if name in cells},
