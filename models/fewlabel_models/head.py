@@ -1,48 +1,147 @@
 """The linear classifier on top of the encoder's vectors."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax, softmax
 
-_ABSENT = -1e4
+HeadKind = Literal["logistic", "svm"]
+
+INVERSE_PENALTY = 100.0
+SVM_MARGIN = 4.0  # In logits, so that both kinds of head start with similar confidence.
+_ABSENT = -1e4  # The bias of a class with no evidence.
+_FIRST_STEP = 8.0  # L-BFGS tries a step of length one first, far too short for these weights.
 
 
 @dataclass(frozen=True)
 class LinearHead:
-    """Softmax regression: `weights` (D, classes) and `bias` (classes,), temperature folded in."""
+    """Softmax over `vectors @ weights + bias`: weights (D, classes), temperature folded in."""
 
     weights: np.ndarray
     bias: np.ndarray
+
+    @property
+    def known(self) -> np.ndarray:
+        """Marks the classes that the head had evidence for. The others get probability zero."""
+        return self.bias > _ABSENT / 2
 
     def logits(self, vectors: np.ndarray) -> np.ndarray:
         return vectors @ self.weights + self.bias
 
     def probabilities(self, vectors: np.ndarray) -> np.ndarray:
-        return softmax(self.logits(vectors), axis=1)
+        return softmax(self.logits(vectors))
+
+    def predict(self, vectors: np.ndarray) -> np.ndarray:
+        return self.logits(vectors).argmax(axis=1)
+
+    def cooled(self, temperature: float) -> "LinearHead":
+        """The same decisions, with logits divided by `temperature`."""
+        bias = np.where(self.known, self.bias / temperature, self.bias)
+        return LinearHead((self.weights / temperature).astype(np.float32), bias.astype(np.float32))
 
 
-def margins(probabilities: np.ndarray) -> np.ndarray:
+@dataclass(frozen=True)
+class Examples:
+    """Vectors (n, D), their classes (n,) and how much each counts (n,)."""
+
+    vectors: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def balanced(
+        cls,
+        vectors: np.ndarray,
+        labels: np.ndarray,
+        trust: np.ndarray | None = None,
+        total: float | None = None,
+    ) -> "Examples":
+        """Every class weighs the same, shared among its members in proportion to `trust`.
+
+        The weights sum to `total`, by default the number of examples.
+        """
+        weights = np.ones(len(labels)) if trust is None else trust
+        weights = weights / np.bincount(labels, weights)[labels]
+        weights *= (total or len(labels)) / max(weights.sum(), 1)
+        return cls(vectors, labels, weights.astype(np.float32))
+
+    def __add__(self, other: "Examples") -> "Examples":
+        return Examples(
+            np.concatenate([self.vectors, other.vectors]),
+            np.concatenate([self.labels, other.labels]),
+            np.concatenate([self.weights, other.weights]),
+        )
+
+
+def softmax(logits: np.ndarray) -> np.ndarray:
+    """Row by row. Negligible terms become zero, as subnormal floats slow arithmetic many times."""
+    shifted = logits - logits.max(axis=1, keepdims=True)
+    terms = np.exp(np.maximum(shifted, -40)) * (shifted > -40)
+    return terms / terms.sum(axis=1, keepdims=True)
+
+
+def margins(scores: np.ndarray) -> np.ndarray:
     """Lead of the top class over the runner-up: (items, classes) to (items,)."""
-    runner_up, top = np.partition(probabilities, -2, axis=1)[:, -2:].T
+    runner_up, top = np.partition(scores, -2, axis=1)[:, -2:].T
     return top - runner_up
 
 
-def fit_supervised(
-    vectors: np.ndarray, labels: np.ndarray, class_count: int, weights: np.ndarray | None = None
+def fit_head(
+    examples: Examples,
+    class_count: int,
+    kind: HeadKind = "logistic",
+    *,
+    start: LinearHead | None = None,
+    iterations: int = 25,
 ) -> LinearHead:
-    """Logistic regression on labels alone. A class with no example gets probability zero."""
-    scale = (np.ones(len(labels)) if weights is None else weights).astype(np.float32)[:, None]
-    targets = np.eye(class_count, dtype=np.float32)[labels] * scale
-    bias = np.where(targets.any(axis=0), 0, _ABSENT).astype(np.float32)
+    """Minimise the weighted loss plus |weights, bias|² / (2 `INVERSE_PENALTY`) by L-BFGS.
 
-    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        matrix = flat.reshape(-1, class_count).astype(np.float32)
-        logs = log_softmax(vectors @ matrix + bias, axis=1)
-        gradient = vectors.T @ (np.exp(logs) * scale - targets) + matrix / 30
-        return float(flat @ flat / 60 - (targets * logs).sum()), gradient.ravel().astype(float)
+    `start` is a head that knows the same classes, to continue from.
+    """
+    width = examples.vectors.shape[1]
+    classes, labels = np.unique(examples.labels, return_inverse=True)
+    loss_of = {"logistic": _cross_entropy, "svm": _squared_hinge}[kind]
 
-    start = np.zeros(vectors.shape[1] * class_count)
-    found = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 25}).x
-    return LinearHead(found.reshape(-1, class_count).astype(np.float32), bias)
+    def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        matrix = (_FIRST_STEP * flat).astype(np.float32).reshape(width + 1, -1)
+        losses, slopes = loss_of(examples.vectors @ matrix[:-1] + matrix[-1], labels)
+        slopes *= examples.weights[:, None]
+        gradient = np.vstack([examples.vectors.T @ slopes, slopes.sum(axis=0)])
+        gradient += matrix / INVERSE_PENALTY
+        loss = examples.weights @ losses + np.vdot(matrix, matrix) / (2 * INVERSE_PENALTY)
+        return float(loss), _FIRST_STEP * gradient.ravel().astype(np.float64)
+
+    fitted = np.zeros((width + 1, class_count), np.float32)
+    fitted[-1] = _ABSENT
+    fitted[:, classes] = np.vstack([start.weights, start.bias])[:, classes] if start else 0
+    if len(classes) > 1:
+        options = {"maxiter": iterations, "maxcor": 5, "ftol": 1e-2 / iterations}
+        first = fitted[:, classes].ravel() / _FIRST_STEP
+        found = minimize(objective, first, jac=True, method="L-BFGS-B", options=options)
+        fitted[:, classes] = _FIRST_STEP * found.x.reshape(width + 1, -1)
+    return LinearHead(fitted[:-1], fitted[-1])
+
+
+def fit_supervised(
+    vectors: np.ndarray, labels: np.ndarray, class_count: int, kind: HeadKind = "logistic"
+) -> LinearHead:
+    """The class-balanced head on labels alone."""
+    return fit_head(Examples.balanced(vectors, labels), class_count, kind)
+
+
+def _cross_entropy(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each item's loss (n,) and its derivative by the logits (n, classes)."""
+    own = np.arange(len(labels)), labels
+    slopes = softmax(logits)
+    losses = logits.max(axis=1) - logits[own] - np.log(slopes.max(axis=1))
+    slopes[own] -= 1
+    return losses, slopes
+
+
+def _squared_hinge(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """As `_cross_entropy`, for one support vector machine per class against the rest."""
+    signs = np.full_like(logits, -1 / SVM_MARGIN)
+    signs[np.arange(len(labels)), labels] *= -1
+    shortfall = np.maximum(1 - signs * logits, 0)
+    return (shortfall**2).sum(axis=1), -2 * signs * shortfall

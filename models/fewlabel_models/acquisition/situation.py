@@ -10,6 +10,12 @@ from fewlabel_models.pool import Pool
 
 @dataclass(frozen=True)
 class Situation:
+    """The state of labeling, as arrays over the pool.
+
+    `labels` is -1 where unlabeled. `head` is the served one, which may lag the labels. Picks come
+    from `available`. `pending` items are leased to someone or were answered "none of these".
+    """
+
     pool: Pool
     labels: np.ndarray
     head: LinearHead | None
@@ -17,8 +23,26 @@ class Situation:
     available: np.ndarray
     pending: np.ndarray
 
+    @property
+    def covered(self) -> np.ndarray:
+        """Positions of the items that a person has seen or is about to."""
+        return np.flatnonzero((self.labels >= 0) | self.pending)
+
+    @property
+    def candidates(self) -> np.ndarray:
+        """Positions of the items that may be picked, ascending."""
+        return np.flatnonzero(self.available & (self.labels < 0) & ~self.pending)
+
+    def logits(self) -> np.ndarray | None:
+        """(candidates, classes the head knows), or None until it can tell two classes apart."""
+        if self.head is None or self.head.known.sum() < 2:
+            return None
+        return self.head.logits(self.pool.vectors)[self.candidates][:, self.head.known]
+
 
 @dataclass(frozen=True)
 class Pick:
+    """A position in the pool, and a sentence for the person who will label it."""
+
     index: int
     reason: str

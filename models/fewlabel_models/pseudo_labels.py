@@ -1,0 +1,77 @@
+"""Labeling the unlabeled items with a head's own predictions, to fit a better head.
+
+Both rules return a class for every item (-1 for labeled and rejected ones) and a trust in it.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel_models.head import Examples, LinearHead, margins
+from fewlabel_models.pool import Pool
+
+_STEPS = 6
+_FROM_NEIGHBOURS = 0.85
+_LABEL_PULL = 3.0  # A genuine label sways its neighbours this many times more than a prediction.
+_EVENING = 0.4
+_POWER = 1
+_MIN_MARGIN = 0.02
+_MAX_MEAN_WEIGHT = 0.5
+
+
+@dataclass(frozen=True)
+class PseudoLabels:
+    """Per pool item: a class, or -1 where there is none, and how far to trust it."""
+
+    labels: np.ndarray
+    trust: np.ndarray
+
+    def examples(self, pool: Pool, genuine_weight: float) -> Examples:
+        """Class-balanced, and together never heavier than the genuine examples."""
+        used = self.labels >= 0
+        total = min(genuine_weight, _MAX_MEAN_WEIGHT * used.sum())
+        labels, trust = self.labels[used], self.trust[used]
+        weights = trust / np.bincount(labels, trust)[labels] ** _POWER
+        weights *= total / weights.sum()
+        return Examples(pool.vectors[used], labels, weights.astype(np.float32))
+
+
+def by_threshold(
+    pool: Pool, labels: np.ndarray, head: LinearHead, threshold: float
+) -> PseudoLabels:
+    """Accept the top class wherever its probability reaches `threshold` (Lee, 2013)."""
+    probabilities = head.probabilities(pool.vectors)
+    accepted = (labels < 0) & (probabilities.max(axis=1) >= threshold)
+    return PseudoLabels(np.where(accepted, probabilities.argmax(axis=1), -1), np.ones(len(labels)))
+
+
+def by_graph(pool: Pool, labels: np.ndarray, head: LinearHead) -> PseudoLabels:
+    """Smooth the head's probabilities over the neighbour graph, and trust each by its margin.
+
+    As label spreading (Zhou et al., 2004), but starting from predictions, with labels held fixed.
+    """
+    labeled = labels >= 0
+    start = _evened(head.probabilities(pool.vectors), labels[labeled])
+    start[labeled] = 0
+    start[labeled, labels[labeled]] = _LABEL_PULL
+    spread = start
+    for _ in range(_STEPS):
+        spread = _FROM_NEIGHBOURS * (pool.averaging @ spread) + (1 - _FROM_NEIGHBOURS) * start
+        spread[labeled] = start[labeled]
+    trust = margins(spread) / spread.sum(axis=1)
+    accepted = ~labeled & (trust >= _MIN_MARGIN)
+    return PseudoLabels(np.where(accepted, spread.argmax(axis=1), -1), trust)
+
+
+def _evened(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Move part of the way toward classes of equal size, by Sinkhorn's iteration.
+
+    Self-training lets a class with a lucky example swallow its neighbours; this pushes back.
+    """
+    boost = np.ones(probabilities.shape[1], np.float32)
+    present = probabilities.any(axis=0)
+    for _ in range(10):
+        sizes = boost * ((1 / (probabilities @ boost)) @ probabilities)
+        boost[present] *= sizes[present].mean() / np.maximum(sizes[present], 0.1)
+    evened = probabilities * boost**_EVENING
+    return evened / evened.sum(axis=1, keepdims=True)
