@@ -16,7 +16,7 @@ from fewlabel_service.errors import error_response
 from fewlabel_service.settings import ServiceSettings
 
 PROBES = frozenset({"/livez", "/readyz", "/healthz"})
-INFERENCE = frozenset({"/predict", "/embed", "/search", "/metrics", "/v1/embeddings"})
+INFERENCE = frozenset({"/predict", "/embed", "/search", "/model", "/metrics", "/v1/embeddings"})
 COOKIE = "fewlabel_key"
 
 

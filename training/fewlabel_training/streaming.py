@@ -16,10 +16,11 @@ from fewlabel_training.embedding import CHUNK, in_parallel
 
 @dataclass(frozen=True)
 class Embedded:
-    """`vectors` has a row for each `Record` among `entries`, in order."""
+    """`vectors` and `truncated` have a row for each `Record` among `entries`, in order."""
 
     entries: list[Record | Rejected]
     vectors: np.ndarray
+    truncated: list[bool]
 
 
 def embed_source(encoder: Encoder, source: Source, progress: Progress) -> Iterator[Embedded]:
@@ -27,14 +28,17 @@ def embed_source(encoder: Encoder, source: Source, progress: Progress) -> Iterat
         raise InvalidInput(f"The model reads {encoder.spec.kind}s, and these are {source.kind}s.")
 
     def embed(entries: list[Record | Rejected]) -> Embedded:
-        vectors = []
+        vectors, truncated = [], []
         for at, entry in enumerate(entries):
             if isinstance(entry, Record):
                 try:
-                    vectors.append(encoder.embed([entry.input])[0])
+                    prepared = encoder.prepare(entry.input)
+                    vectors.append(encoder.run([prepared])[0])
+                    truncated.append(prepared.truncated)
                 except (InvalidInput, TooLarge) as error:
                     entries[at] = Rejected(entry.where, str(error))
-        return Embedded(entries, np.array(vectors, np.float32).reshape(-1, encoder.spec.dimensions))
+        matrix = np.array(vectors, np.float32).reshape(-1, encoder.spec.dimensions)
+        return Embedded(entries, matrix, truncated)
 
     with progress.stage("Embedding", source.total) as advance:
         for chunk in in_parallel(embed, batches(source, CHUNK[source.kind]), usable_cores()):

@@ -9,6 +9,8 @@ from pydantic import BaseModel, Field, PositiveInt
 
 from fewlabel_models.bundle import Bundle
 from fewlabel_models.errors import Conflict
+from fewlabel_models.inputs import Kind
+from fewlabel_models.predictions import Prediction, predictions
 from fewlabel_service.bodies import Body, Inputs, new_router
 from fewlabel_service.errors import json_response
 from fewlabel_service.runtime import runtime_of
@@ -19,14 +21,6 @@ router = new_router("inference")
 class PredictRequest(Body):
     inputs: Inputs
     top_k: PositiveInt | None = Field(None, description="Classes to list; all by default")
-
-
-class Prediction(BaseModel):
-    label: str
-    confidence: float
-    probabilities: dict[str, float]
-    accepted: bool = Field(description="False below the model's threshold: abstain if you can")
-    truncated: bool = Field(description="The text was longer than the encoder reads")
 
 
 class PredictReply(BaseModel):
@@ -44,6 +38,16 @@ class EmbedReply(BaseModel):
     encoder_version: str
     embeddings: list[list[float]] | list[str]
     truncated: list[bool]
+
+
+class ModelReply(BaseModel):
+    kind: Kind
+    classes: list[str]
+    model_version: str
+    encoder_version: str
+    dimensions: int
+    max_inputs: int
+    max_body_bytes: int
 
 
 class EncoderMismatch(Conflict):
@@ -64,6 +68,22 @@ def encoded(vectors: np.ndarray, encoding: str) -> np.ndarray | list[str]:
     return [pybase64.b64encode_as_string(vector.astype("<f4").tobytes()) for vector in vectors]
 
 
+@router.get("/model")
+async def served_model(request: Request) -> ModelReply:
+    """What the served model reads and answers, and how much one request may hold."""
+    runtime = runtime_of(request)
+    bundle = runtime.bundle()
+    return ModelReply(
+        kind=bundle.encoder.spec.kind,
+        classes=bundle.manifest.classes,
+        model_version=bundle.version,
+        encoder_version=bundle.manifest.encoder_version,
+        dimensions=bundle.encoder.spec.dimensions,
+        max_inputs=runtime.settings.max_inputs,
+        max_body_bytes=int(runtime.settings.max_body_mb * 2**20),
+    )
+
+
 @router.post("/predict", response_model=PredictReply)
 async def predict(body: PredictRequest, request: Request) -> Response:
     """Classify texts, images or vectors."""
@@ -71,22 +91,9 @@ async def predict(body: PredictRequest, request: Request) -> Response:
     bundle = runtime.bundle()
     bundle.require_head()
     embedded = await runtime.embed(bundle.encoder, body.inputs)
-    found, names = bundle.classify(embedded.vectors), bundle.manifest.classes
-    order = np.argsort(-found.probabilities, axis=1, kind="stable")[:, : body.top_k]
-    ranked = np.take_along_axis(found.probabilities, order, axis=1).tolist()
-    predictions = [
-        {
-            "label": names[classes[0]],
-            "confidence": probabilities[0],
-            "probabilities": {names[at]: p for at, p in zip(classes, probabilities, strict=True)},
-            "accepted": accepted,
-            "truncated": truncated,
-        }
-        for classes, probabilities, accepted, truncated in zip(
-            order.tolist(), ranked, found.accepted.tolist(), embedded.truncated, strict=True
-        )
-    ]
-    return json_response({"model_version": bundle.version, "predictions": predictions})
+    found = bundle.classify(embedded.vectors)
+    answers = predictions(bundle.manifest.classes, found, embedded.truncated, body.top_k)
+    return json_response({"model_version": bundle.version, "predictions": answers})
 
 
 @router.post("/embed", response_model=EmbedReply)

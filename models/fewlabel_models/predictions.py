@@ -1,0 +1,38 @@
+"""A prediction as users see it: the same over HTTP, in a batch file and in process."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+from pydantic import Field
+
+if TYPE_CHECKING:  # The client uses this module, and has no need of onnxruntime.
+    from fewlabel_models.bundle import Classified
+
+
+@dataclass(frozen=True)
+class Prediction:
+    label: str
+    confidence: float
+    probabilities: Annotated[dict[str, float], Field(description="The likeliest class first")]
+    accepted: Annotated[bool, Field(description="False below the threshold: abstain if you can")]
+    truncated: Annotated[bool, Field(description="The text was longer than the encoder reads")]
+
+
+def predictions(
+    classes: Sequence[str], found: "Classified", truncated: Sequence[bool], top_k: int | None
+) -> list[Prediction]:
+    """One for each row of `found`, listing `top_k` classes or all. A tie goes to the earlier."""
+    order = np.argsort(-found.probabilities, axis=1, kind="stable")[:, :top_k]
+    ranked = np.take_along_axis(found.probabilities, order, axis=1).tolist()
+    return [
+        Prediction(
+            label=classes[best[0]],
+            confidence=ranked[row][0],
+            probabilities={classes[at]: p for at, p in zip(best, ranked[row], strict=True)},
+            accepted=bool(found.accepted[row]),
+            truncated=truncated[row],
+        )
+        for row, best in enumerate(order.tolist())
+    ]
