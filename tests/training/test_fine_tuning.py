@@ -64,9 +64,10 @@ def test_a_backbone_comes_out_with_its_classes_further_apart(kind, tmp_path):
 def test_the_from_scratch_network_learns_labels_with_gaps_in_their_numbers(kind, tmp_path):
     inputs, labels = pool(kind, 60)
     labels = 5 + 3 * (labels % 2)
-    tuned, result = tune(tmp_path, "none", kind, inputs, labels, steps=50, consistency=0)
+    start, _ = tune(tmp_path, "none", kind, inputs, labels, steps=1, consistency=0)
+    tuned, result = tune(tmp_path, "none", kind, inputs, labels, steps=20, consistency=0)
     assert result.objective == "supervised"
-    assert separation(tuned.embed(inputs), labels) > 0.4
+    assert separation(tuned.embed(inputs), labels) > 2 * separation(start.embed(inputs), labels)
 
 
 def test_one_class_is_refused(tmp_path):

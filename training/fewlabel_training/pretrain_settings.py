@@ -116,8 +116,9 @@ class PretrainSettings(RunSettings, frozen=True):
 
 
 class FineTuneSettings(RunSettings, frozen=True):
-    """How to train an encoder end to end on the labels."""
+    """How to train an encoder end to end on the labels. Its views are milder by default."""
 
+    view_strength: float = Field(0.5, gt=0, le=2, description="Scales every transformation")
     consistency: NonNegativeFloat = Field(
         1.0, description="λ, the weight of agreement between views; 0 is supervised training"
     )

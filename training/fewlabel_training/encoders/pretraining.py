@@ -89,7 +89,8 @@ def pretrain(
     pool = Decoded(corpus, preprocessor, work / "pool.npy", progress)
     setup = Setup(settings, preprocessor, pool.draw(SAMPLE, Randomness(seed)))
 
-    run, health, sheet, warnings = None, None, None, []
+    run, health, sheet = None, None, None
+    warnings: list[str] = []
     if name is None:
         encoder = _plain_input(setup)
     else:

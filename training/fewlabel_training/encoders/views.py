@@ -117,7 +117,7 @@ def hide_tokens(ids: Tensor, random: Randomness, share: float) -> Tensor:
 
 
 def _drop(ids: Tensor, random: Randomness, strength: float) -> Tensor:
-    return hide_tokens(ids, random, 0.25 * strength)
+    return hide_tokens(ids, random, 0.4 * strength)
 
 
 def _span(ids: Tensor, random: Randomness, strength: float) -> Tensor:

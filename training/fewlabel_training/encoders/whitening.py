@@ -11,6 +11,9 @@ from fewlabel_training.pretrain_settings import WhiteningName
 RIDGE = 0.01
 """Times the mean eigenvalue, added to each one so that noise is not blown up."""
 
+_PATCH_RIDGE = 1.0
+"""Most axes of an image patch are fine grain, and filters that follow them classify worse."""
+
 _PCA_VARIANCE = 0.99
 _MAX_COLUMNS = 4096
 _TAIL = 0.001
@@ -28,7 +31,7 @@ class Whitening(nn.Module):
     mean: Tensor
     matrix: Tensor
 
-    def __init__(self, sample: Tensor, method: WhiteningName) -> None:
+    def __init__(self, sample: Tensor, method: WhiteningName, ridge: float = RIDGE) -> None:
         super().__init__()
         columns = sample.shape[1]
         if columns > _MAX_COLUMNS:
@@ -39,7 +42,7 @@ class Whitening(nn.Module):
         sample = sample.double()
         mean = sample.mean(dim=0) * (method != "none")
         covariance = (sample - mean).T @ (sample - mean) / len(sample)
-        ridge = RIDGE * covariance.trace() / columns + 1e-12
+        ridge = ridge * float(covariance.trace()) / columns + 1e-12
         if method in ("pca", "zca"):
             variances, axes = (each.flip(-1) for each in torch.linalg.eigh(covariance))
             matrix = axes * (variances.clamp(min=0) + ridge).rsqrt()
@@ -132,7 +135,7 @@ class PatchFilters(nn.Module):
         super().__init__()
         self.size, self.stride, self.padding = size, stride, padding
         patches = random_patches(sample, size, -(-20_000 // len(sample)), Randomness(0))
-        self.whitening = Whitening(patches, method)
+        self.whitening = Whitening(patches, method, _PATCH_RIDGE)
         self.linear = nn.Linear(self.whitening.matrix.shape[1], filters, bias=False)
 
     def forward(self, images: Tensor) -> Tensor:
