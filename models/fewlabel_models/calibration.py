@@ -61,6 +61,11 @@ def match_temperature(logits: np.ndarray, accuracy: float) -> float:
     return _best_temperature(logits, lambda confidence: abs(confidence.mean() - accuracy))
 
 
+def usual_temperature(example_count: int) -> float:
+    """A rule of thumb for the labels-only head, whose penalty makes it timid on few examples."""
+    return min(0.3 * example_count**0.2, 0.75)
+
+
 def fit_threshold(probabilities: np.ndarray, labels: np.ndarray) -> float:
     """The lowest confidence above which predictions reach `TARGET_PRECISION`, else the highest."""
     confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels

@@ -9,6 +9,7 @@ from fewlabel_models.head import HeadKind
 from fewlabel_models.pool import Pool
 
 _MIN_HELD_OUT = 20
+_MIN_TESTABLE = 0.75  # While many classes have one label, more are still to be found.
 _ENOUGH_HELD_OUT = 300
 _STANDARD_ERRORS = 1.5
 
@@ -17,6 +18,7 @@ _STANDARD_ERRORS = 1.5
 class CrossCheck:
     """The labels-only head's temperature, and whether neighbours mislead more than they help."""
 
+    held_out: int
     temperature: float
     graph_disagrees: bool
 
@@ -29,7 +31,10 @@ def cross_check(
     vectors, labels = pool.vectors[labeled], labels[labeled]
     sizes = np.bincount(labels)
     testable = sizes[labels] > 1
-    if testable.sum() < _MIN_HELD_OUT or np.count_nonzero(sizes) < 2:
+    if (
+        testable.sum() < max(_MIN_HELD_OUT, _MIN_TESTABLE * len(labels))
+        or np.count_nonzero(sizes) < 2
+    ):
         return None
     positions, own, smoothed = [], [], []
     for fold, head in fold_heads(vectors, labels, class_count, kind, seed=seed):
@@ -46,4 +51,4 @@ def cross_check(
     # McNemar's test, on the items that only one of the two gets right.
     lost, gained = np.sum(right_alone & ~right_smoothed), np.sum(right_smoothed & ~right_alone)
     disagrees = lost - gained > _STANDARD_ERRORS * np.sqrt(lost + gained)
-    return CrossCheck(fit_temperature(logits, truth), bool(disagrees))
+    return CrossCheck(len(truth), fit_temperature(logits, truth), bool(disagrees))

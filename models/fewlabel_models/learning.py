@@ -12,6 +12,7 @@ from fewlabel_models.calibration import (
     fit_temperature,
     fit_threshold,
     match_temperature,
+    usual_temperature,
 )
 from fewlabel_models.class_names import name_examples
 from fewlabel_models.cross_check import CrossCheck, cross_check
@@ -23,6 +24,8 @@ MIN_VALIDATION = 30
 _ITERATIONS_PER_ROUND = 6
 _CONVERGED = 0.002  # The share of pseudo-labels that may still change.
 _CALIBRATION_SAMPLE = 2000
+_USUAL_WORTH = 40
+_FOLD_CORRECTION = 0.85
 
 Calibration = Literal["validation", "out_of_fold", "none"]
 StopReason = Literal["off", "graph_disagrees", "none_accepted", "converged", "round_limit"]
@@ -103,6 +106,7 @@ class _Calibrator:
     settings: LearnSettings
     check: CrossCheck | None
     first: LinearHead
+    example_count: int
     source: Calibration = field(init=False)
 
     def __post_init__(self) -> None:
@@ -118,8 +122,15 @@ class _Calibrator:
         sample = self.pool.vectors[:: 1 + len(self.pool.vectors) // _CALIBRATION_SAMPLE]
         if not len(sample):
             return 1.0
-        modest = self.first.cooled(self.check.temperature if self.check else 1.0)
+        modest = self.first.cooled(self._first_temperature())
         return match_temperature(head.logits(sample), modest.probabilities(sample).max(1).mean())
+
+    def _first_temperature(self) -> float:
+        usual = usual_temperature(self.example_count)
+        if self.check is None:
+            return usual
+        share = self.check.held_out / (self.check.held_out + _USUAL_WORTH)
+        return usual ** (1 - share) * (_FOLD_CORRECTION * self.check.temperature) ** share
 
     def threshold(self, calibrated: LinearHead) -> float:
         if self.settings.threshold is None and self.evidence.can_validate:
@@ -152,7 +163,7 @@ def learn(pool: Pool, evidence: Evidence, settings: LearnSettings, *, seed: int)
         return None
 
     check = cross_check(pool, evidence.labels, evidence.class_count, settings.head, seed=seed)
-    calibrator = _Calibrator(pool, evidence, settings, check, candidates[-1].head)
+    calibrator = _Calibrator(pool, evidence, settings, check, candidates[-1].head, len(labels))
     rounds, stop_reason = _self_train(candidates[-1], genuine, calibrator)
     best = _best([*candidates, *rounds], evidence)
     temperature = calibrator.temperature(best.head)

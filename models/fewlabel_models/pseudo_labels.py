@@ -13,7 +13,8 @@ from fewlabel_models.pool import Pool
 _STEPS = 6
 _FROM_NEIGHBOURS = 0.85
 _LABEL_PULL = 3.0  # A genuine label sways its neighbours this many times more than a prediction.
-_EVENING = 0.4
+_EVENING = 0.7
+_MAX_IMBALANCE = 0.8
 _POWER = 1
 _MIN_MARGIN = 0.02
 _MAX_MEAN_WEIGHT = 0.5
@@ -66,12 +67,24 @@ def by_graph(pool: Pool, labels: np.ndarray, head: LinearHead) -> PseudoLabels:
 def _evened(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Move part of the way toward classes of equal size, by Sinkhorn's iteration.
 
-    Self-training lets a class with a lucky example swallow its neighbours; this pushes back.
+    Self-training lets a class with a lucky example swallow its neighbours; this pushes back. It
+    weakens to nothing as either the labels or the predictions show that the sizes really differ.
     """
+    counts = np.bincount(labels, minlength=probabilities.shape[1])
+    predicted = np.bincount(probabilities.argmax(axis=1))
+    imbalance = max(_dispersion(counts), _dispersion(predicted[predicted > 0]))
+    strength = _EVENING * max(0, 1 - imbalance / _MAX_IMBALANCE)
     boost = np.ones(probabilities.shape[1], np.float32)
     present = probabilities.any(axis=0)
     for _ in range(10):
         sizes = boost * ((1 / (probabilities @ boost)) @ probabilities)
         boost[present] *= sizes[present].mean() / np.maximum(sizes[present], 0.1)
-    evened = probabilities * boost**_EVENING
+    evened = probabilities * boost**strength
     return evened / evened.sum(axis=1, keepdims=True)
+
+
+def _dispersion(counts: np.ndarray) -> float:
+    """The squared coefficient of variation of class sizes, beyond what sampling explains."""
+    if len(counts) < 2 or not counts.any():
+        return 0.0
+    return max(0.0, float((counts.var(ddof=1) - counts.mean()) / counts.mean() ** 2))

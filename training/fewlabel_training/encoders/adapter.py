@@ -15,7 +15,7 @@ from fewlabel_models.progress import SILENT, Progress
 _HIDDEN = 512
 _DROPOUT = 0.1
 _NEIGHBOURS = 30
-_TEMPERATURE = 0.15
+TEMPERATURE = 0.15
 _BATCH = 384
 _STEPS = 300
 _LEARNING_RATE = 3e-3
@@ -48,7 +48,7 @@ class Adapter(nn.Module):
 
 def neighbour_loss(anchors: torch.Tensor, partners: torch.Tensor) -> torch.Tensor:
     """InfoNCE both ways on unit rows (batch, d): row i of one side must find row i of the other."""
-    logits = anchors @ partners.T / _TEMPERATURE
+    logits = anchors @ partners.T / TEMPERATURE
     own = torch.arange(len(logits))
     return (functional.cross_entropy(logits, own) + functional.cross_entropy(logits.T, own)) / 2
 
