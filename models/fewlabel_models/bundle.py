@@ -3,11 +3,13 @@
 import hashlib
 import shutil
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from fewlabel_models.atomic import staged
+from fewlabel_models.drift.reference import Reference
 from fewlabel_models.encoder import Encoder
 from fewlabel_models.errors import Conflict
 from fewlabel_models.head import LinearHead
@@ -15,6 +17,7 @@ from fewlabel_models.head_file import read_head, write_head
 from fewlabel_models.manifest import MANIFEST_FILE, Manifest, damaged, read_manifest
 
 HEAD_FILE = "head.onnx"
+REFERENCE_FILE = "reference.npz"
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,17 @@ class Classified:
     top: np.ndarray
     confidence: np.ndarray
     accepted: np.ndarray
+    vectors: np.ndarray
+    reference: Reference | None
+
+    @cached_property
+    def distance(self) -> np.ndarray:
+        return self.reference.distance(self.vectors) if self.reference else np.zeros(len(self.top))
+
+    @cached_property
+    def unfamiliar(self) -> np.ndarray:
+        """Farther from the pool than 95% of the inputs that the model was made for."""
+        return self.distance > (self.reference.farthest_familiar if self.reference else 0)
 
 
 @dataclass(frozen=True)
@@ -33,6 +47,7 @@ class Bundle:
     manifest: Manifest
     encoder: Encoder
     head: LinearHead | None
+    reference: Reference | None
 
     @classmethod
     def load(cls, folder: Path, *, reuse: Encoder | None = None, threads: int = 1) -> "Bundle":
@@ -48,9 +63,11 @@ class Bundle:
             reuse = Encoder.load(folder, threads=threads)
         try:
             head = read_head(folder / HEAD_FILE) if manifest.classes else None
+            listed = REFERENCE_FILE in manifest.checksums
+            reference = Reference.read(folder / REFERENCE_FILE) if listed else None
         except (OSError, ValueError, TypeError) as error:
             raise damaged(folder, error) from error
-        return cls(folder, manifest, reuse, head)
+        return cls(folder, manifest, reuse, head, reference)
 
     @property
     def version(self) -> str:
@@ -72,11 +89,16 @@ class Bundle:
         probabilities = self.require_head().probabilities(vectors)
         confidence = probabilities.max(axis=1)
         accepted = confidence >= self.manifest.threshold
-        return Classified(probabilities, probabilities.argmax(axis=1), confidence, accepted)
+        top = probabilities.argmax(axis=1)
+        return Classified(probabilities, top, confidence, accepted, vectors, self.reference)
 
 
 def write_bundle(
-    folder: Path, manifest: Manifest, encoder_files: list[Path], head: LinearHead | None
+    folder: Path,
+    manifest: Manifest,
+    encoder_files: list[Path],
+    head: LinearHead | None,
+    reference: Reference | None,
 ) -> None:
     """The encoder's files are hard links where the file system allows, so versions share them."""
     with staged(folder) as draft:
@@ -88,6 +110,8 @@ def write_bundle(
                 shutil.copyfile(path, draft / path.name)
         if head is not None:
             write_head(head, draft / HEAD_FILE)
+        if reference is not None:
+            reference.write(draft / REFERENCE_FILE)
         checksums = {path.name: _checksum(path) for path in sorted(draft.iterdir())}
         complete = manifest.model_copy(update={"checksums": checksums})
         (draft / MANIFEST_FILE).write_text(complete.model_dump_json(indent=2), encoding="utf-8")

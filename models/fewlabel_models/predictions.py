@@ -17,6 +17,7 @@ class Prediction:
     confidence: float
     probabilities: Annotated[dict[str, float], Field(description="The likeliest class first")]
     accepted: Annotated[bool, Field(description="False below the threshold: abstain if you can")]
+    unfamiliar: Annotated[bool, Field(description="Far from the pool: trust the rest less")]
     truncated: Annotated[bool, Field(description="The text was longer than the encoder reads")]
 
 
@@ -32,6 +33,7 @@ def predictions(
             confidence=ranked[row][0],
             probabilities={classes[at]: p for at, p in zip(best, ranked[row], strict=True)},
             accepted=bool(found.accepted[row]),
+            unfamiliar=bool(found.unfamiliar[row]),
             truncated=truncated[row],
         )
         for row, best in enumerate(order.tolist())

@@ -6,9 +6,15 @@ from fastapi import FastAPI
 
 from fewlabel_service.errors import ErrorReply, handle_errors
 from fewlabel_service.gate import unexpected_failure
-from fewlabel_service.routes import collection, inference, labeling, searching
+from fewlabel_service.routes import collection, inference, labeling, monitoring, searching
 
-ROUTERS = [inference.router, searching.router, labeling.router, collection.router]
+ROUTERS = [
+    inference.router,
+    searching.router,
+    labeling.router,
+    collection.router,
+    monitoring.router,
+]
 
 
 def create_app() -> FastAPI:

@@ -1,5 +1,8 @@
 """The outermost layer of our own: access, load and size are settled before any route runs."""
 
+import time
+
+from fastapi import FastAPI
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -21,8 +24,9 @@ class Gate:
     BentoML's own pages are never reached: they load scripts from other sites.
     """
 
-    def __init__(self, app: ASGIApp, routes: ASGIApp, settings: ServiceSettings) -> None:
+    def __init__(self, app: ASGIApp, routes: FastAPI, settings: ServiceSettings) -> None:
         self._bentoml, self._routes, self._settings = app, routes, settings
+        self._paths = {*routes.openapi()["paths"], routes.openapi_url}
         self._pending = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -30,6 +34,25 @@ class Gate:
             return await self._bentoml(scope, receive, send)
         if scope["type"] != "http":
             return await send({"type": "websocket.close"})
+        if scope["path"] in PROBES:
+            return await self._serve(scope, receive, send)
+        started = time.perf_counter()
+
+        async def send_counted(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                instruments = self._routes.state.runtime.instruments
+                instruments.answered(self._route(scope), message["status"], started)
+            await send(message)
+
+        await self._serve(scope, receive, send_counted)
+
+    def _route(self, scope: Scope) -> str:
+        """A label from a fixed set, whatever path was asked for."""
+        if scope["path"] in self._paths:
+            return scope["path"]
+        return getattr(scope.get("route"), "path", "other")
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         if response := refusal(request, self._settings) or self._overload(scope["path"]):
             return await response(scope, receive, send)

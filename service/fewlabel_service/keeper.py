@@ -16,7 +16,6 @@ from fewlabel_service.runtime import Runtime, logger
 from fewlabel_store import items, versions
 from fewlabel_store.project import Busy
 from fewlabel_training.embedding import CHUNK, chunks_of
-from fewlabel_training.publishing import refit
 from fewlabel_training.workspace import SEARCHABLE
 
 _TICK_SECONDS = 0.5
@@ -60,7 +59,7 @@ class Keeper:
         # Rest as long as the last fit took, so that steady labeling leaves cores for requests.
         rested = time.time() - model.bundle.manifest.created_at.timestamp()
         if not 0 <= rested < model.provenance.seconds:
-            refit(runtime.served, wait=False)
+            runtime.refit(wait=False)
 
     def _embed_new_items(self) -> None:
         project, embedded = self._runtime.project, self._runtime.model().workspace.embedded

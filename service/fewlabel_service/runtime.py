@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -16,9 +17,12 @@ from fewlabel_models.encoder import Encoder
 from fewlabel_models.errors import Conflict, FewlabelError, InvalidInput, TooLarge
 from fewlabel_models.inputs import Input, Kind
 from fewlabel_models.preprocessing import Prepared
+from fewlabel_service.monitoring.instruments import Instruments
+from fewlabel_service.monitoring.traffic import Traffic
 from fewlabel_service.settings import ServiceSettings
 from fewlabel_store.project import Project
 from fewlabel_store.sources.records import checked_text
+from fewlabel_training.publishing import Outcome, refit
 from fewlabel_training.workspace import Model, ServedModel
 
 logger = logging.getLogger("fewlabel")
@@ -41,6 +45,8 @@ class Embeddings:
 class Runtime:
     def __init__(self, settings: ServiceSettings) -> None:
         self.settings = settings
+        self.instruments = Instruments()
+        self.traffic = Traffic(settings.drift_window, self.instruments)
         self._threads = ThreadPoolExecutor(usable_cores(), "embed")
         self._alone = Bundle.load(settings.bundle) if settings.bundle else None
         self._served = None if self._alone else ServedModel(Project(settings.project))
@@ -78,6 +84,9 @@ class Runtime:
     def bundle(self) -> Bundle:
         return self._alone or self.model().bundle
 
+    def refit(self, *, wait: bool = True) -> Outcome:
+        return refit(self.served, wait=wait, watch=self.instruments.watch_refit)
+
     async def embed(self, encoder: Encoder, inputs: Sequence[WireInput]) -> Embeddings:
         if len(inputs) > self.settings.max_inputs:
             raise TooLarge(
@@ -104,12 +113,16 @@ class Runtime:
         self, encoder: Encoder, inputs: Sequence[WireInput], start: int
     ) -> tuple[np.ndarray, list[tuple[bool, int]]]:
         prepared: list[Prepared] = []
+        started = time.perf_counter()
         for position, each in enumerate(inputs, start):
             try:
                 prepared.append(encoder.prepare(from_wire(encoder.spec.kind, each)))
             except (InvalidInput, TooLarge) as error:
                 raise type(error)(f"inputs[{position}]: {error}") from None
-        return encoder.run(prepared), [(each.truncated, each.tokens) for each in prepared]
+        started = self.instruments.stage_done("prepare", started)
+        vectors = encoder.run(prepared)
+        self.instruments.stage_done("encode", started)
+        return vectors, [(each.truncated, each.tokens) for each in prepared]
 
 
 def runtime_of(request: Request) -> Runtime:

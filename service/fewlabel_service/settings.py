@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import PositiveFloat, PositiveInt, SecretStr
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -18,4 +18,5 @@ class ServiceSettings(BaseSettings):
     max_inputs: PositiveInt = 2048
     max_pending: PositiveInt = 256  # Requests in progress in one worker.
     lease_seconds: PositiveFloat = 600
+    drift_window: int = Field(500, ge=20, le=1_000_000)  # The predictions that drift is judged on.
     supervised: bool = True  # A worker ends when its parent process does.

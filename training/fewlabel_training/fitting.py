@@ -8,6 +8,8 @@ from typing import Literal
 import numpy as np
 
 from fewlabel_models.class_names import name_phrase
+from fewlabel_models.drift.reference import Reference
+from fewlabel_models.head import LinearHead
 from fewlabel_models.learning import Evidence, Learned, learn
 from fewlabel_store.snapshot import Labeled, Snapshot, snapshot
 from fewlabel_training.provenance import EncoderOrigin, PoolFigures, Provenance
@@ -32,6 +34,7 @@ class Material:
 class Candidate:
     material: Material
     learned: Learned | None
+    reference: Reference | None
     provenance: Provenance
 
 
@@ -69,6 +72,7 @@ def fit(
     if learned and len(material.validation):
         predicted = learned.head.probabilities(evidence.validation_vectors).argmax(axis=1)
         accuracy = float((predicted == evidence.validation_labels).mean())
+    reference = _reference(material, learned.head) if learned else None
     provenance = Provenance(
         trigger=trigger,
         revision=material.known.revision,
@@ -82,7 +86,15 @@ def fit(
         learning=learned.summary if learned else None,
         seconds=time.monotonic() - started,
     )
-    return Candidate(material, learned, provenance)
+    return Candidate(material, learned, reference, provenance)
+
+
+def _reference(material: Material, head: LinearHead) -> Reference | None:
+    """From the reserved inputs, whose labels play no part."""
+    pool, reserved = material.working.pool, material.known.reserved
+    familiar = pool.vectors[~np.isin(material.working.rows, reserved)]
+    held_out = material.workspace.embedded.vectors(reserved)
+    return Reference.fit(head, familiar, held_out, pool.base_width) if len(familiar) else None
 
 
 def _pool_figures(material: Material, learned: Learned) -> PoolFigures:

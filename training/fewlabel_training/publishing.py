@@ -1,5 +1,7 @@
 """Turning a fit into a model version, and deciding whether it is served. No torch."""
 
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -26,16 +28,27 @@ class Outcome:
         return cls(state.require_current(), state.promoted, state.reason)
 
 
-def refit(served: ServedModel, *, wait: bool = True) -> Outcome:
-    """Fit a head on every stored label, unless that has been done already."""
+def refit(
+    served: ServedModel,
+    *,
+    wait: bool = True,
+    watch: Callable[[Callable[[], Outcome]], Outcome] = operator.call,
+) -> Outcome:
+    """Fit a head on every stored label, unless that has been done already.
+
+    `watch` is given the work to run, if there is any, so that it can time it.
+    """
     project = served.project
     with project.lock(versions.LOCK, wait=wait):
         state = versions.serving(project)
         if state.revision == project.facts().revision:
             return Outcome.of(state)
-        model = served.current()
-        candidate = fit(model.workspace, model.provenance.origin, "refit")
-        return publish(candidate, model.bundle.encoder_files, model)
+        return watch(lambda: _fit_and_publish(served.current()))
+
+
+def _fit_and_publish(model: Model) -> Outcome:
+    candidate = fit(model.workspace, model.provenance.origin, "refit")
+    return publish(candidate, model.bundle.encoder_files, model)
 
 
 def publish(candidate: Candidate, encoder_files: list[Path], served: Model | None) -> Outcome:
@@ -56,9 +69,8 @@ def publish(candidate: Candidate, encoder_files: list[Path], served: Model | Non
         vector_columns=project.facts().vector_columns or [],
         provenance=candidate.provenance.model_dump(mode="json"),
     )
-    write_bundle(
-        project.versions / name, manifest, encoder_files, learned.head if learned else None
-    )
+    head = learned.head if learned else None
+    write_bundle(project.versions / name, manifest, encoder_files, head, candidate.reference)
     state = replace(state, promoted=verdict.promote, reason=verdict.reason)
     if verdict.promote:
         state = replace(state, history=[*state.history, name])

@@ -1,5 +1,6 @@
 """`/predict` and `/embed`, which need only a bundle."""
 
+import time
 from typing import Literal
 
 import numpy as np
@@ -91,8 +92,11 @@ async def predict(body: PredictRequest, request: Request) -> Response:
     bundle = runtime.bundle()
     bundle.require_head()
     embedded = await runtime.embed(bundle.encoder, body.inputs)
+    started = time.perf_counter()
     found = bundle.classify(embedded.vectors)
     answers = predictions(bundle.manifest.classes, found, embedded.truncated, body.top_k)
+    runtime.instruments.stage_done("classify", started)
+    runtime.traffic.observe(bundle, found)
     return json_response({"model_version": bundle.version, "predictions": answers})
 
 

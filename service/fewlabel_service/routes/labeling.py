@@ -13,7 +13,7 @@ from fewlabel_service.runtime import runtime_of
 from fewlabel_service.views import ItemView, Suggestion, view
 from fewlabel_store import items, labels, leases
 from fewlabel_training.exporting import pseudo_labels
-from fewlabel_training.publishing import Outcome, refit
+from fewlabel_training.publishing import Outcome
 
 router = new_router("labeling")
 
@@ -136,4 +136,4 @@ def undo(request: Request, body: UndoRequest = UndoRequest()) -> Undone:
 @router.post("/refit")
 def refit_now(request: Request, _body: Body | None = None) -> Outcome:
     """Reply once a head fitted on every acknowledged label is served, or was turned down."""
-    return refit(runtime_of(request).served)
+    return runtime_of(request).refit()

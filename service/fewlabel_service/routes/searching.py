@@ -1,5 +1,6 @@
 """`/search`."""
 
+import time
 from typing import Any, Self
 
 import numpy as np
@@ -58,7 +59,9 @@ async def search_items(body: SearchRequest, request: Request) -> Response:
     queries = None
     if body.inputs:
         queries = (await runtime.embed(model.bundle.encoder, body.inputs)).vectors
+    started = time.perf_counter()
     results = await run_in_threadpool(_results, model, body, queries)
+    runtime.instruments.stage_done("search", started)
     version = model.bundle.manifest.encoder_version
     return json_response({"encoder_version": version, "results": results})
 

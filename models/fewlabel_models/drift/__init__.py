@@ -1,0 +1,1 @@
+"""Telling whether traffic still resembles what a model version was made for."""

@@ -1,0 +1,1 @@
+"""Metrics, the window of recent predictions, and what they say about drift."""

@@ -1,0 +1,107 @@
+"""The metrics that describe the present. They are computed at each scrape, so none goes stale."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from prometheus_client import Metric
+
+from fewlabel_models.bundle import Bundle
+from fewlabel_service.monitoring.traffic import DriftReport
+from fewlabel_store.labels import pseudo_label_reviews
+from fewlabel_store.project import Project
+from fewlabel_store.status import status
+from fewlabel_training.provenance import PoolFigures, Provenance
+
+_OUTCOMES = {"confirmed": True, "corrected": False}
+
+
+def model_and_traffic(bundle: Bundle, records: np.ndarray, report: DriftReport) -> Iterator[Metric]:
+    provenance, manifest = Provenance.of(bundle.manifest), bundle.manifest
+    yield from _drift(records, report)
+    yield from _pseudo_labels(provenance.pool, manifest.classes, records)
+    info = Metric("fewlabel_model_info", "The served versions", "gauge")
+    info.add_sample(info.name, manifest.model_dump(include={"model_version", "encoder_version"}), 1)
+    yield info
+    age = time.time() - manifest.created_at.timestamp()
+    yield _single("model_age_seconds", "Time since the served version was made", age)
+    accuracy = provenance.validation_accuracy
+    yield _single("validation_accuracy", "Accuracy on the validation labels", accuracy)
+
+
+def labeling(project: Project) -> Iterator[Metric]:
+    found = status(project)
+    yield _single("items", "Items in the project", found.items)
+    by_use = {use: getattr(found, f"{use}_labels") for use in ("training", "validation", "test")}
+    yield _split("labels", "Items that people labeled", "use", by_use)
+    yield _single("disputed_items", "Items on which annotators disagree", found.disputed)
+    yield _single("refit_pending", "1 while labels wait for a refit", found.refit_pending)
+    yield _single("rollback_held", "1 while a rollback holds the version", found.rollback_held)
+
+
+def reviews(project: Project | None) -> Iterator[Metric]:
+    counts = pseudo_label_reviews(project) if project else {}
+    for name, meaning, selections in (
+        ("reviews", "Pseudo-labels that a person then labeled", {how for how, _ in counts}),
+        ("random_reviews", "Those of them drawn at random: an unbiased sample", {"review"}),
+    ):
+        metric = Metric(f"fewlabel_pseudo_label_{name}", meaning, "counter")
+        for outcome, confirmed in _OUTCOMES.items():
+            total = sum(counts.get((how, confirmed), 0) for how in selections)
+            metric.add_sample(f"{metric.name}_total", {"outcome": outcome}, total)
+        yield metric
+
+
+def _drift(records: np.ndarray, report: DriftReport) -> Iterator[Metric]:
+    yield _single("window_predictions", "Predictions in the window", report.window)
+    ready = report.state != "not_enough_data"
+    yield _single("window_ready", "1 once the window holds enough to test for drift", ready)
+    yield _single("drift_detected", "1 while a drift test fires", report.state == "drifting")
+    for part, meaning in (
+        ("value", "Each drift test's statistic"),
+        ("limit", "The value above which a drift test fires"),
+        ("fired", "1 while this drift test fires"),
+    ):
+        parts = {test.name: getattr(test, part) for test in report.tests}
+        yield _split(f"drift_test_{part}", meaning, "test", parts)
+    shift = next((abs(test.value) for test in report.tests if test.name == "confidence"), 0)
+    yield _single("confidence_drift", "Cliff's delta between window and reference, 0 to 1", shift)
+    accuracy = _mean(records["correct"])
+    yield _single("estimated_accuracy", "Accuracy on the window, estimated with no label", accuracy)
+
+
+def _pseudo_labels(
+    pool: PoolFigures | None, classes: Sequence[str], records: np.ndarray
+) -> Iterator[Metric]:
+    shares, per_class = {"traffic": _mean(records["accepted"])}, {}
+    if pool and pool.unlabeled:
+        shares["pool"] = pool.accepted / pool.unlabeled
+        counts = zip(classes, pool.accepted_per_class, pool.predicted_per_class, strict=True)
+        per_class = {name: accepted / total for name, accepted, total in counts if total}
+    meaning = "Share whose calibrated top probability reaches the threshold"
+    yield _split("pseudo_label_acceptance_ratio", meaning, "source", shares)
+    yield _split(
+        "pseudo_label_class_acceptance_ratio", f"{meaning}, in the pool", "class", per_class
+    )
+    errors = pool.expected_errors if pool else 0
+    yield _single("pseudo_label_expected_errors", "Sum of 1 - confidence over the accepted", errors)
+
+
+def _mean(values: np.ndarray) -> float | None:
+    return float(values.mean()) if len(values) else None
+
+
+def _single(name: str, meaning: str, value: float | None) -> Metric:
+    """A value that cannot be known yet has no sample."""
+    metric = Metric(f"fewlabel_{name}", meaning, "gauge")
+    if value is not None:
+        metric.add_sample(metric.name, {}, value)
+    return metric
+
+
+def _split(name: str, meaning: str, label: str, values: Mapping[str, float | None]) -> Metric:
+    metric = _single(name, meaning, None)
+    for key, value in values.items():
+        if value is not None:
+            metric.add_sample(metric.name, {label: key}, value)
+    return metric

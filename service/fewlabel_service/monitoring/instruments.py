@@ -1,0 +1,70 @@
+"""The metrics that count events. Workers write them to shared files, and a scrape adds them up."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from prometheus_client import Counter, Histogram, Metric, values
+from prometheus_client.multiprocess import MultiProcessCollector
+from prometheus_client.values import MultiProcessValue
+
+from fewlabel_training.publishing import Outcome
+
+_SCRATCH_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
+_STAGES = ("prepare", "encode", "classify", "search")
+
+_SECONDS = [0.00025 * 2**step for step in range(17)]
+_FIT_SECONDS = [0.25 * 2**step for step in range(11)]
+_CONFIDENCES = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 1.0]
+
+
+class Instruments:
+    """`scratch` is the folder that the workers share. Both launchers name a fresh one."""
+
+    def __init__(self) -> None:
+        if not os.environ.get(_SCRATCH_VARIABLE):  # Another ASGI server: this process is alone.
+            self._own_scratch = tempfile.TemporaryDirectory(prefix="fewlabel-")
+            os.environ[_SCRATCH_VARIABLE] = self._own_scratch.name
+        self.scratch = Path(os.environ[_SCRATCH_VARIABLE])
+        # The library chooses when it is imported, which may be before the folder is known.
+        values.ValueClass = MultiProcessValue()
+        self.requests = _counter("requests", "Requests answered", "route", "status")
+        self.request_seconds = _histogram("request_seconds", "Time to answer", _SECONDS, "route")
+        stages = _histogram("stage_seconds", "Time in one stage of a request", _SECONDS, "stage")
+        self._stages = {stage: stages.labels(stage) for stage in _STAGES}
+        self.confidence = _histogram("prediction_confidence", "Top-class probability", _CONFIDENCES)
+        self.predictions = _counter("predictions", "Predictions served", "class", "accepted")
+        self.unfamiliar = _counter("unfamiliar_predictions", "Predictions flagged unfamiliar")
+        self.refit_seconds = _histogram("refit_seconds", "Time to refit the head", _FIT_SECONDS)
+        self.refits = _counter("refits", "Refits of the head by this service", "outcome")
+        for outcome in ("promoted", "rejected", "failed"):
+            self.refits.labels(outcome)  # Prometheus sees a first failure only as a rise from 0.
+
+    def answered(self, route: str, status: int, started: float) -> None:
+        self.requests.labels(route, status).inc()
+        self.request_seconds.labels(route).observe(time.perf_counter() - started)
+
+    def stage_done(self, stage: str, started: float) -> float:
+        """`started` is a `time.perf_counter()`. Returns the start of the next stage."""
+        now = time.perf_counter()
+        self._stages[stage].observe(now - started)
+        return now
+
+    def watch_refit(self, refit: Callable[[], Outcome]) -> Outcome:
+        with self.refits.labels("failed").count_exceptions(), self.refit_seconds.time():
+            outcome = refit()
+        self.refits.labels("promoted" if outcome.promoted else "rejected").inc()
+        return outcome
+
+    def collect(self) -> Iterable[Metric]:
+        return MultiProcessCollector(None, str(self.scratch)).collect()
+
+
+def _counter(name: str, meaning: str, *labels: str) -> Counter:
+    return Counter(name, meaning, labels, namespace="fewlabel", registry=None)
+
+
+def _histogram(name: str, meaning: str, buckets: list[float], *labels: str) -> Histogram:
+    return Histogram(name, meaning, labels, namespace="fewlabel", registry=None, buckets=buckets)
