@@ -1,0 +1,128 @@
+"""The access rules, on every route in the route table."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from starlette.requests import HTTPConnection
+
+from fewlabel_service import launcher
+from fewlabel_service.access import refusal
+from fewlabel_service.app import ROUTERS
+from fewlabel_service.settings import ServiceSettings
+from fewlabel_store import versions
+from fewlabel_store.project import Project
+from tests.servers import serving
+
+ROUTES = [
+    (method, route.path)
+    for router in ROUTERS
+    for route in router.routes
+    for method in route.methods
+    if route.path != "/" and not route.path.startswith("/static/")
+] + [("GET", "/docs.json"), ("GET", "/schema.json")]
+INFERENCE = {"/predict", "/model", "/embed", "/search", "/metrics", "/v1/embeddings"}
+
+
+@pytest.fixture(scope="module")
+def keyed(text_template, tmp_path_factory):
+    project = shutil.copytree(text_template, tmp_path_factory.mktemp("served") / "project")
+    with serving(project=project, api_key="full-secret", inference_key="read-secret") as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def unkeyed(text_template, tmp_path_factory):
+    """Serves a copy of the bundle alone."""
+    bundle = tmp_path_factory.mktemp("alone") / "bundle"
+    shutil.copytree(versions.folder(Project(text_template)), bundle)
+    with serving("--bundle", bundle) as server:
+        yield server
+
+
+def statuses(server, **headers):
+    return {
+        (method, path): server.request(method, path, headers=headers).status_code
+        for method, path in ROUTES
+    }
+
+
+@pytest.mark.parametrize("authorization", ["", "Bearer wrong", "Bearer full-secre", "Basic ???"])
+def test_with_a_key_every_route_needs_it(keyed, authorization):
+    assert set(statuses(keyed, authorization=authorization).values()) == {401}
+    assert keyed.get("/readyz").status_code == keyed.get("/livez").status_code == 200
+
+
+def test_the_key_opens_every_route_for_any_host_and_is_never_logged(keyed):
+    found = statuses(keyed, authorization="Bearer full-secret", host="fewlabel.example")
+    assert not {401, 403, 500} & set(found.values())
+    assert "secret" not in keyed.log()
+
+
+def test_the_inference_key_opens_only_inference(keyed):
+    found = statuses(keyed, authorization="Bearer read-secret")
+    assert {path for (_, path), status in found.items() if status != 403} == INFERENCE
+
+
+def test_the_key_may_be_a_basic_password_or_a_same_origin_cookie(keyed):
+    cookie = {"cookie": "fewlabel_key=full-secret"}
+    assert keyed.get("/status", auth=("anyone", "full-secret")).status_code == 200
+    assert keyed.get("/status", headers=cookie | {"origin": keyed.url}).status_code == 200
+    assert (
+        keyed.post("/refit", headers=cookie | {"origin": "http://127.0.0.1:1"}).status_code == 401
+    )
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [{"host": "other.example"}, {"host": "127.0.0.1.example"}, {"origin": "http://other.example"}],
+)
+def test_with_no_key_a_foreign_host_or_origin_is_refused(unkeyed, headers):
+    assert set(statuses(unkeyed, **headers).values()) == {403}
+
+
+def test_with_no_key_a_peer_on_another_machine_is_refused():
+    scope = {"type": "http", "path": "/status", "headers": [(b"host", b"localhost")]}
+    assert refusal(HTTPConnection(scope | {"client": ("::1", 9)}), ServiceSettings()) is None
+    remote = HTTPConnection(scope | {"client": ("192.0.2.1", 9)})
+    assert refusal(remote, ServiceSettings()).status_code == 403
+
+
+def test_with_no_key_authorization_is_ignored_and_forms_are_refused(unkeyed):
+    body, anything = {"inputs": ["late"]}, {"authorization": "Bearer anything"}
+    assert unkeyed.post("/predict", json=body, headers=anything).status_code == 200
+    assert unkeyed.post("/predict", data=body).status_code == 415
+
+
+def test_a_bundle_alone_predicts_and_says_what_else_needs_a_project(unkeyed):
+    assert unkeyed.call("/predict", inputs=["refund tax"])["predictions"][0]["label"] == "billing"
+    reply = unkeyed.post("/next-to-label", json={})
+    assert (reply.status_code, "--project" in reply.text) == (409, True)
+    assert not re.search(r"(src|href)=.https?://", unkeyed.get("/").text)
+
+
+def test_another_address_gets_a_generated_key_that_is_kept_and_shown_once(
+    text_project, monkeypatch
+):
+    monkeypatch.setattr(launcher.os, "environ", {})
+    monkeypatch.setattr(launcher.uvicorn, "run", lambda *args, **options: None)
+    monkeypatch.setattr(launcher, "bindable", lambda host, port: port)
+    first, second = [], []
+    for said in (first, second):
+        launcher.serve(ServiceSettings(project=text_project), "192.0.2.1", 3000, said.append)
+    key = launcher.os.environ["FEWLABEL_API_KEY"]
+    assert len(key) >= 32
+    assert (key in " ".join(first), key in " ".join(second)) == (True, False)
+    assert (text_project / "api-key").stat().st_mode & 0o077 == 0
+
+
+def test_the_service_imports_no_torch_and_turns_telemetry_off():
+    check = (
+        "import sys, os, fewlabel_service.service;"
+        "from bentoml._internal.utils.analytics.usage_stats import do_not_track;"
+        "print('torch' in sys.modules, do_not_track(), os.environ['ORT_DISABLE_TELEMETRY'])"
+    )
+    ran = subprocess.run([sys.executable, "-c", check], env={}, capture_output=True, text=True)
+    assert ran.stdout.split() == ["False", "True", "1"], ran.stderr

@@ -1,0 +1,154 @@
+"""The label history, against examples and against a simple model of the store."""
+
+import tempfile
+from pathlib import Path
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+
+from fewlabel_models.errors import Conflict, InvalidInput, NotFound
+from fewlabel_store import classes, items, labels, schema
+from fewlabel_store.deleting import delete_items
+from fewlabel_store.importing import add_records
+from fewlabel_store.labels import Answer
+from fewlabel_store.project import Project
+from fewlabel_store.sources.records import Record
+from fewlabel_store.status import status
+
+
+@pytest.fixture
+def project(tmp_path):
+    project = Project(tmp_path, create=True)
+    add_records(project, "text", [Record("", "one", "1", "a"), Record("", "two", "2", "b")])
+    return project
+
+
+def current(project):
+    return {item.id: item.label for page in items.pages(project) for item in page}
+
+
+def test_the_migrations_build_todays_schema(project):
+    with project.database.read() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+
+
+def test_a_store_from_a_newer_release_is_refused(project):
+    with project.database.write() as connection:
+        connection.execute(sa.text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(InvalidInput, match="Upgrade fewlabel"):
+        Project(project.folder)
+
+
+def test_one_unknown_id_stores_none_of_the_labels(project):
+    with pytest.raises(NotFound, match="'3'"):
+        labels.record(project, [Answer("1", "new"), Answer("3", "a")], "ann")
+    assert (current(project), status(project).classes) == ({"1": "a", "2": "b"}, ["a", "b"])
+
+
+def test_two_opinions_are_kept_until_one_settles_them(project):
+    assert labels.record(project, [Answer("1", "b")], "ann").disputed == 0
+    assert labels.record(project, [Answer("1", None)], "bob").disputed == 1
+    assert labels.record(project, [Answer("1", "b")], "ann").unchanged == 1
+    assert labels.disputes(project, 10) == {0: {"ann": "b", "bob": None}}
+    labels.record(project, [Answer("1", "b")], "ann", settle=True)
+    assert (labels.disputes(project, 10), current(project)["1"]) == ({}, "b")
+    with project.database.read() as connection:
+        history = connection.execute(sa.select(schema.labels).filter_by(item_row=0)).all()
+    assert [each.annotator for each in history] == ["import", "ann", "bob", "ann"]
+
+
+def test_a_label_sent_under_an_old_name_reaches_the_renamed_class(project):
+    classes.rename(project, "a", "apple")
+    labels.record(project, [Answer("2", "A")], "ann")
+    assert current(project) == {"1": "apple", "2": "apple"}
+    with pytest.raises(Conflict, match="Merge"):
+        classes.rename(project, "b", "Apple")
+
+
+class StoreMachine(RuleBasedStateMachine):
+    """The model: a list of [item, annotator, label] opinions that undo and delete remove from."""
+
+    annotators = st.sampled_from(["ann", "bob"])
+
+    def __init__(self):
+        super().__init__()
+        self.scratch = tempfile.TemporaryDirectory()
+        self.project = Project(Path(self.scratch.name), create=True)
+        self.ids, self.opinions, self.names, self.made = [], [], ["a", "b", "c"], 0
+        classes.declare(self.project, self.names)
+
+    def teardown(self):
+        self.project.close()
+        self.scratch.cleanup()
+
+    def standing(self, item):
+        return {who: label for each, who, label in self.opinions if each == item}
+
+    @rule()
+    def add(self):
+        self.made += 1
+        self.ids.append(str(self.made))
+        add_records(self.project, "text", [Record("", f"text {self.made}", self.ids[-1])])
+
+    @precondition(lambda self: self.ids)
+    @rule(who=annotators, data=st.data())
+    def label(self, who, data):
+        item = data.draw(st.sampled_from(self.ids))
+        label = data.draw(st.sampled_from([*self.names, None]))
+        labels.record(self.project, [Answer(item, label)], who)
+        if self.standing(item).get(who, "nothing yet") != label:
+            self.opinions.append([item, who, label])
+
+    @rule(who=annotators)
+    def undo(self, who):
+        own = [at for at, opinion in enumerate(self.opinions) if opinion[1] == who]
+        if own:
+            assert labels.undo(self.project, who) == self.opinions.pop(own[-1])[0]
+        else:
+            with pytest.raises(Conflict, match="nothing to undo"):
+                labels.undo(self.project, who)
+
+    @precondition(lambda self: len(self.names) > 1)
+    @rule(data=st.data(), merge=st.booleans())
+    def merge_or_rename(self, data, merge):
+        old, new = data.draw(st.permutations(self.names))[:2]
+        if merge:
+            labels.merge_classes(self.project, old, new)
+        else:
+            self.names.append(new := f"{old}+")
+            classes.rename(self.project, old, new)
+        self.names.remove(old)
+        for opinion in self.opinions:
+            opinion[2] = new if opinion[2] == old else opinion[2]
+
+    @precondition(lambda self: self.ids)
+    @rule(data=st.data())
+    def delete(self, data):
+        item = data.draw(st.sampled_from(self.ids))
+        delete_items(self.project, [item])
+        self.ids.remove(item)
+        self.opinions = [opinion for opinion in self.opinions if opinion[0] != item]
+
+    @rule()
+    def restart(self):
+        self.project.close()
+        self.project = Project(self.project.folder)
+
+    @invariant()
+    def agrees(self):
+        latest = dict.fromkeys(self.ids) | {item: label for item, _, label in self.opinions}
+        assert current(self.project) == latest
+        found = status(self.project)
+        assert sorted(found.classes) == sorted(self.names)
+        assert found.disputed == sum(len(set(self.standing(i).values())) > 1 for i in self.ids)
+
+
+TestStoreAgainstAModel = StoreMachine.TestCase
+TestStoreAgainstAModel.settings = settings(
+    max_examples=15, stateful_step_count=40, derandomize=True, deadline=None, database=None
+)

@@ -1,0 +1,90 @@
+"""The reserved share and the audit order."""
+
+from collections import Counter, defaultdict
+
+import pytest
+from scipy.stats import chisquare
+
+from fewlabel_store import items, labels, leases, reserve
+from fewlabel_store.importing import add_records
+from fewlabel_store.project import Project
+from fewlabel_store.snapshot import snapshot
+from fewlabel_store.sources.records import Record
+from fewlabel_store.status import status
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path, create=True)
+
+
+def add(project, numbers, split=None, **fields):
+    records = [
+        Record(
+            **{"where": "", "input": f"text {n}", "id": str(n)}
+            | {k: f(n) for k, f in fields.items()}
+        )
+        for n in numbers
+    ]
+    return add_records(project, "text", records, split=split)
+
+
+def splits(project):
+    return {item.id: item.split for page in items.pages(project) for item in page}
+
+
+def audit_order(project):
+    with project.database.read() as connection:
+        return leases.audit_order(connection)
+
+
+def test_a_tenth_of_the_unlabeled_items_is_reserved_in_two_halves(project):
+    add(project, range(8000), label=lambda n: "a" if n < 2000 else None)
+    found = splits(project)
+    assert {found[str(n)] for n in range(2000)} == {"pool"}
+    counts = Counter(found.values())
+    assert counts["validation"] == pytest.approx(300, abs=50)
+    assert counts["test"] == pytest.approx(300, abs=50)
+
+
+def test_a_full_reserve_stays_uniform_and_never_takes_from_the_pool(project, monkeypatch):
+    monkeypatch.setattr(reserve, "MAX_RESERVED", 200)
+    pooled = set()
+    for start in range(0, 10_000, 2500):
+        add(project, range(start, start + 2500))
+        reserved = {key for key, split in splits(project).items() if split != "pool"}
+        assert len(reserved) == 200
+        assert not reserved & pooled
+        pooled = splits(project).keys() - reserved
+    assert chisquare(list(Counter(int(key) // 2500 for key in reserved).values())).pvalue > 0.01
+
+
+@pytest.mark.parametrize("field", ["input", "group"])
+def test_copies_and_groups_go_together_across_imports(project, field):
+    for start in (0, 300):
+        labeled = {"label": lambda n: "a" if n >= 450 else None}
+        add(project, range(start, start + 300), **{field: lambda n: f"same {n % 150}"}, **labeled)
+    together = defaultdict(set)
+    for key, split in splits(project).items():
+        together[int(key) % 150].add(split)
+    assert {len(found) for found in together.values()} == {1}
+    assert set().union(*together.values()) == {"pool", "validation", "test"}
+
+
+def test_a_declared_sample_takes_its_items_out_of_the_pool(project):
+    add(project, range(100))
+    in_pool = sum(splits(project)[str(n)] == "pool" for n in range(20))
+    assert add(project, range(20), split="validation", label=lambda n: "a").recalled == in_pool
+    assert (status(project).validation_labels, status(project).training_labels) == (20, 0)
+
+
+def test_a_label_counts_as_audit_only_once_the_order_reaches_its_item(project):
+    add(project, range(400))
+    described = items.describe(project, audit_order(project))
+    first, second = [row for row in audit_order(project) if described[row].split == "validation"][
+        :2
+    ]
+    labels.record(project, [labels.Answer(described[second].id, "a")], "ann")
+    assert (len(snapshot(project).validation), len(snapshot(project).training)) == (0, 0)
+    leases.grant(project, {first: leases.AUDIT}, "ann", 60)
+    assert snapshot(project).validation.rows.tolist() == [second]

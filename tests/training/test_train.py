@@ -1,0 +1,115 @@
+"""Training runs: reuse, resumption, settings and the comparison of encoders."""
+
+import numpy as np
+import pytest
+
+from fewlabel_models.encoder import Encoder
+from fewlabel_models.errors import Conflict, InvalidInput
+from fewlabel_models.neighbours import unit
+from fewlabel_store import labels, versions
+from fewlabel_store.importing import add_records
+from fewlabel_store.project import Project
+from fewlabel_store.sources.records import Record
+from fewlabel_training.mismatch import mismatch_warning
+from fewlabel_training.report.figures import build_report
+from fewlabel_training.settings import TrainSettings
+from fewlabel_training.train import next_settings, train
+from fewlabel_training.workspace import ServedModel
+from tests import samples
+from tests.tiny_backbones import text_backbone
+
+
+def test_the_pool_passes_through_the_backbone_once_even_if_interrupted(text_project, monkeypatch):
+    project, seen, embed = Project(text_project), [], Encoder.embed
+    new = [text for text, _ in samples.tickets(400, seed=3)]
+    add_records(project, "text", [Record("", text) for text in new])
+
+    def counting(self, inputs):
+        if inputs[0] == new[300] and None not in seen:
+            seen.append(None)
+            raise KeyboardInterrupt
+        seen.extend(inputs)
+        return embed(self, inputs)
+
+    monkeypatch.setattr(Encoder, "embed", counting)
+    with pytest.raises(KeyboardInterrupt):
+        train(project, next_settings(project, {}))
+    assert versions.serving(project).current == "v1"
+    assert train(project, next_settings(project, {})).promoted
+    assert [seen.count(text) for text in new[:256] + new[300:384]] == [1] * 340
+    assert samples.tickets(1)[0][0] not in seen
+
+
+def test_stored_vectors_are_those_that_the_served_encoder_gives(text_project):
+    model = ServedModel(Project(text_project)).current()
+    served = model.bundle.encoder.embed([text for text, _ in samples.tickets(600)])
+    np.testing.assert_allclose(
+        model.workspace.embedded.file.read(np.arange(600)), served, atol=1e-5
+    )
+
+
+def test_a_worse_encoder_does_not_replace_the_served_one(text_project, tmp_path):
+    project = Project(text_project)
+    answers = [labels.Answer(f"t{n}", topic) for n, (_, topic) in enumerate(samples.tickets(60))]
+    labels.record(project, answers, "ann")
+    before = ServedModel(project).current().bundle.manifest.encoder_version
+    illiterate = text_backbone(tmp_path / "letters-only", [])
+    outcome = train(project, TrainSettings(backbone=str(illiterate), adapter=False))
+    assert not outcome.promoted
+    assert "encoder is worse" in outcome.reason
+    served = ServedModel(project).current()
+    assert served.bundle.manifest.encoder_version == before
+    assert served.provenance.training_labels > 40
+
+
+def test_fine_tuning_needs_validation_labels_and_must_win_on_them(text_project):
+    project = Project(text_project)
+    settings = next_settings(project, {"fine_tune": {"steps": 2}})
+    with pytest.raises(Conflict, match="0 are too few"):
+        train(project, settings)
+    sample = [Record("", text, label=topic) for text, topic in samples.tickets(45, seed=5)]
+    add_records(project, "text", sample, split="validation")
+    outcome = train(project, settings)
+    assert "Fine-tuning did not win" in outcome.reason
+    assert next_settings(project, {}).fine_tune is None
+
+
+def test_a_second_training_run_is_refused_while_one_is_going(text_project):
+    project = Project(text_project)
+    with project.lock("train"), pytest.raises(Conflict, match="Another `train`"):
+        train(project, next_settings(project, {}))
+
+
+def test_options_left_out_keep_their_values_until_the_backbone_changes():
+    first = TrainSettings().updated({"pretrain": {"objective": "rica", "steps": 9}, "seed": 4})
+    assert first.backbone == "none"
+    assert first.updated({"learn": {"head": "svm"}}).pretrain.steps == 9
+    assert first.updated({"backbone": "a/b"}) == TrainSettings(backbone="a/b", seed=4)
+
+
+@pytest.mark.parametrize(
+    ("given", "kind", "cause"),
+    [
+        ({"backbone": "a/b", "pretrain": {"objective": "rica"}}, "image", "--backbone none"),
+        ({"backbone": "a/b"}, "vector", "no pretrained backbone"),
+        ({"pretrain": {"objective": "rica"}}, "text", "does not apply to texts"),
+    ],
+)
+def test_senseless_pairings_are_refused(given, kind, cause):
+    with pytest.raises(InvalidInput, match=cause):
+        TrainSettings().updated(given).check(kind)
+
+
+def test_unlabeled_data_from_elsewhere_draws_a_warning():
+    rng = np.random.default_rng(0)
+    here, also_here = (unit(rng.normal(1, 0.5, (count, 8))) for count in (40, 500))
+    assert mismatch_warning(here, also_here, "items") is None
+    assert "look unlike" in mismatch_warning(here, -also_here, "items")
+
+
+def test_the_report_finds_a_planted_mistake(text_project):
+    project = Project(text_project)
+    answers = [labels.Answer(f"t{n}", topic) for n, (_, topic) in enumerate(samples.tickets(60))]
+    labels.record(project, [labels.Answer("t0", "login"), *answers[1:]], "ann")
+    mistakes = build_report(ServedModel(project).current()).likely_mistakes
+    assert [(each.id, each.suggestion) for each in mistakes] == [("t0", "billing")]
