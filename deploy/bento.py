@@ -1,12 +1,14 @@
 """The entry point of a bento, which holds fewlabel's source and does not install it."""
 
 import sys
+import tomllib
 from importlib import import_module
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 sys.path[:0] = [str(ROOT / folder) for folder in ("models", "service", "store", "training")]
+DEPENDENCIES = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
 
 Fewlabel = import_module("fewlabel_service.service").Fewlabel
 Fewlabel.image = import_module("bentoml.images").Image(lock_python_packages=False)
-Fewlabel.image.pyproject_toml(str(ROOT / "pyproject.toml"))
+Fewlabel.image.python_packages(*DEPENDENCIES)

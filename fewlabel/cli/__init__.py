@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from fewlabel.cli import data, models, running, scoring, training
+from fewlabel.cli import batch, data, models, running, scoring, training
 from fewlabel.cli.console import fail
 from fewlabel_models.errors import FewlabelError
 
@@ -20,9 +20,12 @@ for command in (
     data.add,
     training.train,
     running.serve,
+    batch.predict,
+    batch.embed,
     data.status,
     data.export,
     data.delete,
+    data.backup,
     scoring.evaluate,
     scoring.report,
     scoring.simulate,

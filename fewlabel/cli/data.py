@@ -101,6 +101,14 @@ def delete(
     show({"deleted": count}, f"Deleted {count} items.", as_json)
 
 
+def backup(folder: Path, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
+    """Copy the project to FOLDER, even while it is being served. The copy is a project."""
+    from fewlabel_store.backup import back_up
+
+    back_up(open_project(project), folder)
+    show({"backup": str(folder)}, f"Copied the project to {folder}.", as_json)
+
+
 @classes.command("list")
 def list_classes(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
     """Show each class and its number of labels."""

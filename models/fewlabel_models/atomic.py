@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from fewlabel_models.errors import Conflict
+
 PARTIAL = ".partial-"
 
 
@@ -25,6 +27,11 @@ def staged(target: Path, *, durable: bool = True) -> Iterator[Path]:
             flush(target.parent)
     finally:
         remove(draft)
+
+
+def require_free(folder: Path) -> None:
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise Conflict(f"{folder} exists and is not empty. Name a new folder.")
 
 
 def write_text(target: Path, text: str) -> None:

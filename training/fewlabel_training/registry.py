@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from fewlabel_models.atomic import PARTIAL, remove, staged
+from fewlabel_models.atomic import PARTIAL, remove, require_free, staged
 from fewlabel_models.bundle import Bundle
 from fewlabel_models.errors import Conflict, FewlabelError
 from fewlabel_models.manifest import Manifest, read_manifest
@@ -92,8 +92,7 @@ def lift_hold(project: Project) -> None:
 
 
 def export(project: Project, target: Path, version: str | None = None) -> Manifest:
-    if target.exists() and (target.is_file() or any(target.iterdir())):
-        raise Conflict(f"{target} exists and is not empty. Name a new folder.")
+    require_free(target)
     bundle = Bundle.load(versions.folder(project, version))
     with staged(target.resolve()) as draft:
         shutil.copytree(bundle.folder, draft)

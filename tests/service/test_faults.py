@@ -1,0 +1,125 @@
+"""Kills, damage and backups, against real processes."""
+
+import itertools
+import random
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+import psutil
+
+from fewlabel_store import items, versions
+from fewlabel_store.backup import back_up
+from fewlabel_store.project import STORE_FILE, Project
+from fewlabel_store.status import status
+from tests import samples
+from tests.servers import eventually, free_port, serving
+
+TOPICS = [topic for _, topic in samples.tickets(600)]
+
+
+def keep_labeling(url, acknowledged):
+    """Label until the server stops answering."""
+    with httpx.Client(base_url=url, timeout=60) as client:
+        for n in range(12, 600):
+            try:
+                reply = client.post(
+                    "/labels", json={"labels": [{"id": f"t{n}", "label": TOPICS[n]}]}
+                )
+            except httpx.TransportError:
+                return
+            assert reply.status_code == 200
+            acknowledged.append(f"t{n}")
+            time.sleep(0.02)
+
+
+def labeled_ids(folder):
+    return {item.id for page in items.pages(Project(folder)) for item in page if item.label}
+
+
+def workers_of(server):
+    children = psutil.Process(server.process.pid).children()
+    return [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+
+
+def test_kills_lose_no_acknowledged_label_and_leave_the_port_free(text_project):
+    port, acknowledged = free_port(), []
+    with (
+        serving(project=text_project, workers=2, port=port) as server,
+        ThreadPoolExecutor() as pool,
+    ):
+        victim = workers_of(server)[0]
+        victim.kill()
+        eventually(lambda: len([w for w in workers_of(server) if w.pid != victim.pid]) == 2)
+        labeling = pool.submit(keep_labeling, server.url, acknowledged)
+        eventually(lambda: len(acknowledged) > 40)
+        hit, orphan = workers_of(server)
+        server.process.kill()
+        hit.kill()
+        labeling.result()
+        eventually(lambda: not orphan.is_running() or orphan.status() == psutil.STATUS_ZOMBIE)
+    assert set(acknowledged) <= labeled_ids(text_project)
+    with serving(project=text_project, port=port) as again:
+        assert again.call("/refit")["promoted"]
+        assert again.call("/predict", inputs=["refund tax"])["predictions"][0]["label"] == "billing"
+
+
+def test_an_import_killed_at_random_moments_resumes(tmp_path):
+    data, folder = samples.ticket_csv(tmp_path / "big.csv", 16_000, 500), tmp_path / "project"
+    command = [sys.executable, "-m", "fewlabel", "add", data, "--project", folder]
+    rng = random.Random(0)
+    for goal in (1, 6000):
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+            eventually(lambda: (folder / STORE_FILE).exists())
+            eventually(lambda goal=goal: status(Project(folder)).items >= goal)
+            time.sleep(rng.uniform(0, 0.1))
+            process.kill()
+    subprocess.run(command, check=True, capture_output=True)
+    found = status(Project(folder))
+    assert (found.items, found.labeled) == (16_000, 500)
+
+
+def test_a_damaged_version_leaves_the_last_good_one_serving(text_project):
+    with serving(project=text_project) as server:
+        project = Project(text_project)
+        (project.versions / "v2").mkdir()
+        (project.versions / "v2" / "manifest.json").write_text("{")
+        versions.save(project, versions.Serving(["v1", "v2"], revision=project.facts().revision))
+        assert server.call("/predict", inputs=["zq-private late"])["model_version"] == "v1"
+        assert "is damaged" in server.log()
+        assert "zq-private" not in server.log()
+
+
+def test_a_backup_taken_while_labeling_holds_every_earlier_label_and_serves(text_project, tmp_path):
+    acknowledged = []
+    with ThreadPoolExecutor() as pool, serving(project=text_project) as server:
+        pool.submit(keep_labeling, server.url, acknowledged)
+        eventually(lambda: len(acknowledged) > 30)
+        earlier = set(acknowledged)
+        back_up(Project(text_project), tmp_path / "backup")
+    assert earlier <= labeled_ids(tmp_path / "backup")
+    with serving(project=tmp_path / "backup") as restored:
+        assert restored.call("/refit")["promoted"]
+        assert len(restored.call("/search", ids=["t1"])["results"][0]) == 10
+
+
+def test_overload_is_refused_while_probes_answer_and_sigterm_drains(text_project):
+    words = itertools.cycle(samples.WORDS)
+    slow = {"inputs": [" ".join(itertools.islice(words, 40))] * 20_000, "top_k": 1}
+    with serving(project=text_project, max_pending=1, max_inputs=20_000) as server:
+        with ThreadPoolExecutor() as pool:
+
+            def send():
+                while True:
+                    reply = httpx.post(f"{server.url}/predict", json=slow, timeout=120)
+                    if reply.status_code != 429:
+                        return reply
+
+            pending = pool.submit(send)
+            eventually(lambda: server.get("/classes").headers.get("retry-after"))
+            assert server.get("/readyz").status_code == 200
+            server.process.terminate()
+            assert len(pending.result().json()["predictions"]) == 20_000
+        server.process.wait(30)
