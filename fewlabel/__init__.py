@@ -1,1 +1,51 @@
-"""A served classifier from unlabeled data and a few labels."""
+"""A served classifier from unlabeled data and a few labels.
+
+`Client` talks to a server. `Model` runs a bundle in this process.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from fewlabel_models.errors import (
+    Conflict,
+    FewlabelError,
+    InvalidInput,
+    NotFound,
+    TooLarge,
+    Unavailable,
+)
+
+if TYPE_CHECKING:
+    from fewlabel.client import Client
+    from fewlabel.inputs import NewItem
+    from fewlabel.model import Model
+    from fewlabel.results import Embeddings, Prediction
+
+__all__ = [
+    "Client",
+    "Conflict",
+    "Embeddings",
+    "FewlabelError",
+    "InvalidInput",
+    "Model",
+    "NewItem",
+    "NotFound",
+    "Prediction",
+    "TooLarge",
+    "Unavailable",
+]
+
+_HOMES = {
+    "Client": "client",
+    "Embeddings": "results",
+    "Model": "model",
+    "NewItem": "inputs",
+    "Prediction": "results",
+}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command line starts at once."""
+    if name not in _HOMES:
+        raise AttributeError(f"module 'fewlabel' has no attribute {name!r}")
+    return getattr(import_module(f"fewlabel.{_HOMES[name]}"), name)

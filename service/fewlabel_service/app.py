@@ -6,7 +6,15 @@ from fastapi import FastAPI
 
 from fewlabel_service.errors import ErrorReply, handle_errors
 from fewlabel_service.gate import unexpected_failure
-from fewlabel_service.routes import collection, inference, labeling, monitoring, searching
+from fewlabel_service.routes import (
+    collection,
+    inference,
+    label_studio,
+    labeling,
+    monitoring,
+    openai,
+    searching,
+)
 
 ROUTERS = [
     inference.router,
@@ -14,6 +22,8 @@ ROUTERS = [
     labeling.router,
     collection.router,
     monitoring.router,
+    openai.router,
+    label_studio.router,
 ]
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr
+from pydantic import Field, HttpUrl, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -19,4 +19,7 @@ class ServiceSettings(BaseSettings):
     max_pending: PositiveInt = 256  # Requests in progress in one worker.
     lease_seconds: PositiveFloat = 600
     drift_window: int = Field(500, ge=20, le=1_000_000)  # The predictions that drift is judged on.
+    label_studio_url: HttpUrl | None = None  # The only host that images are fetched from.
+    label_studio_token: SecretStr | None = None
+    label_studio_seconds: PositiveFloat = 20  # For one image.
     supervised: bool = True  # A worker ends when its parent process does.

@@ -58,6 +58,8 @@ def record(
             class_id = None if answer.label is None else known.ensure(answer.label)
             held = {who: known.current(event.class_id) for who, event in standing[row].items()}
             repeated = annotator in held and held[annotator] == class_id
+            if repeated and answer.external_id:  # Each must be withdrawable on its own.
+                repeated = standing[row][annotator].external_id == answer.external_id
             if repeated and not (settle and len(held) > 1):
                 continue
             pseudo = known.find(answer.pseudo_label) if answer.pseudo_label and not held else None

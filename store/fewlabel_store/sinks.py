@@ -15,15 +15,17 @@ from fewlabel_models.errors import InvalidInput
 from fewlabel_store.formula_guard import guard
 
 Rows = Iterator[dict[str, Any]]
+Columns = dict[str, Any]
 
 _PARQUET_GROUP_ROWS = 8192
 
 
-def write_rows(path: Path, rows: Iterable[dict[str, Any]], columns: dict[str, type]) -> int:
+def write_rows(path: Path, rows: Iterable[dict[str, Any]], columns: Columns) -> int:
     """Write `rows` in the format that the suffix names, and return how many there were.
 
     `columns` gives each column's type, in order: str, int, float, bool or list (of floats; an
-    array will do). A missing key is null. A file already at `path` survives any failure.
+    array will do). Values are left as they are under `object` in JSONL, and under an Arrow type
+    in Parquet. A missing key is null. A file already at `path` survives any failure.
     """
     write = _WRITERS.get(path.suffix.lower())
     if write is None:
@@ -54,9 +56,9 @@ def write_rows(path: Path, rows: Iterable[dict[str, Any]], columns: dict[str, ty
     return count
 
 
-def _typed(value: Any, kind: type) -> Any:
-    if value is None:
-        return None
+def _typed(value: Any, kind: Any) -> Any:
+    if value is None or kind is object or not isinstance(kind, type):
+        return value
     return np.ascontiguousarray(value, np.float32) if kind is list else kind(value)
 
 
@@ -66,20 +68,20 @@ def _cell(value: Any) -> Any:
     return guard(value) if isinstance(value, str) else value
 
 
-def _write_csv(path: Path, rows: Rows, columns: dict[str, type]) -> None:
+def _write_csv(path: Path, rows: Rows, columns: Columns) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(map(guard, columns))
         writer.writerows(map(_cell, row.values()) for row in rows)
 
 
-def _write_jsonl(path: Path, rows: Rows, columns: dict[str, type]) -> None:
+def _write_jsonl(path: Path, rows: Rows, columns: Columns) -> None:
     option = orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_APPEND_NEWLINE
     with path.open("wb") as file:
         file.writelines(orjson.dumps(row, option=option) for row in rows)
 
 
-def _write_parquet(path: Path, rows: Rows, columns: dict[str, type]) -> None:
+def _write_parquet(path: Path, rows: Rows, columns: Columns) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -90,13 +92,13 @@ def _write_parquet(path: Path, rows: Rows, columns: dict[str, type]) -> None:
         bool: pa.bool_(),
         list: pa.list_(pa.float32()),
     }
-    schema = pa.schema([(name, types[kind]) for name, kind in columns.items()])
+    schema = pa.schema([(name, types.get(kind, kind)) for name, kind in columns.items()])
     with path.open("wb") as file, pq.ParquetWriter(file, schema) as writer:
         while group := list(islice(rows, _PARQUET_GROUP_ROWS)):
             writer.write_table(pa.Table.from_pylist(group, schema))
 
 
-_WRITERS: dict[str, Callable[[Path, Rows, dict[str, type]], None]] = {
+_WRITERS: dict[str, Callable[[Path, Rows, Columns], None]] = {
     ".csv": _write_csv,
     ".jsonl": _write_jsonl,
     ".parquet": _write_parquet,

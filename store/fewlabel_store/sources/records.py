@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from pydantic import BaseModel
 
@@ -68,6 +68,9 @@ class Source:
     metadata_columns: tuple[str, ...] = ()
     vector_columns: tuple[str, ...] = ()
     """The numeric columns that make up each vector, in order."""
+    columns: tuple[str, ...] = ()
+    cells: Callable[[], Iterator[dict[str, Any]]] | None = None
+    """A table's rows as written, one for each entry of `read`; empty where none can be parsed."""
 
     def __iter__(self) -> Iterator[Record | Rejected]:
         return self.read()

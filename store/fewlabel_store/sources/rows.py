@@ -46,9 +46,13 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
         # pandas writes 1 as 1.0 in a column that has blanks.
         return label[:-2] if label and untyped and _WHOLE_FLOAT.fullmatch(label) else label
 
+    def unguarded(cells: Cells) -> Cells:
+        return {name: unguard(cell) for name, cell in cells.items()} if guarded else cells
+
+    def as_written() -> Iterator[Cells]:
+        return ({} if isinstance(row, Rejected) else unguarded(row[1]) for row in table.rows())
+
     def record(where: str, cells: Cells) -> Record:
-        if guarded:
-            cells = {name: unguard(cell) for name, cell in cells.items()}
         content, image_path = read_input(cells)
         label = label_of(cells)
         return Record(
@@ -69,7 +73,7 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
                 continue
             where = f"row {row[0]}"
             try:
-                yield record(where, row[1])
+                yield record(where, unguarded(row[1]))
             except (InvalidInput, TooLarge) as error:
                 yield Rejected(where, str(error))
 
@@ -84,6 +88,8 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
         id_column=layout.id,
         metadata_columns=layout.metadata,
         vector_columns=layout.inputs if layout.kind == "vector" else (),
+        columns=tuple(table.columns),
+        cells=as_written,
     )
 
 

@@ -1,0 +1,55 @@
+"""A model bundle in this process: no server, no project, no torch."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from fewlabel.inputs import Given, blaming, listed_inputs, model_input
+from fewlabel.results import Embeddings, Prediction
+from fewlabel_models.bundle import Bundle
+from fewlabel_models.errors import InvalidInput
+from fewlabel_models.inputs import Kind
+from fewlabel_models.predictions import predictions
+
+_ROWS_AT_ONCE = 1024
+
+
+class Model:
+    """Answers as a server with the same bundle would. Safe to share between threads.
+
+    `folder` comes from `fewlabel models export DIR`. Each input is run on `threads` cores.
+    """
+
+    def __init__(self, folder: str | os.PathLike[str], *, threads: int = 1) -> None:
+        self._bundle = Bundle.load(Path(folder), threads=threads)
+        self.kind: Kind = self._bundle.encoder.spec.kind
+        self.classes: tuple[str, ...] = tuple(self._bundle.manifest.classes)
+        self.model_version: str = self._bundle.version
+        self.encoder_version: str = self._bundle.manifest.encoder_version
+        self.dimensions: int = self._bundle.encoder.spec.dimensions
+
+    def predict(
+        self, inputs: Iterable[Given] | Given, *, top_k: int | None = None
+    ) -> list[Prediction]:
+        """One prediction for each input, listing `top_k` classes or all."""
+        if top_k is not None and top_k < 1:
+            raise InvalidInput(f"top_k is {top_k}. Pass 1 or more, or None for every class.")
+        self._bundle.require_head()
+        embedded, answers = self.embed(inputs), []
+        for start in range(0, len(embedded.vectors), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            found = self._bundle.classify(embedded.vectors[part])
+            answers += predictions(self.classes, found, embedded.truncated[part], top_k)
+        return [Prediction(**vars(each), model_version=self.model_version) for each in answers]
+
+    def embed(self, inputs: Iterable[Given] | Given) -> Embeddings:
+        given, encoder = listed_inputs(self.kind, inputs), self._bundle.encoder
+        vectors, truncated = np.empty((len(given), self.dimensions), np.float32), []
+        for position, value in enumerate(given):
+            with blaming("inputs", position):
+                prepared = encoder.prepare(model_input(self.kind, value))
+                vectors[position] = encoder.run([prepared])[0]
+            truncated.append(prepared.truncated)
+        return Embeddings(vectors, truncated, self.encoder_version)
