@@ -39,8 +39,8 @@ class Task:
 
 
 def images(folder: Path) -> Task:
-    pool, labels = fashion_mnist(folder, "train", 10_000)
-    test, truth = fashion_mnist(folder, "t10k", 5000)
+    pool, labels = fashion_mnist(folder, "train", 5000)
+    test, truth = fashion_mnist(folder, "t10k", 3000)
     return Task("image", [png(x) for x in pool], labels, [png(x) for x in test], truth, 10)
 
 

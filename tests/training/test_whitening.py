@@ -43,11 +43,11 @@ def test_one_stray_reading_neither_flattens_its_column_nor_swamps_its_row(rows):
     assert standardised[0, 0] == -8
 
 
-def test_a_rare_flag_survives_and_a_constant_column_is_ignored(rows):
+def test_a_rare_flag_survives_and_a_constant_column_may_start_to_vary(rows):
     rows[:, 0], rows[:, 1], rows[7, 0] = 0, 5, 1
     standardize = Standardize(rows)
     assert standardize(rows)[7, 0] == pytest.approx(7)
-    assert not standardize(rows + 1)[:, 1].any()
+    assert standardize(rows + 1)[0, 1] == pytest.approx(1 / 5)
 
 
 @pytest.mark.parametrize("method", ["none", "mean", "standard", "pca", "zca"])

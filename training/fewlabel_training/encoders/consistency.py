@@ -24,20 +24,19 @@ class ConsistentClassifier(nn.Module):
     A head that starts at random would bend good features out of shape before it caught up.
     """
 
-    centre: Tensor
-
     def __init__(
         self, encoder: nn.Module, vectors: Tensor, classes: Tensor, views: Views, weight: float
     ) -> None:
         super().__init__()
         self.encoder, self.views, self.weight = encoder, views, weight
-        self.register_buffer("centre", vectors.mean(dim=0))
-        sums = functional.one_hot(classes).T.float() @ (vectors - self.centre)
+        sums = functional.one_hot(classes).T.float() @ (vectors - vectors.mean(dim=0))
         self.prototypes = nn.Parameter(functional.normalize(sums, dim=1))
 
     def forward(self, batch: Tensor) -> Tensor:
-        vectors = functional.normalize(self.encoder(batch) - self.centre, dim=1)
-        return _LOGIT_SCALE * vectors @ self.prototypes.T
+        """Logits of a centred batch: otherwise shifting every vector would make views agree."""
+        vectors = self.encoder(batch)
+        centred = functional.normalize(vectors - vectors.mean(dim=0), dim=1)
+        return _LOGIT_SCALE * centred @ self.prototypes.T
 
     def loss(
         self, labeled: Tensor, classes: Tensor, unlabeled: Tensor | None, random: Randomness

@@ -1,5 +1,6 @@
 """A corpus decoded once into a memory-mapped file, from which batches are drawn."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -15,6 +16,7 @@ from fewlabel_training.encoders.randomness import Randomness
 from fewlabel_training.encoders.views import ABSENT
 
 _READ_BATCH = 64
+_SAMPLE_VALUES = 2**26
 
 
 class Decoded:
@@ -42,6 +44,16 @@ class Decoded:
     def draw(self, count: int, random: Randomness) -> Tensor:
         """Up to `count` distinct items."""
         return self.at(random.positions(len(self), count), random.device)
+
+    def sample(self, count: int, seed: int) -> Tensor:
+        """Up to `count` items for statistics; fewer if they would fill more than 256 MB."""
+        return self.draw(min(count, _SAMPLE_VALUES // self._rows[0].size), Randomness(seed))
+
+
+def subset(corpus: Corpus, count: int, seed: int) -> Corpus:
+    """Up to `count` items, drawn uniformly and read only when asked for."""
+    chosen = np.sort(Randomness(seed).positions(len(corpus), count))
+    return replace(corpus, size=len(chosen), read=lambda at: corpus.read(chosen[at].tolist()))
 
 
 def _decode(corpus: Corpus, preprocessor: Preprocessor, path: Path, progress: Progress) -> None:

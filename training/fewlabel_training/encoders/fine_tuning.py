@@ -1,7 +1,7 @@
 """Training a backbone, or the from-scratch network, end to end on the labels."""
 
 import shutil
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from fewlabel_training.encoders.backbones import CHECKED_ITEMS, load_backbone
 from fewlabel_training.encoders.checkpoints import run_folder
 from fewlabel_training.encoders.consistency import ConsistentClassifier
 from fewlabel_training.encoders.contact_sheet import contact_sheet
-from fewlabel_training.encoders.decoded import Decoded
+from fewlabel_training.encoders.decoded import Decoded, subset
 from fewlabel_training.encoders.export import export_encoder
 from fewlabel_training.encoders.networks import build_network
 from fewlabel_training.encoders.pretraining import SAMPLE, PretrainResult, examine
@@ -83,8 +83,10 @@ def fine_tune(
     identity = backbone, corpus.fingerprint, labeled.fingerprint, classes.tolist(), settings, seed
     work = run_folder(checkpoints, *identity)
     examples = Decoded(labeled, preprocessor, work / "labeled.npy", progress)
-    pool = Decoded(_some(corpus, recipe.unlabeled, seed), preprocessor, work / "pool.npy", progress)
-    sample = pool.draw(recipe.sample, Randomness(seed))
+    pool = Decoded(
+        subset(corpus, recipe.unlabeled, seed), preprocessor, work / "pool.npy", progress
+    )
+    sample = pool.sample(recipe.sample, seed)
     with seeded_weights(seed):
         encoder = (
             _TrainableBackbone(module, preprocessor)
@@ -98,7 +100,9 @@ def fine_tune(
     firsts = np.concatenate(
         [np.flatnonzero(classes == each)[:_EXAMPLES_PER_CLASS] for each in range(len(present))]
     )
-    vectors = readout.apply(encoder.train(), examples.at(firsts))
+    with progress.stage("Starting the head"):
+        parts = np.array_split(firsts, -(-len(firsts) // recipe.batch))
+        vectors = torch.cat([readout.apply(encoder, examples.at(part)) for part in parts])
     model = ConsistentClassifier(encoder, vectors, targets[firsts], views, settings.consistency)
 
     def loss_of(random: Randomness) -> Tensor:
@@ -179,8 +183,3 @@ def _frame(preprocessor: Preprocessor) -> list[int]:
     if isinstance(preprocessor.spec, TextSpec) and preprocessor.tokenizer:
         return preprocessor.tokenizer.encode(preprocessor.spec.prefix).ids
     return []
-
-
-def _some(corpus: Corpus, count: int, seed: int) -> Corpus:
-    chosen = np.sort(Randomness(seed).positions(len(corpus), count))
-    return replace(corpus, size=len(chosen), read=lambda at: corpus.read(chosen[at].tolist()))

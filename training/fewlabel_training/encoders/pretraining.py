@@ -14,12 +14,12 @@ from fewlabel_training.corpus import Corpus
 from fewlabel_training.encoders import readout
 from fewlabel_training.encoders.checkpoints import run_folder
 from fewlabel_training.encoders.contact_sheet import ContactSheet, contact_sheet
-from fewlabel_training.encoders.decoded import Decoded
+from fewlabel_training.encoders.decoded import Decoded, subset
 from fewlabel_training.encoders.export import export_encoder
 from fewlabel_training.encoders.guards import Health, chance_warnings, check_collapse
 from fewlabel_training.encoders.objectives import contrastive, masked, rica, vicreg
 from fewlabel_training.encoders.objectives.base import Objective, Setup
-from fewlabel_training.encoders.randomness import Randomness, seeded_weights
+from fewlabel_training.encoders.randomness import seeded_weights
 from fewlabel_training.encoders.scratch_preprocessing import LARGEST_SIDE, choose_preprocessor
 from fewlabel_training.encoders.training_loop import Budget, Run, train
 from fewlabel_training.encoders.whitening import whiten_vectors
@@ -40,6 +40,8 @@ OBJECTIVES: dict[ObjectiveName, Callable[[Setup], Objective]] = {
 BATCH = 128
 SAMPLE = 4096
 """Items on which statistics are estimated."""
+
+_WHITENING_SAMPLE = 20_000
 
 
 class PretrainResult(BaseModel, frozen=True):
@@ -73,21 +75,23 @@ def pretrain(
     """Write a base encoder to `folder`. Called again after an interruption, it carries on."""
     settings.check(corpus.kind)
     name = settings.objective_for(corpus.kind)
-    needed = 2 if name else 1
-    if len(corpus) < needed:
+    fewest = 2 if name else 1
+    if len(corpus) < fewest:
         raise Conflict(
-            f"Training an encoder takes at least {needed} items, and there are {len(corpus)}. "
+            f"Training an encoder takes at least {fewest} items, and there are {len(corpus)}. "
             "Add more with `fewlabel add`."
         )
-    preprocessor = choose_preprocessor(
-        corpus,
-        seed=seed,
-        image_size=settings.image_size,
-        largest_side=rica.LARGEST_SIDE if name == "rica" else LARGEST_SIDE,
-    )
+    with progress.stage(f"Inspecting the {corpus.kind}s"):
+        preprocessor = choose_preprocessor(
+            corpus,
+            seed=seed,
+            image_size=settings.image_size,
+            largest_side=rica.LARGEST_SIDE if name == "rica" else LARGEST_SIDE,
+        )
     work = run_folder(checkpoints, corpus.fingerprint, settings, seed)
-    pool = Decoded(corpus, preprocessor, work / "pool.npy", progress)
-    setup = Setup(settings, preprocessor, pool.draw(SAMPLE, Randomness(seed)))
+    needed = corpus if name else subset(corpus, _WHITENING_SAMPLE, seed)
+    pool = Decoded(needed, preprocessor, work / "pool.npy", progress)
+    setup = Setup(settings, preprocessor, pool.sample(SAMPLE if name else len(pool), seed))
 
     run, health, sheet = None, None, None
     warnings: list[str] = []

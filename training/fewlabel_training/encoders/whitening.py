@@ -79,8 +79,8 @@ class Standardize(nn.Module):
         span = torch.where(high > low, high - low, ordered[-1] - ordered[0])
         scale = trimmed.std(dim=0, correction=0).maximum(span / _RANGE_IN_DEVIATIONS).float()
         self.register_buffer("mean", trimmed.mean(dim=0).float())
-        # A constant column has no unit to go by, and says nothing about the pool.
-        self.register_buffer("scale", torch.where(scale > 1e-30, 1 / scale, 0))
+        # A column that has not varied yet has only its own size to go by.
+        self.register_buffer("scale", 1 / scale.where(scale > 1e-30, self.mean.abs().clamp(min=1)))
 
     def forward(self, rows: Tensor) -> Tensor:
         return ((rows - self.mean) * self.scale).clamp(-_CLIP, _CLIP)
