@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fewlabel_models.learning import Evidence
+from fewlabel_models.evidence import Evidence
 from fewlabel_models.neighbours import graph, unit
 from fewlabel_models.pool import GRAPH_DEGREE, Pool
 

@@ -7,7 +7,6 @@ from scipy.optimize import minimize_scalar
 
 from fewlabel_models.head import HeadKind, LinearHead, fit_supervised, softmax
 
-DEFAULT_THRESHOLD = 0.9
 TARGET_PRECISION = 0.95
 _FOLDS = 5
 _TEMPERATURE_RANGE = (0.1, 10.0)
@@ -59,11 +58,6 @@ def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
 def match_temperature(logits: np.ndarray, accuracy: float) -> float:
     """The temperature at which the mean top probability equals `accuracy`."""
     return _best_temperature(logits, lambda confidence: abs(confidence.mean() - accuracy))
-
-
-def usual_temperature(example_count: int) -> float:
-    """A rule of thumb for the labels-only head, whose penalty makes it timid on few examples."""
-    return min(0.3 * example_count**0.2, 0.75)
 
 
 def fit_threshold(probabilities: np.ndarray, labels: np.ndarray) -> float:

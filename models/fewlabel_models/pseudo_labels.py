@@ -1,21 +1,17 @@
-"""Labeling the unlabeled items with a head's own predictions, to fit a better head.
-
-Both rules return a class for every item (-1 for labeled and rejected ones) and a trust in it.
-"""
+"""Labeling the unlabeled items with a head's own predictions, to fit a better head."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
+from fewlabel_models.balance import imbalance
 from fewlabel_models.head import Examples, LinearHead, margins
 from fewlabel_models.pool import Pool
 
 _STEPS = 6
 _FROM_NEIGHBOURS = 0.85
 _LABEL_PULL = 3.0  # A genuine label sways its neighbours this many times more than a prediction.
-_EVENING = 0.7
-_MAX_IMBALANCE = 0.8
-_POWER = 1
+_EVENING = 0.6
 _MIN_MARGIN = 0.02
 _MAX_MEAN_WEIGHT = 0.5
 
@@ -31,10 +27,7 @@ class PseudoLabels:
         """Class-balanced, and together never heavier than the genuine examples."""
         used = self.labels >= 0
         total = min(genuine_weight, _MAX_MEAN_WEIGHT * used.sum())
-        labels, trust = self.labels[used], self.trust[used]
-        weights = trust / np.bincount(labels, trust)[labels] ** _POWER
-        weights *= total / weights.sum()
-        return Examples(pool.vectors[used], labels, weights.astype(np.float32))
+        return Examples.balanced(pool.vectors[used], self.labels[used], self.trust[used], total)
 
 
 def by_threshold(
@@ -70,21 +63,11 @@ def _evened(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
     Self-training lets a class with a lucky example swallow its neighbours; this pushes back. It
     weakens to nothing as either the labels or the predictions show that the sizes really differ.
     """
-    counts = np.bincount(labels, minlength=probabilities.shape[1])
-    predicted = np.bincount(probabilities.argmax(axis=1))
-    imbalance = max(_dispersion(counts), _dispersion(predicted[predicted > 0]))
-    strength = _EVENING * max(0, 1 - imbalance / _MAX_IMBALANCE)
+    uneven = max(imbalance(labels, probabilities.shape[1]), imbalance(probabilities.argmax(axis=1)))
     boost = np.ones(probabilities.shape[1], np.float32)
     present = probabilities.any(axis=0)
     for _ in range(10):
         sizes = boost * ((1 / (probabilities @ boost)) @ probabilities)
         boost[present] *= sizes[present].mean() / np.maximum(sizes[present], 0.1)
-    evened = probabilities * boost**strength
+    evened = probabilities * boost ** (_EVENING * (1 - uneven))
     return evened / evened.sum(axis=1, keepdims=True)
-
-
-def _dispersion(counts: np.ndarray) -> float:
-    """The squared coefficient of variation of class sizes, beyond what sampling explains."""
-    if len(counts) < 2 or not counts.any():
-        return 0.0
-    return max(0.0, float((counts.var(ddof=1) - counts.mean()) / counts.mean() ** 2))

@@ -2,6 +2,9 @@
 
 An item is covered as far as it resembles a labeled one. Each pick is the item that adds the most
 coverage, summed over the pool with more weight on doubtful items.
+
+Coverage alone spends its labels on the large classes. So as the labels reveal imbalance, weight
+moves to items of small predicted classes and to items unlike any labeled one.
 """
 
 import heapq
@@ -10,28 +13,32 @@ from collections.abc import Iterator
 import numpy as np
 
 from fewlabel_models.acquisition.situation import Pick, Situation
+from fewlabel_models.balance import imbalance
 from fewlabel_models.head import margins
 from fewlabel_models.neighbours import nearest, unit
+from fewlabel_models.pool import Pool
 
 _SAMPLE = 2500
-_KERNEL_WIDTH = 0.5
+_KERNEL_WIDTH = 0.4
 _DOUBT_SCALE = 0.7
-_BETA = 0
-_NOV = 0
-_OUT = 0
+_RARITY_POWER = 0.5
+_NOVELTY_POWER = 3
 
 
 def herding(situation: Situation, count: int, random: np.random.Generator) -> Iterator[Pick]:
     """Greedy facility location on a sample, evaluated lazily since gains only ever shrink."""
-    doubt = _doubt(situation)
+    uneven = imbalance(situation.labels[situation.labels >= 0], situation.class_count)
+    doubt = _doubt(situation, uneven)
     rows, weights = _sample(doubt, random)
     sample = situation.candidates[rows]
-    vectors = _adapted(situation, sample)
+    vectors = _space(situation.pool, sample, uneven)
     kernel = _kernel(vectors @ vectors.T)
     coverage = np.zeros(len(sample), np.float32)
     if len(covered := situation.covered):
-        closest = nearest(vectors, _adapted(situation, covered), 1)
-        coverage = _kernel(closest.similarities[:, 0])
+        seen = _space(situation.pool, covered, uneven)
+        closest = nearest(vectors, seen, 1).similarities[:, 0]
+        coverage = _kernel(closest)
+        weights *= np.maximum(1 - closest, 0) ** (_NOVELTY_POWER * uneven)
 
     def gain(row: int) -> float:
         return float(np.maximum(kernel[row] - coverage, 0) @ weights)
@@ -52,7 +59,7 @@ def herding(situation: Situation, count: int, random: np.random.Generator) -> It
         count -= 1
 
 
-def _doubt(situation: Situation) -> np.ndarray:
+def _doubt(situation: Situation, uneven: float) -> np.ndarray:
     """A positive weight per candidate. It does not depend on the head's temperature."""
     logits = situation.logits()
     if logits is None:
@@ -61,19 +68,7 @@ def _doubt(situation: Situation) -> np.ndarray:
     strength = min(1, np.sum(situation.labels >= 0) / max(situation.class_count, 10))
     doubt = np.exp(-strength * leads / (_DOUBT_SCALE * np.median(leads) + 1e-9)) + 1e-9
     top = logits.argmax(axis=1)
-    if _BETA:
-        doubt *= (np.bincount(top)[top] + 5.0) ** -_BETA
-    if _NOV:
-        base = situation.pool.vectors[:, : situation.pool.base_width]
-        far = (
-            1.001
-            - 2 * nearest(base[situation.candidates], base[situation.covered], 1).similarities[:, 0]
-        )
-        doubt *= far**_NOV
-    if _OUT:
-        sims = situation.pool.neighbours.similarities[situation.candidates]
-        doubt *= (1.001 - sims[:, -1]) ** _OUT
-    return doubt
+    return doubt * (np.bincount(top)[top] + 5.0) ** (-_RARITY_POWER * uneven)
 
 
 def _sample(weights: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -86,10 +81,15 @@ def _sample(weights: np.ndarray, random: np.random.Generator) -> tuple[np.ndarra
     return rows, np.maximum(weights[rows], priorities[order[_SAMPLE]]).astype(np.float32)
 
 
-def _adapted(situation: Situation, positions: np.ndarray) -> np.ndarray:
-    """The adapter's part of the vectors, where groups are tighter; all of them without one."""
-    vectors, base_width = situation.pool.vectors[positions], situation.pool.base_width
-    return unit(vectors[:, base_width:]) if vectors.shape[1] > base_width else vectors
+def _space(pool: Pool, positions: np.ndarray, uneven: float) -> np.ndarray:
+    """The adapter's part of the vectors, where groups are tighter, and the base part if `uneven`.
+
+    The adapter spreads large classes over the whole sphere, which can hide small ones among them.
+    """
+    base, adapted = np.split(pool.vectors[positions], [pool.base_width], axis=1)
+    if not adapted.size:
+        return base
+    return unit(np.hstack([uneven * base, adapted]) if uneven else adapted)
 
 
 def _kernel(similarities: np.ndarray) -> np.ndarray:

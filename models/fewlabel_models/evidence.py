@@ -1,0 +1,30 @@
+"""What is known about a pool: its labels, its class names and the validation sample."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+MIN_VALIDATION = 30
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Classes are numbered from zero.
+
+    `labels` (n,) is -1 where unlabeled. `names` has one per class, or none for images and vectors.
+    `name_vectors` (m, D) embed each class's `name_phrase` and then any descriptions, for the
+    classes in `name_classes` (m,). Validation items are outside the pool and shape no weights.
+    """
+
+    class_count: int
+    labels: np.ndarray
+    names: Sequence[str]
+    name_vectors: np.ndarray
+    name_classes: np.ndarray
+    validation_vectors: np.ndarray
+    validation_labels: np.ndarray
+
+    @property
+    def can_validate(self) -> bool:
+        return len(self.validation_labels) >= MIN_VALIDATION
