@@ -6,6 +6,8 @@ With no key, only this machine may, and no web page from elsewhere. With a key, 
 import base64
 import hmac
 import ipaddress
+import logging
+from functools import cache
 from urllib.parse import unquote, urlsplit
 
 from pydantic import SecretStr
@@ -45,11 +47,22 @@ def refusal(request: HTTPConnection, settings: ServiceSettings) -> Response | No
     full, limited = _matches(offered, settings.api_key), _matches(offered, settings.inference_key)
     if full or (limited and path in INFERENCE):
         return None
+    if path == "/label-studio/webhook":
+        _warn_of_lost_annotations()
     if limited:
         message = "The inference key allows only predict, embed, search and metrics."
         return error_response(403, "forbidden", message)
     message = "This server needs its API key. Send `Authorization: Bearer KEY`."
     return error_response(401, "unauthorized", message)
+
+
+@cache
+def _warn_of_lost_annotations() -> None:
+    """Said once. Label Studio makes its webhook without the key, and hides the refusals."""
+    logging.getLogger("fewlabel").error(
+        "Label Studio's webhook lacks the API key, so its annotations are not stored. In its "
+        "project's Settings > Webhooks, add the header `Authorization: Bearer KEY`."
+    )
 
 
 def _refusal_without_key(request: HTTPConnection) -> Response | None:

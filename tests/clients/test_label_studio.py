@@ -67,6 +67,7 @@ def test_connecting_needs_the_key_as_a_basic_password(texts):
     assert texts.call("/label-studio/setup", project="1.1", schema=TEXT)["model_version"] == version
     for auth, status in [(("anyone", "wrong"), 401), (("anyone", "limited"), 403)]:
         assert texts.post("/label-studio/webhook", json={}, auth=auth).status_code == status
+    assert texts.log().count("webhook lacks the API key") == 1
 
 
 def test_each_task_gets_one_entry_in_label_studios_spelling(texts):

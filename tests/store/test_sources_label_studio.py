@@ -4,6 +4,7 @@ import pytest
 
 from fewlabel_models.errors import InvalidInput
 from fewlabel_store.sources import ReadOptions, open_source
+from tests import samples
 
 
 @pytest.fixture
@@ -74,6 +75,18 @@ def test_several_choices_and_a_malformed_task_are_rejected(source):
     )
     assert "multi-label" in several.reason
     assert (malformed.where, good.label) == ("row 2", "x")
+
+
+def test_a_prediction_is_a_label_only_once_a_person_has_seen_it(source):
+    copied = annotation(1, intent=["x"]) | {"parent_prediction": 4, "lead_time": None}
+    opened = source([task(1, "a", copied), task(2, "b", copied | {"lead_time": 1.5})])
+    assert opinions(opened) == [("a", None, None), ("b", "x", "1")]
+
+
+def test_an_upload_is_found_under_the_name_that_it_had_before(source, tmp_path):
+    (tmp_path / "néw (2).png").write_bytes(samples.picture("red", 0))
+    [record] = source([task(1, "/data/upload/2/c213b463-n%C3%A9w_2.png")])
+    assert record.path == "néw (2).png"
 
 
 def test_several_questions_need_the_label_column(source):

@@ -15,6 +15,7 @@ from fewlabel_service.runtime import Runtime
 from fewlabel_store import classes, labels
 from fewlabel_store.importing import add_records, content_hash
 from fewlabel_store.recognizing import recognize
+from fewlabel_store.sources.label_studio import is_unseen
 from fewlabel_store.sources.records import Record
 from fewlabel_training.exporting import pseudo_labels
 from fewlabel_training.workspace import Model
@@ -64,11 +65,6 @@ class Event(BaseModel):
                 return task
         raise InvalidInput("The event lacks its task. Turn on the webhook's Send payload.")
 
-    def is_unseen(self, annotation: Annotation) -> bool:
-        """Whether it is a prediction that was copied in bulk, with nobody looking at it."""
-        copied = annotation.parent_prediction is not None and annotation.lead_time is None
-        return copied and self.action == "ANNOTATIONS_CREATED"
-
 
 @dataclass
 class Applied:
@@ -98,7 +94,7 @@ def apply_event(runtime: Runtime, event: Event) -> Applied:
             external_id = event.external_id(annotation)
             try:
                 label = question.answer(annotation.result or [])
-                if label is None or annotation.was_cancelled or event.is_unseen(annotation):
+                if label is None or annotation.was_cancelled or is_unseen(vars(annotation)):
                     applied.withdrawn += labels.withdraw(project, [external_id])
                     continue
                 task = event.task_of(annotation)

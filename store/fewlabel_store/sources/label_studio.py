@@ -6,7 +6,7 @@ is kept as metadata, and an item is known by its own `id` field or its content.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import cache
 from itertools import takewhile
@@ -92,6 +92,11 @@ def from_label_studio(table: Table, path: Path, options: ReadOptions) -> Table |
     )
 
 
+def is_unseen(annotation: Mapping[str, Any]) -> bool:
+    """Whether it is a prediction that was copied in bulk, with nobody looking at it."""
+    return annotation.get("parent_prediction") is not None and annotation.get("lead_time") is None
+
+
 def _full_task(task: Cells) -> Task:
     annotations = []
     for annotation in task.get("annotations") or []:
@@ -100,7 +105,7 @@ def _full_task(task: Cells) -> Task:
             for result in annotation.get("result") or []
             if result.get("type") == "choices"
         }
-        if answers and not annotation.get("was_cancelled"):
+        if answers and not annotation.get("was_cancelled") and not is_unseen(annotation):
             who = annotation.get("completed_by")
             annotations.append(
                 (who.get("email", who.get("id")) if isinstance(who, dict) else who, answers)
@@ -167,14 +172,19 @@ def _image_finder(folder: Path, options: ReadOptions) -> Callable[[str], str]:
     def by_name() -> dict[str, list[str]]:
         index = defaultdict(list)
         for path in list_images(folder, options.exclude).images:
-            index[PurePosixPath(path).name].append(path)
+            name = PurePosixPath(path).name
+            # An upload's spaces become underscores, and its punctuation is dropped.
+            for spelling in {name, re.sub(r"[^-\w.]", "", name.strip().replace(" ", "_"))}:
+                index[spelling].append(path)
         return index
 
     def find(url: str) -> str:
         wanted = _url_path(url)
-        found = by_name().get(wanted.name)
-        if not found and "upload" in wanted.parts:
-            found = by_name().get(_UPLOAD_PREFIX.sub("", wanted.name))
+        found = by_name().get(wanted.name, [])
+        if "upload" not in wanted.parts:
+            found = [path for path in found if PurePosixPath(path).name == wanted.name]
+        elif not found:
+            found = by_name().get(_UPLOAD_PREFIX.sub("", wanted.name), [])
         if not found:
             raise InvalidInput(
                 f"Found no image named {wanted.name} under {folder}. Copy the images there."
