@@ -13,6 +13,7 @@ _PLACEHOLDERS = frozenset(
     | {"lbl", "level", "tag", "target", "topic", "type"}
 )
 _MIN_AGREEMENT = 0.7  # Chance is one half.
+_MIN_SPREAD = 2.0  # Unrelated words mostly score 1 to 2, and the names of real topics over 3.
 _NEIGHBOURS = 10
 
 
@@ -48,12 +49,27 @@ def name_examples(
     if len(names):
         usable[first_rows] = meaningful(names)[named]
     vectors, classes = vectors[usable], classes[usable]
+    too_few_labels_to_judge = len(np.intersect1d(labels, classes)) < 2
+    if too_few_labels_to_judge and not _divide_the_pool(pool, vectors):
+        return vectors[:0], classes[:0]
     if len(classes) and len(pool.vectors):
         count = min(_NEIGHBOURS, max(1, len(pool.vectors) // (2 * len(named))))
         around = nearest(vectors, pool.vectors, count).indices
         vectors = unit(vectors + pool.vectors[around].mean(axis=1))
     trusted = _borne_out(pool.vectors[labels >= 0], labels[labels >= 0], vectors, classes)
     return vectors[trusted], classes[trusted]
+
+
+def _divide_the_pool(pool: Pool, vectors: np.ndarray) -> bool:
+    """Whether the pool varies along the names' differences much more than along a random line.
+
+    Words like `foo` and `bar` differ in ways that have nothing to do with the items.
+    """
+    if min(len(vectors), len(pool.vectors)) < 2:
+        return True
+    items, names = pool.vectors[:, : pool.base_width], vectors[:, : pool.base_width]
+    along_names = items @ unit(names - names.mean(axis=0)).T
+    return bool(along_names.var(axis=0).mean() >= _MIN_SPREAD * items.var(axis=0).mean())
 
 
 def _borne_out(

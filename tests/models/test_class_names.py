@@ -62,3 +62,7 @@ def test_two_swapped_names_are_dropped_and_the_others_kept():
     result = learned(1, name_vectors=AXES[[1, 0, 2, 3, 4, 5]])
     assert result.summary.names_used
     assert np.mean(result.head.predict(VECTORS) == TRUTH) > 0.98
+
+
+def test_words_unrelated_to_the_pool_give_no_model_before_the_first_label():
+    assert learned(0, name_vectors=np.eye(WIDTH)[-6:]) is None
