@@ -13,6 +13,9 @@ from fewlabel_service.routes import (
     labeling,
     monitoring,
     openai,
+    overview,
+    page,
+    review,
     searching,
 )
 
@@ -24,6 +27,9 @@ ROUTERS = [
     monitoring.router,
     openai.router,
     label_studio.router,
+    review.router,
+    overview.router,
+    page.router,
 ]
 
 

@@ -60,7 +60,7 @@ def record(
             repeated = annotator in held and held[annotator] == class_id
             if repeated and answer.external_id:  # Each must be withdrawable on its own.
                 repeated = standing[row][annotator].external_id == answer.external_id
-            if repeated and not (settle and len(held) > 1):
+            if repeated and (not settle or _is_settled(standing[row])):
                 continue
             pseudo = known.find(answer.pseudo_label) if answer.pseudo_label and not held else None
             events.append(
@@ -140,6 +140,12 @@ def disputes(project: Project, limit: int) -> dict[int, dict[str, str | None]]:
         }
 
 
+def settled(project: Project, rows: Iterable[int]) -> set[int]:
+    """Those of `rows` on which a settlement is the last word."""
+    with project.database.read() as connection:
+        return {row for row, held in _opinions(connection, rows).items() if _is_settled(held)}
+
+
 def pseudo_label_reviews(project: Project) -> Counter[tuple[str, bool]]:
     """How often people met a pseudo-label, by selection and by whether they confirmed it."""
     keys = (labels.c.selection, labels.c.pseudo_class_id, labels.c.class_id)
@@ -202,6 +208,10 @@ def _opinions(connection: sa.Connection, rows: Iterable[int]) -> dict[int, dict[
         opinions.pop(found.annotator, None)
         opinions[found.annotator] = found
     return standing
+
+
+def _is_settled(opinions: dict[str, sa.Row]) -> bool:
+    return [each.action for each in opinions.values()] == ["settle"]
 
 
 def _derive(connection: sa.Connection, rows: Collection[int], known: ClassList) -> int:

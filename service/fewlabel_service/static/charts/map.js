@@ -1,0 +1,88 @@
+// The pool as points coloured by class. Pointing at one shows it; clicking finds its like.
+
+import { fill, h, notice, number } from "../dom.js";
+import { content, similarLink, smallImage } from "../item.js";
+import { project } from "../project.js";
+
+const MARGIN = 16;
+const REACH = 14; // Pixels from the pointer within which a point is picked.
+const MOST_CAPTIONS = 16;
+const GOLDEN_ANGLE = 137.508;
+
+/** A function from a class's name to its colour. */
+export function classColours() {
+  const order = new Map(project.classes.map((name, at) => [name, at]));
+  return (name) => {
+    const at = order.get(name);
+    return at === undefined ? "#8a93a6" : `hsl(${(222 + at * GOLDEN_ANGLE) % 360} 68% ${[52, 42, 60][at % 3]}%)`;
+  };
+}
+
+export function poolMap(points, signal) {
+  if (!points.length) return notice("Nothing to map yet", "Items appear once they are embedded.");
+  const canvas = h("canvas", { role: "img", "aria-label": `A map of ${points.length} items` });
+  const tip = h("div.tip", { hidden: true });
+  const place = ({ x, y }) => [MARGIN + x * (canvas.clientWidth - 2 * MARGIN), MARGIN + y * (canvas.clientHeight - 2 * MARGIN)];
+  let pointed = null;
+
+  function point({ offsetX, offsetY }) {
+    const distance = (each) => Math.hypot(place(each)[0] - offsetX, place(each)[1] - offsetY);
+    const nearest = points.reduce((best, each) => (distance(each) < distance(best) ? each : best));
+    const found = distance(nearest) <= REACH ? nearest : null;
+    tip.hidden = !found;
+    canvas.classList.toggle("pointing", Boolean(found));
+    if (found && found !== pointed) {
+      const verdict = found.label ? `Labeled ${found.label}` : found.predicted ? `Predicted ${found.predicted}` : "Unlabeled";
+      fill(tip, content(found, smallImage), h("b.small", null, verdict));
+      const [left, top] = place(found);
+      const translate = `${found.x > 0.5 ? "calc(-100% - 12px)" : "12px"} ${found.y > 0.5 ? "-100%" : "0"}`;
+      Object.assign(tip.style, { left: `${left}px`, top: `${top}px`, translate });
+    }
+    return (pointed = found);
+  }
+
+  canvas.addEventListener("pointermove", point);
+  canvas.addEventListener("pointerleave", () => (tip.hidden = true));
+  canvas.addEventListener("click", (event) => point(event) && (location.hash = similarLink(pointed)));
+  const observer = new ResizeObserver(() => paint(canvas, points, place));
+  observer.observe(canvas);
+  signal.addEventListener("abort", () => observer.disconnect());
+  const legend = `${number(points.length)} items, alike ones together. Solid points have a person's label, pale ones the model's. Click one to find its like.`;
+  return [h("div.map", null, canvas, tip), h("p.soft.small", null, legend)];
+}
+
+function paint(canvas, points, place) {
+  canvas.width = canvas.clientWidth * devicePixelRatio;
+  canvas.height = canvas.clientHeight * devicePixelRatio;
+  const pen = canvas.getContext("2d");
+  const colour = classColours();
+  pen.scale(devicePixelRatio, devicePixelRatio);
+  for (const labeled of [false, true]) {
+    pen.globalAlpha = labeled ? 1 : 0.35;
+    for (const each of points.filter(({ label }) => Boolean(label) === labeled)) {
+      pen.fillStyle = colour(each.label ?? each.predicted);
+      pen.beginPath();
+      pen.arc(...place(each), points.length < 500 ? 4 : 2.8, 0, 2 * Math.PI);
+      pen.fill();
+    }
+  }
+  caption(canvas, pen, points, place);
+}
+
+/** Name the largest classes at their medians, where there is room. */
+function caption(canvas, pen, points, place) {
+  const style = getComputedStyle(canvas);
+  Object.assign(pen, { font: `600 11px ${style.fontFamily}`, fillStyle: style.color, strokeStyle: style.backgroundColor, lineWidth: 3, lineJoin: "round" });
+  const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
+  const groups = [...Map.groupBy(points, (each) => each.label ?? each.predicted)].filter(([name]) => name);
+  const taken = [];
+  for (const [name, members] of groups.sort((a, b) => b[1].length - a[1].length)) {
+    const [x, y] = place({ x: median(members.map((each) => each.x)), y: median(members.map((each) => each.y)) });
+    const { width } = pen.measureText(name);
+    const left = Math.max(2, Math.min(x - width / 2, canvas.clientWidth - width - 2));
+    if (taken.some((box) => Math.abs(box.y - y) < 26 && left < box.right + 16 && box.left < left + width + 16)) continue;
+    pen.strokeText(name, left, y);
+    pen.fillText(name, left, y);
+    if (taken.push({ left, right: left + width, y }) === MOST_CAPTIONS) return;
+  }
+}

@@ -1,0 +1,42 @@
+// An item as the views show it, and what can be done with any item.
+
+import { post } from "./api.js";
+import { ask } from "./dialogs.js";
+import { h, press } from "./dom.js";
+import { project } from "./project.js";
+
+export const largeImage = (item) => item.url;
+export const smallImage = (item) => `${item.url}&size=320`;
+export const labelName = (label) => label ?? "None of these";
+
+const columns = (item) => Object.entries(item.metadata).filter(([, value]) => value != null && value !== "");
+
+/** The text or the image. A vector has neither, so its id and columns stand for it. */
+export function content(item, imageUrl) {
+  if (item.url) return h("img.picture", { src: imageUrl(item), alt: "The item's image", draggable: "false" });
+  if (item.text != null) return h("p.text", { dir: "auto" }, item.text);
+  const rows = [["id", item.id], ...columns(item)];
+  return h("dl.columns", null, rows.map(([name, value]) => [h("dt", null, name), h("dd", null, String(value))]));
+}
+
+/** The user's other columns. With `onPick`, each is a button. */
+export function metadata(item, onPick) {
+  if (project.status.kind === "vector" && !onPick) return [];
+  return columns(item).map(([name, value]) => {
+    const parts = [h("span.soft", null, name), ` ${value}`];
+    if (!onPick) return h("span.chip", { title: String(value) }, parts);
+    return h("button.chip", { title: "Show only items with this value", ...press(() => onPick(name, value)) }, parts);
+  });
+}
+
+export const similarLink = (item) => `#/search?${new URLSearchParams({ like: item.id })}`;
+
+/** Resolves to whether the item was deleted. */
+export const confirmDelete = (item) =>
+  ask({
+    title: "Delete this item?",
+    text: `This erases ${item.id} and its labels for everyone, and cannot be undone.`,
+    action: "Delete item",
+    danger: true,
+    submit: () => post("/items/delete", { ids: [item.id] }),
+  });

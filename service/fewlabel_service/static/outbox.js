@@ -1,0 +1,112 @@
+// Answers on their way to the server, in order. Each stays in the browser's storage until the
+// server has acknowledged it, so neither an outage nor a closed tab loses one.
+
+import { post } from "./api.js";
+import { sleep } from "./dom.js";
+import { project } from "./project.js";
+
+const LONGEST_PAUSE = 5;
+const REFUSALS = [400, 404, 409, 413, 422]; // Anything else may pass by itself.
+
+class Outbox extends EventTarget {
+  waiting = [];
+  refused = [];
+  error = null; // Why the first one waiting has not gone yet.
+  #sending = null;
+  #serial = 0;
+
+  /** Take up what an earlier visit left unsent. */
+  resume() {
+    const keys = Object.keys(localStorage).filter((key) => key.startsWith(this.#prefix));
+    this.waiting.push(...keys.sort().map((key) => ({ key, ...JSON.parse(localStorage.getItem(key)) })));
+    this.#start();
+  }
+
+  /** `labels` is `[{id, label}]`, where a null label means "none of these". */
+  label(labels, { settle = false } = {}) {
+    this.#add("/labels", { labels, settle });
+  }
+
+  skip(ids) {
+    this.#add("/skip", { ids });
+  }
+
+  undo(id) {
+    this.#add("/undo", { id });
+  }
+
+  async emptied() {
+    await this.#sending;
+  }
+
+  retryRefused() {
+    this.waiting.push(...this.refused.splice(0));
+    this.#start();
+  }
+
+  discardRefused() {
+    for (const { key } of this.refused.splice(0)) localStorage.removeItem(key);
+    this.#announce();
+  }
+
+  get #prefix() {
+    return `fewlabel.outbox.${project.id}.`;
+  }
+
+  #add(path, fields) {
+    const key = `${this.#prefix}${Date.now()}.${String(this.#serial++).padStart(8, "0")}`;
+    this.waiting.push(this.#kept({ key, path, body: { ...fields, annotator: project.annotator } }));
+    this.#start();
+  }
+
+  #kept(entry) {
+    try {
+      localStorage.setItem(entry.key, JSON.stringify({ path: entry.path, body: entry.body }));
+    } catch {
+      // Storage is full. The answer still goes, and the page objects to closing until it has.
+    }
+    return entry;
+  }
+
+  #start() {
+    this.#announce();
+    this.#sending ??= this.#sendAll().finally(() => (this.#sending = null));
+  }
+
+  async #sendAll() {
+    for (let pause = 0.5; this.waiting.length; ) {
+      const entry = this.waiting[0];
+      try {
+        await post(entry.path, entry.body, { seconds: 30 });
+        localStorage.removeItem(entry.key);
+      } catch (error) {
+        if (!REFUSALS.includes(error.status)) {
+          this.error = error;
+          this.#announce();
+          await sleep((pause = Math.min(2 * pause, LONGEST_PAUSE)));
+          continue;
+        }
+        this.#refuse(entry, error);
+      }
+      this.waiting.shift();
+      this.error = null;
+      this.#announce();
+    }
+  }
+
+  #refuse(entry, error) {
+    const { key, path, body } = entry;
+    if (path === "/undo" && error.status === 409) return localStorage.removeItem(key); // It is undone.
+    if (!(body.labels?.length > 1)) return this.refused.push({ ...entry, reason: error.message });
+    // The server takes all of a batch or none, so one deleted item would cost the others.
+    const singles = body.labels.map((each, at) => ({ key: `${key}.${at}`, path, body: { ...body, labels: [each] } }));
+    this.waiting.splice(1, 0, ...singles.map((each) => this.#kept(each)));
+    localStorage.removeItem(key);
+  }
+
+  #announce() {
+    this.dispatchEvent(new Event("change"));
+  }
+}
+
+export const outbox = new Outbox();

@@ -1,0 +1,63 @@
+// What every view knows about the server and the person at the keyboard.
+
+import { get } from "./api.js";
+import { ask } from "./dialogs.js";
+
+const NAME = "fewlabel.annotator";
+
+class Project extends EventTarget {
+  id = null; // Stays null on a server with only a bundle.
+  leaseSeconds = null;
+  status = null;
+  reachable = true;
+  annotator = localStorage.getItem(NAME);
+  #unconfirmed = new Set(); // Classes made here that the server has not listed yet.
+
+  get classes() {
+    return [...this.status.classes, ...this.#unconfirmed];
+  }
+
+  async connect() {
+    const setup = await get("/setup");
+    this.id = setup.project;
+    this.leaseSeconds = setup.lease_seconds;
+    this.status = await get("/status");
+  }
+
+  async refresh() {
+    try {
+      this.status = await get("/status", { seconds: 30 });
+      this.reachable = true;
+      const listed = new Set(this.status.classes.map(classKey));
+      for (const name of this.#unconfirmed) if (listed.has(classKey(name))) this.#unconfirmed.delete(name);
+    } catch {
+      this.reachable = false;
+    }
+    this.dispatchEvent(new Event("change"));
+  }
+
+  /** Offer a class at once, before its first label has reached the server. */
+  expectClass(name) {
+    if (!this.classes.includes(name)) this.#unconfirmed.add(name);
+  }
+
+  forgetExpectedClasses() {
+    this.#unconfirmed.clear();
+  }
+
+  askName() {
+    return ask({
+      title: "Who is labeling?",
+      text: "Your name goes with your labels, so that the team can see who said what.",
+      field: { label: "Your name", value: this.annotator, maxlength: 100, pattern: ".*\\S.*" },
+      action: "Continue",
+      required: !this.annotator,
+      submit: (name) => localStorage.setItem(NAME, (this.annotator = name)),
+    });
+  }
+}
+
+/** Names that differ only in case or spacing are one class. */
+export const classKey = (name) => name.normalize("NFC").trim().replace(/\s+/g, " ").toLowerCase();
+
+export const project = new Project();

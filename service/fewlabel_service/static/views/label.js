@@ -1,0 +1,100 @@
+// One item at a time from the queue.
+
+import { button, fill, h, heading } from "../dom.js";
+import { Feed } from "../feed.js";
+import { confirmDelete, content, labelName, largeImage, metadata, similarLink } from "../item.js";
+import { outbox } from "../outbox.js";
+import { Picker } from "../picker.js";
+import { emptyFeed, purposeChoice, purposeIn } from "../queue.js";
+
+const BATCH = 6;
+const RECENT = 4;
+const BADGES = { train: "Training", audit: "Audit", review: "Spot check" };
+
+export function labelView(root, params, signal) {
+  const history = []; // [{item, outcome}]
+  let current = null;
+
+  const stage = h("section.card.stage");
+  const recent = h("section.recent", { "aria-label": "Your latest answers" });
+  const onChange = () => current || advance({ sudden: true });
+  const feed = new Feed({ purpose: purposeIn(params), count: BATCH, imageUrl: largeImage, signal, onChange });
+  const commands = { ArrowRight: skip, ArrowLeft: undo, "Ctrl+z": undo };
+  const picker = new Picker({ onPick: label, commands, signal });
+
+  function label(name) {
+    outbox.label([{ id: current.id, label: name }]);
+    finish(labelName(name));
+  }
+
+  function skip() {
+    if (!picker.listening) return;
+    outbox.skip([current.id]);
+    finish("Skipped");
+  }
+
+  function finish(outcome) {
+    history.push({ item: current, outcome });
+    feed.answered([current]);
+    advance();
+  }
+
+  function undo() {
+    if (!history.length) return;
+    const { item } = history.pop();
+    outbox.undo(item.id);
+    feed.putBack(current ? [item, current] : [item]);
+    advance();
+  }
+
+  async function remove() {
+    if (!(await confirmDelete(current))) return;
+    feed.answered([current]);
+    advance({ sudden: true });
+  }
+
+  function advance({ sudden = false } = {}) {
+    [current = null] = feed.take(1);
+    fill(stage, current ? card(current) : emptyFeed(feed, "label"));
+    fill(recent, history.length > 0 && h("h2", null, "Your latest answers"), history.slice(-RECENT).reverse().map(answerRow));
+    const [item, picture] = [current, stage.querySelector("img")];
+    if (!picture || picture.complete) return picker.offer(item?.suggestions ?? null, { sudden });
+    picker.offer(null); // Nobody can label an image that they cannot see yet.
+    picture.onload = picture.onerror = () => item === current && picker.offer(item.suggestions, { sudden });
+  }
+
+  function card(item) {
+    const audit = item.purpose === "audit";
+    const reason = audit ? "A random sample that measures accuracy, so the model gives no suggestion" : item.reason;
+    return [
+      h("div.row.why", null, h(`span.chip.${item.purpose}`, null, BADGES[item.purpose]), h("span.soft", null, reason)),
+      h("div.content", { "data-id": item.id }, content(item, largeImage)),
+      h("div.row", null, metadata(item)),
+      h(
+        "footer.row",
+        null,
+        h("span.id", { title: item.id }, item.id),
+        !audit && h("a.button.quiet", { href: similarLink(item) }, "Find similar"),
+        button("Delete", remove, { kind: "quiet" }),
+      ),
+    ];
+  }
+
+  const tools = h("div.row.even", null, button("Undo", undo, { key: "←" }), button("Skip", skip, { key: "→" }));
+  fill(
+    root,
+    heading("Label", "The model learns from each answer, and chooses what to ask next.", purposeChoice("label", params)),
+    h("div.workbench", null, h("div", null, stage, recent), h("aside.card", null, picker.element, tools)),
+  );
+  advance();
+  picker.focus();
+}
+
+const answerRow = ({ item, outcome }) =>
+  h(
+    "div.answer",
+    null,
+    item.url && h("img", { src: largeImage(item), alt: "" }),
+    h("span", { dir: "auto" }, item.text?.slice(0, 300) ?? item.id),
+    h("span.chip", null, outcome),
+  );

@@ -1,0 +1,117 @@
+// How the project is doing. Each part appears as soon as its figures arrive.
+
+import { get } from "../api.js";
+import { learningCurve } from "../charts/curve.js";
+import { classColours, poolMap } from "../charts/map.js";
+import { button, counted, failure, fill, h, heading, meter, notice, number, percent, waiting } from "../dom.js";
+import { project } from "../project.js";
+
+const OUTLOOK = {
+  paying: "More labels are still paying.",
+  not_paying: "More labels have stopped paying.",
+  unclear: "It takes more audit labels to tell whether more labels pay.",
+};
+const DRIFT = { not_enough_data: "Too early", steady: "Steady", drifting: "Drifting" };
+
+export function overviewView(root, _params, signal) {
+  const figures = h("div.figures");
+  const [curve, classes, map, drift] = [h("div"), h("div.scroll"), h("div"), h("div")];
+
+  async function load() {
+    const found = {};
+    const drawFigures = () => fill(figures, tiles(found));
+    const part = async (element, path, text, draw) => {
+      fill(element, waiting(text));
+      try {
+        found[path] = await get(path);
+        fill(element, draw(found[path]));
+      } catch (error) {
+        found[path] = null;
+        fill(element, failure(error));
+      }
+      drawFigures();
+    };
+    const drawClasses = () => classTable(found["/classes"].classes, found["/overview"]);
+    drawFigures();
+    await Promise.all([
+      part(classes, "/classes", "Counting…", drawClasses),
+      part(curve, "/overview", "Refitting on fewer labels…", curvePanel),
+      part(map, "/map", "Laying out the pool…", ({ points }) => poolMap(points, signal)),
+      part(drift, "/drift", "Checking…", driftPanel),
+    ]);
+    if (found["/classes"]) fill(classes, drawClasses());
+  }
+
+  const card = (title, body) => h("section.card", null, h("h2", null, title), body);
+  const report = h("a.button.plain", { href: "/report", target: "_blank" }, "Full report");
+  fill(
+    root,
+    heading("Overview", "Accuracy is measured on audit labels only.", button("Refresh", load), report),
+    figures,
+    h("div.panels", null, card("Learning curve", curve), card("Classes", classes), card("Map of the pool", map), card("Drift", drift)),
+  );
+  load();
+}
+
+function tiles({ "/overview": report, "/drift": drift }) {
+  const { labeled, items, training_labels: training, validation_labels: validation, test_labels: test } = project.status;
+  const tile = (title, value, text) => h("section.card", null, h("span.soft", null, title), h("b", null, value ?? "…"), h("span.soft.small", null, text));
+  const scores = report?.validation;
+  const span = scores && `${scores.accuracy_interval.map((end) => percent(end)).join(" to ")}, on ${counted(scores.count, "validation label")}`;
+  return [
+    tile("Validation accuracy", report && (scores ? percent(scores.accuracy, 1) : "Unmeasured"), report && (span ?? "It takes audit labels")),
+    tile("Labels from people", number(labeled), `${number(training)} training and ${number(validation + test)} audit, of ${counted(items, "item")}`),
+    tile(
+      "Pool the model is sure of",
+      report && percent(report.accepted / Math.max(1, report.unlabeled)),
+      report && `At confidence ${report.threshold.toFixed(2)} or more; it expects ${number(Math.round(report.expected_wrong_pseudo_labels))} wrong`,
+    ),
+    tile("Live traffic", drift && DRIFT[drift.state], drift && `Over the latest ${counted(drift.window, "prediction")}`),
+  ];
+}
+
+function curvePanel(report) {
+  if (!report.learning) {
+    const label = h("a.button.primary", { href: "#/label" }, "Start labeling");
+    return notice("There is no classifier yet", "It needs examples of two classes.", label);
+  }
+  if (!report.learning_curve.length) {
+    const audit = h("a.button.primary", { href: "#/label?purpose=audit" }, "Label audit items");
+    const text = "The model chooses the hard items, so their labels cannot measure it. Label a random sample: 200 audit items pin accuracy to within about 10 points.";
+    return notice("Accuracy is unmeasured", text, audit);
+  }
+  return [learningCurve(report.learning_curve), h("p.soft.small", null, `${OUTLOOK[report.more_labels]} Heads refitted on the earliest labels, with 95% intervals; model ${report.model_version}.`)];
+}
+
+function classTable(classes, report) {
+  if (!classes.length) return notice("No classes yet", "They appear as you label.");
+  const colour = classColours();
+  const predicted = new Map(report?.classes.map((each) => [each.name, each.predicted / Math.max(1, report.unlabeled)]));
+  const most = Math.max(1, ...classes.map((each) => each.labeled));
+  const row = ({ name, labeled }) =>
+    h(
+      "tr",
+      null,
+      h("td", null, h("span.swatch", { style: { background: colour(name) } }), name),
+      h("td.bar", null, meter(labeled / most)),
+      h("td.figure", null, number(labeled)),
+      h("td.figure.soft", null, predicted.has(name) ? percent(predicted.get(name), 1) : "–"),
+    );
+  const titles = h("tr", null, h("th", null, "Class"), h("th"), h("th.figure", null, "Labels"), h("th.figure", { title: "As the model predicts it" }, "Of pool"));
+  return h("table", null, h("thead", null, titles), h("tbody", null, classes.sort((a, b) => b.labeled - a.labeled).map(row)));
+}
+
+function driftPanel({ state, window: seen, window_size: size, estimated_accuracy: accuracy, tests }) {
+  if (state === "not_enough_data") {
+    return notice("Not enough traffic yet", `Drift compares calls to /predict with the pool. Its window holds ${number(seen)} of ${number(size)}.`);
+  }
+  const figure = (value) => h("td.figure", null, value?.toFixed(3) ?? "–");
+  const row = ({ name, value, limit, fired }) =>
+    h("tr", null, h("td", null, name.replaceAll("_", " ")), figure(value), figure(limit), h("td.figure", null, h(fired ? "span.chip.bad" : "span.chip.good", null, fired ? "Fired" : "Quiet")));
+  const advice = state === "drifting" ? "Recent inputs differ from the pool. Add some of them to the project and label them." : "Recent inputs look like the pool.";
+  return [
+    h("p", null, advice),
+    h("table", null, h("tr", null, h("th", null, "Test"), h("th.figure", null, "Value"), h("th.figure", null, "Limit"), h("th")), tests.map(row)),
+    accuracy != null && h("p.soft.small", null, `Accuracy on this traffic, estimated without labels: ${percent(accuracy)}.`),
+  ];
+}

@@ -1,0 +1,46 @@
+// Trying the served model on one input. All that a server with only a bundle can show.
+
+import { post } from "../api.js";
+import { failure, fill, h, heading, meter, notice, percent, waiting } from "../dom.js";
+import { project } from "../project.js";
+import { inputForm } from "../query.js";
+
+export function predictView(root) {
+  const known = `The model knows ${project.status.classes.length} classes.`;
+  const result = h("section.card", null, notice("The prediction will appear here", known));
+
+  async function onInput(input) {
+    fill(result, waiting("Predicting…"));
+    try {
+      const { predictions, model_version: version } = await post("/predict", { inputs: [input], top_k: 8 });
+      const picture = project.status.kind === "image" && h("img.example", { src: input, alt: "Your image" });
+      fill(result, picture, verdict(predictions[0], version));
+    } catch (error) {
+      fill(result, failure(error));
+    }
+  }
+
+  const text = project.id
+    ? "See what an application would get from /predict."
+    : "This server has a model but no project, so it only predicts. To label, start it with fewlabel serve --project DIR.";
+  const form = inputForm({ action: "Predict", placeholder: "Write or paste a text", onInput });
+  root.classList.add("narrow");
+  fill(root, heading("Try the model", text), h("div.row.toolbar", null, form), result);
+  form.querySelector("input").focus();
+}
+
+function verdict({ label, probabilities, accepted, unfamiliar, truncated }, version) {
+  const ranked = Object.entries(probabilities).sort((a, b) => b[1] - a[1]);
+  return [
+    h(
+      "div.row",
+      null,
+      h("h1", null, label),
+      accepted ? h("span.chip.good", null, "Accepted") : h("span.chip.audit", null, "Not accepted"),
+      unfamiliar && h("span.chip.bad", null, "Unlike anything in the pool"),
+      truncated && h("span.chip", null, "Only the start was read"),
+      h("span.chip", null, `Model ${version}`),
+    ),
+    h("table", null, ranked.map(([name, p]) => h("tr", null, h("td", null, name), h("td.bar", null, meter(p)), h("td.figure", null, percent(p, 1))))),
+  ];
+}

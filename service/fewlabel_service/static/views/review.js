@@ -1,0 +1,48 @@
+// Settling disagreements, and checking the labels that the other labels contradict.
+
+import { get } from "../api.js";
+import { button, failure, fill, h, heading, notice, percent, waiting } from "../dom.js";
+import { labelName } from "../item.js";
+import { outbox } from "../outbox.js";
+import { answerChip, relabelingBoard } from "../relabeling.js";
+
+export function reviewView(root, _params, signal) {
+  const board = relabelingBoard({ signal, caption, hints, settle: true });
+
+  async function load() {
+    board.forgetHistory();
+    board.show([], { empty: waiting("Checking each label against the others…") });
+    try {
+      await outbox.emptied();
+      const { disputes, mistakes } = await get("/review");
+      const empty = notice("Nothing to review", "Nobody disagrees, and no label contradicts the others.");
+      board.show([...disputes, ...mistakes], { empty });
+    } catch (error) {
+      board.show([], { empty: failure(error) });
+    }
+  }
+
+  board.element.classList.add("wide");
+  const text = "Your answer here settles the item and overrules earlier ones. Enter keeps its present label.";
+  fill(root, heading("Review", text, button("Check again", load)), board.element);
+  board.picker.focus();
+  load();
+}
+
+/** The present label comes first. */
+function hints(item) {
+  if (!item.opinions) return [{ label: item.label, note: item.annotator }, item.suggestion];
+  const holders = (label) => Object.keys(item.opinions).filter((who) => item.opinions[who] === label).join(", ");
+  const labels = new Set([item.label, ...Object.values(item.opinions)]);
+  return [...labels].map((label) => ({ label, note: holders(label) }));
+}
+
+function caption(item) {
+  const opinions = item.opinions
+    ? Object.entries(item.opinions)
+    : [[item.annotator, item.label], [`model, ${percent(item.suggestion.confidence)}`, item.suggestion.label]];
+  return [
+    item.answer ? answerChip(item) : h(item.opinions ? "span.chip.bad" : "span.chip.audit", null, item.opinions ? "Disagreement" : "Likely mistake"),
+    h("dl.columns", null, opinions.map(([who, label]) => [h("dt", null, who), h("dd", null, labelName(label))])),
+  ];
+}

@@ -1,0 +1,107 @@
+// Hunting for items by meaning or by example, and labeling them where they are found.
+
+import { post } from "../api.js";
+import { ask } from "../dialogs.js";
+import { button, failure, fill, h, heading, notice, waiting } from "../dom.js";
+import { metadata } from "../item.js";
+import { outbox } from "../outbox.js";
+import { project } from "../project.js";
+import { inputForm } from "../query.js";
+import { answerChip, relabelingBoard } from "../relabeling.js";
+
+const SHOWN = 48;
+const FETCHED_TO_FILTER = 1000;
+const ANY = "", UNLABELED = " "; // No class has these names.
+
+export function searchView(root, params, signal) {
+  let query = params.has("like") ? { ids: [params.get("like")] } : null;
+  let latest = null;
+  const columns = new Map();
+  const filters = h("div.row.filters");
+  const board = relabelingBoard({ signal, caption });
+  const labelFilter = h(
+    "select",
+    { "aria-label": "Label filter", onchange: run },
+    h("option", { value: ANY }, "Any label"),
+    h("option", { value: UNLABELED }, "Unlabeled only"),
+    h("optgroup", { label: "Labeled as" }, project.classes.sort().map((value) => h("option", { value }, value))),
+  );
+  const form = inputForm({
+    action: "Search",
+    placeholder: "Describe what you are looking for",
+    onInput(input) {
+      query = { inputs: [input] };
+      run();
+    },
+  });
+
+  function caption(hit) {
+    const label = hit.answer ? answerChip(hit) : hit.label != null && h("span.chip.train", null, hit.label);
+    return [label, metadata(hit, filterBy), h("span.soft.small.score", { title: "Cosine similarity" }, hit.score.toFixed(2))];
+  }
+
+  function filterBy(name, value) {
+    columns.set(name, value);
+    run();
+  }
+
+  function askFilter() {
+    ask({
+      title: "Filter by a column",
+      text: "Keep the items whose column has exactly this value. Clicking a value under a result does the same.",
+      field: { label: "Column = value", placeholder: "channel = web", pattern: "[^=]+=.+" },
+      action: "Filter",
+      submit: (rule) => filterBy(...rule.match(/(.*?)\s*=\s*(.*)/).slice(1)),
+    });
+  }
+
+  function drawFilters() {
+    const [input] = query?.inputs ?? [];
+    const chips = [...columns].map(([name, value]) => button(`${name} = ${value} ×`, () => columns.delete(name) && run(), { kind: "chip" }));
+    fill(
+      filters,
+      query?.ids && h("span.chip.train", null, `Like ${query.ids[0]}`),
+      input && project.status.kind === "image" && h("img.example", { src: input, alt: "Your image" }),
+      chips,
+    );
+  }
+
+  async function run() {
+    drawFilters();
+    board.forgetHistory();
+    if (!query) return board.show([], { empty: introduction() });
+    board.show([], { empty: waiting("Searching…") });
+    const unlabeled = labelFilter.value === UNLABELED;
+    const request = (latest = {
+      ...query,
+      k: unlabeled ? FETCHED_TO_FILTER : SHOWN,
+      label: labelFilter.value.trim() || null,
+      metadata: Object.fromEntries(columns),
+    });
+    try {
+      await outbox.emptied();
+      const { results } = await post("/search", request);
+      if (request !== latest) return;
+      const hits = results[0].filter((hit) => !unlabeled || hit.label === null).slice(0, SHOWN);
+      board.show(hits, { empty: notice("Nothing found", "No item passes these filters.") });
+      if (hits.length && !signal.aborted) board.picker.focus();
+    } catch (error) {
+      if (request === latest) board.show([], { empty: failure(error) });
+    }
+  }
+
+  fill(
+    root,
+    heading("Search", "Find examples of a rare class, and label them on the spot."),
+    h("div.row.toolbar", null, form, labelFilter, button("Column filter…", askFilter)),
+    filters,
+    board.element,
+  );
+  run();
+  if (!query) form.querySelector("input").focus();
+}
+
+function introduction() {
+  const ways = { text: "Describe it in your own words", image: "Choose an image", vector: "Paste a vector" };
+  return notice("What are you looking for?", `${ways[project.status.kind]}, or use “Find similar” on any item, or click a point on the map.`);
+}
