@@ -2,29 +2,24 @@
 
 import base64
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Iterable, Mapping
 from typing import Any, Self, TypeVar
 
 import httpx
 import numpy as np
-import orjson
 from pydantic import BaseModel, TypeAdapter
 
 from fewlabel import results
-from fewlabel.batching import batches
+from fewlabel.batching import Batcher
 from fewlabel.connection import Connection
-from fewlabel.inputs import Given, Name, NewItem, Scalar, listed, listed_inputs, model_input
+from fewlabel.inputs import Given, Name, NewItem, Scalar, listed, listed_inputs
 from fewlabel.results import ClassSummary, Embeddings, Hit, Prediction
-from fewlabel_models.errors import Conflict, FewlabelError, InvalidInput
+from fewlabel_models.errors import InvalidInput
 
 Tally = TypeVar("Tally", bound=BaseModel)
 
 _PREDICTION = TypeAdapter(Prediction)
-_BATCH_SIZE = {"text": 256, "image": 32, "vector": 2048}
-_NAMES_AT_ONCE = 10_000
 _HITS_AT_ONCE = 50_000
-_BODY_SHARE = 0.9  # Leaves room for a request's other fields.
 
 
 class Client:
@@ -50,7 +45,7 @@ class Client:
         url = url or os.environ.get("FEWLABEL_URL") or "http://127.0.0.1:3000"
         api_key = api_key or os.environ.get("FEWLABEL_API_KEY")
         self._server = Connection(url, api_key, timeout, retries, transport)
-        self._batch_size, self._batch_bytes = batch_size, batch_mb * 2**20
+        self._batcher = Batcher(self._server, batch_size, batch_mb)
         self.annotator = annotator
 
     def __enter__(self) -> Self:
@@ -63,19 +58,27 @@ class Client:
         self._server.close()
 
     def model(self) -> results.ServedModel:
-        return results.ServedModel.model_validate_json(self._server.get("/model"))
+        return results.ServedModel(**self._server.get_json("/model"))
 
     def status(self) -> results.Status:
-        return results.Status.model_validate_json(self._server.get("/status"))
+        return results.Status(**self._server.get_json("/status"))
+
+    def drift(self) -> results.Drift:
+        """Whether the latest predictions look like the inputs that the model was made for."""
+        return results.Drift(**self._server.get_json("/drift"))
+
+    def report(self) -> dict[str, Any]:
+        """The figures of `fewlabel report --json`."""
+        return self._server.get_json("/overview")
 
     def predict(
         self, inputs: Iterable[Given] | Given, *, top_k: int | None = None
     ) -> list[Prediction]:
         """One prediction for each input, listing `top_k` classes or all."""
-        given = listed_inputs(self._served.kind, inputs)
+        given = self._listed(inputs)
         return [
             _PREDICTION.validate_python(each | {"model_version": reply["model_version"]})
-            for reply in self._in_batches("/predict", "inputs", given, {"top_k": top_k})
+            for reply in self._batcher.post("/predict", "inputs", given, {"top_k": top_k})
             for each in reply["predictions"]
         ]
 
@@ -83,12 +86,12 @@ class Client:
         self, inputs: Iterable[Given] | Given, *, encoder_version: str | None = None
     ) -> Embeddings:
         """Pass the `encoder_version` of vectors you hold, to be refused ones that differ."""
-        given = listed_inputs(self._served.kind, inputs)
+        given = self._listed(inputs)
         if not given:
             served = self.model()
             return Embeddings(np.empty((0, served.dimensions), "f4"), [], served.encoder_version)
         fields = {"encoding": "base64", "encoder_version": encoder_version}
-        replies = self._with_one_encoder("/embed", "inputs", given, fields)
+        replies = self._batcher.post("/embed", "inputs", given, fields)
         rows = [np.frombuffer(base64.b64decode(e), "<f4") for r in replies for e in r["embeddings"]]
         truncated = [each for reply in replies for each in reply["truncated"]]
         return Embeddings(np.stack(rows), truncated, replies[0]["encoder_version"])
@@ -106,16 +109,18 @@ class Client:
         if (inputs is None) == (ids is None):
             raise InvalidInput("Pass either inputs or ids to search by.")
         name = "inputs" if ids is None else "ids"
-        given = listed_inputs(self._served.kind, inputs) if ids is None else listed(ids)
+        given = self._listed(inputs) if ids is None else listed(ids)
         fields = {"k": k, "label": label, "metadata": dict(metadata or {})}
-        replies = self._with_one_encoder("/search", name, given, fields, _HITS_AT_ONCE // max(k, 1))
+        replies = self._batcher.post(
+            "/search", name, given, fields, most=_HITS_AT_ONCE // max(k, 1)
+        )
         return [[Hit(**hit) for hit in hits] for reply in replies for hits in reply["results"]]
 
     def add(self, items: Iterable[Given | NewItem] | Given | NewItem) -> results.Added:
         """Store inputs as items. Adding one again changes nothing."""
-        given = listed_inputs(self._served.kind, items)
+        given = self._listed(items)
         new = [each if isinstance(each, NewItem) else NewItem(each) for each in given]
-        replies = self._in_batches("/items", "items", new, {"annotator": self.annotator})
+        replies = self._batcher.post("/items", "items", new, {"annotator": self.annotator})
         return _total(results.Added(), replies)
 
     def delete(self, ids: Iterable[Name] | Name) -> int:
@@ -139,7 +144,7 @@ class Client:
     def label(self, labels: Mapping[Any, Name | None], *, settle: bool = False) -> results.Recorded:
         """Store a label for each id; None answers "none of these". `settle` overrules others."""
         entries = [{"id": id, "label": label} for id, label in labels.items()]
-        replies = self._in_batches("/labels", "labels", entries, {"settle": settle} | self._who)
+        replies = self._batcher.post("/labels", "labels", entries, {"settle": settle} | self._who)
         return _total(results.Recorded(), replies)
 
     def skip(self, ids: Iterable[Name] | Name) -> int:
@@ -155,12 +160,16 @@ class Client:
         """Take back this annotator's latest label or skip, and return its item's id."""
         return self._server.post("/undo", {"id": id} | self._who, repeatable=False)["id"]
 
+    def review(self, limit: int = 50) -> results.Review:
+        """Disputed items and likely mistakes. `label(..., settle=True)` closes them."""
+        return results.Review(**self._server.get_json("/review", limit=limit))
+
     def refit(self) -> results.Refit:
         """Wait until a head fitted on every stored label is served, or was turned down."""
         return results.Refit(**self._server.post("/refit", {}))
 
     def classes(self) -> list[ClassSummary]:
-        return _classes(orjson.loads(self._server.get("/classes")))
+        return _classes(self._server.get_json("/classes"))
 
     def add_class(self, name: Name, description: str | None = None) -> list[ClassSummary]:
         return _classes(self._server.post("/classes", {"name": name, "description": description}))
@@ -176,66 +185,11 @@ class Client:
     def _who(self) -> dict[str, Any]:
         return {"annotator": self.annotator}
 
-    @cached_property
-    def _served(self) -> results.ServedModel:
-        """Read once, for the kind of input and the limits, which retraining does not change."""
-        return self.model()
-
-    def _input(self, value: Given) -> str | np.ndarray:
-        content = model_input(self._served.kind, value)
-        return base64.b64encode(content).decode() if isinstance(content, bytes) else content
-
-    def _item(self, item: NewItem) -> dict[str, Any]:
-        return vars(item) | {"input": self._input(item.input), "metadata": dict(item.metadata)}
-
-    def _in_batches(
-        self,
-        route: str,
-        name: str,
-        values: Sequence[Any],
-        fields: dict[str, Any],
-        most: int = _NAMES_AT_ONCE,
-        repeatable: bool = True,
-    ) -> list[Any]:
-        """The replies to `values`, sent under `name`. Later batches ask for the first's encoder."""
-        served, replies = self._served, []
-        embedded: dict[str, Callable[[Any], Any]] = {"inputs": self._input, "items": self._item}
-        if name in embedded:
-            most = min(most, served.max_inputs, self._batch_size or _BATCH_SIZE[served.kind])
-        size = min(self._batch_bytes, served.max_body_bytes * _BODY_SHARE)
-        done = 0
-        try:
-            for batch in batches(name, values, embedded.get(name, lambda v: v), most, size):
-                with batch.counting_from_start():
-                    body = fields | {name: batch.entries}
-                    replies.append(self._server.post(route, body, repeatable=repeatable))
-                done += len(batch.entries)
-                if "encoder_version" in replies[-1]:
-                    fields = fields | {"encoder_version": replies[-1]["encoder_version"]}
-        except FewlabelError as error:
-            if done:
-                error.add_note(f"The first {done} {name} went through in earlier requests.")
-            raise
-        return replies
-
-    def _with_one_encoder(
-        self,
-        route: str,
-        name: str,
-        values: Sequence[Any],
-        fields: dict[str, Any],
-        most: int = _NAMES_AT_ONCE,
-    ) -> list[Any]:
-        """If the server changes its encoder midway, start again with the new one."""
-        try:
-            return self._in_batches(route, name, values, fields, most)
-        except Conflict as error:
-            if error.code != "encoder_mismatch" or fields.get("encoder_version"):
-                raise
-        return self._in_batches(route, name, values, fields, most)
+    def _listed(self, inputs: Any) -> list[Any]:
+        return listed_inputs(self._batcher.served.kind, inputs)
 
     def _count(self, route: str, ids: Any, fields: dict[str, Any], repeatable: bool = True) -> int:
-        replies = self._in_batches(route, "ids", listed(ids), fields, repeatable=repeatable)
+        replies = self._batcher.post(route, "ids", listed(ids), fields, repeatable=repeatable)
         return sum(reply["count"] for reply in replies)
 
 

@@ -54,6 +54,9 @@ class Connection:
     def get(self, route: str, **query: Any) -> bytes:
         return self._send(self._http.build_request("GET", route, params=query), repeatable=True)
 
+    def get_json(self, route: str, **query: Any) -> Any:
+        return orjson.loads(self.get(route, **query))
+
     def post(self, route: str, body: dict[str, Any], *, repeatable: bool = True) -> Any:
         """Fields that are None are left out. `repeatable` says that twice does what once does."""
         content = to_json({name: value for name, value in body.items() if value is not None})

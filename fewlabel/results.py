@@ -88,6 +88,41 @@ class Offers(BaseModel, frozen=True):
     model_version: str
 
 
+class Dispute(Item, frozen=True):
+    """`label` is the latest of the `opinions`, which are by annotator."""
+
+    label: str | None
+    opinions: dict[str, str | None]
+
+
+class LikelyMistake(Item, frozen=True):
+    label: str
+    annotator: str
+    suggestion: Suggestion
+
+
+class Review(BaseModel, frozen=True):
+    disputes: list[Dispute]
+    mistakes: list[LikelyMistake]
+
+
+class DriftTest(BaseModel, frozen=True):
+    name: str
+    value: float
+    limit: float
+    fired: bool
+
+
+class Drift(BaseModel, frozen=True):
+    """`window` is how many predictions were judged, of the `window_size` that can be."""
+
+    state: Literal["not_enough_data", "steady", "drifting"]
+    window: int
+    window_size: int
+    estimated_accuracy: float | None
+    tests: list[DriftTest]
+
+
 class Recorded(BaseModel, frozen=True):
     stored: int = 0
     unchanged: int = 0

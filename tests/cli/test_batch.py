@@ -171,6 +171,23 @@ def test_a_file_with_no_usable_row_fails_and_leaves_the_old_output(run, tmp_path
     assert sorted(each.name for each in tmp_path.iterdir()) == ["in.jsonl", "out.npy"]
 
 
+def test_vectors_are_predicted_from_a_matrix_and_from_columns_in_any_order(cli, tmp_path):
+    truth = np.arange(60) % 2
+    vectors = np.random.default_rng(0).normal(size=(60, 4)) + 8 * np.eye(4)[truth]
+    rows = [[*vector, label] for vector, label in zip(vectors, truth, strict=True)]
+    cli("add", samples.write_csv(tmp_path / "a.csv", [*"abcd", "label"], rows))
+    assert cli("train", "--steps", 5, "--no-adapter").code == 0
+    samples.write_csv(tmp_path / "b.csv", "dcba", vectors[:, ::-1])
+    vectors[3, 1] = np.nan
+    np.save(tmp_path / "c.npy", vectors)
+    for name in ("b.csv", "c.npy"):
+        assert cli("predict", name, "-o", f"{name}.jsonl").code == 0
+    table, matrix = read(tmp_path / "b.csv.jsonl"), read(tmp_path / "c.npy.jsonl")
+    assert [row["predicted_label"] for row in table] == list(map(str, truth))
+    assert [row["row"] for row in matrix if row["error"]] == [4]
+    assert matrix[4]["confidence"] == pytest.approx(table[4]["confidence"], abs=1e-5)
+
+
 def test_a_folder_of_any_layout_is_predicted_by_path(cli, image_project, tmp_path):
     files = {
         "test/broken.png": b"not an image",

@@ -174,6 +174,24 @@ def test_a_labeling_round_trip(texts):
         assert sorted(client.status().classes) == sorted(samples.TOPICS)
 
 
+def test_a_dispute_is_listed_until_it_is_settled(texts):
+    ana, ben = (Client(texts.url, "key", annotator=name) for name in ("ana", "ben"))
+    ana.label({"t402": "billing"})
+    assert ben.label({"t402": None}).disputed == 1
+    [dispute] = ana.review().disputes
+    assert (dispute.id, dispute.opinions) == ("t402", {"ana": "billing", "ben": None})
+    ana.label({"t402": "billing"}, settle=True)
+    assert ana.review().disputes == []
+
+
+def test_drift_and_the_report_describe_the_served_model(texts):
+    client = Client(texts.url, "key")
+    version = client.refit().model_version
+    client.predict(TEXTS)
+    assert client.drift().window >= len(TEXTS)
+    assert client.report()["model_version"] == version
+
+
 def test_an_image_is_the_same_as_a_path_bytes_or_pil_image(images, tmp_path):
     upright = Image.open(io.BytesIO(samples.picture("green", 77)))
     exif = Image.Exif()
