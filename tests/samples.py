@@ -30,6 +30,12 @@ def tickets(count, seed=0):
     return made
 
 
+def recipes(count, seed=0):
+    """Texts that share no word with any ticket."""
+    rng = np.random.default_rng(seed)
+    return [" ".join(rng.choice(FOREIGN, 7, replace=False)) for _ in range(count)]
+
+
 def topic_of(text):
     return max(TOPICS, key=lambda name: len(set(TOPICS[name]) & set(text.split())))
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from fewlabel_models.atomic import staged
 from fewlabel_models.drift.reference import Reference
+from fewlabel_models.drift.territory import Located
 from fewlabel_models.encoder import Encoder
 from fewlabel_models.errors import Conflict
 from fewlabel_models.head import LinearHead
@@ -17,7 +18,7 @@ from fewlabel_models.head_file import read_head, write_head
 from fewlabel_models.manifest import MANIFEST_FILE, Manifest, damaged, read_manifest
 
 HEAD_FILE = "head.onnx"
-REFERENCE_FILE = "reference.npz"
+REFERENCE_FILE = "drift.npz"
 
 
 @dataclass(frozen=True)
@@ -32,13 +33,13 @@ class Classified:
     reference: Reference | None
 
     @cached_property
-    def distance(self) -> np.ndarray:
-        return self.reference.distance(self.vectors) if self.reference else np.zeros(len(self.top))
+    def located(self) -> Located | None:
+        return self.reference.territory.locate(self.vectors) if self.reference else None
 
     @cached_property
     def unfamiliar(self) -> np.ndarray:
         """Farther from the pool than 95% of the inputs that the model was made for."""
-        return self.distance > (self.reference.farthest_familiar if self.reference else 0)
+        return self.located.unfamiliar if self.located else np.zeros(len(self.top), bool)
 
 
 @dataclass(frozen=True)

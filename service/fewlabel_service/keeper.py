@@ -9,10 +9,12 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from fewlabel_models.errors import FewlabelError
 from fewlabel_service.errors import log_unexpected
-from fewlabel_service.runtime import Runtime, logger
+from fewlabel_service.monitoring.capture import Capture
+from fewlabel_service.runtime import Runtime, from_wire, logger
 from fewlabel_store import items, versions
 from fewlabel_store.project import Busy
 from fewlabel_training.embedding import CHUNK, chunks_of
@@ -20,6 +22,7 @@ from fewlabel_training.workspace import SEARCHABLE
 
 _TICK_SECONDS = 0.5
 _RETRY_SECONDS = 10
+_CAPTURE_SECONDS = 3
 
 
 class Keeper:
@@ -31,6 +34,8 @@ class Keeper:
 
     def start(self) -> None:
         jobs = [self._refit, self._embed_new_items] if self._runtime.has_project else []
+        if self._runtime.capture:
+            jobs.append(partial(self._store_captured, self._runtime.capture))
         if self._runtime.settings.supervised:
             jobs.append(self._follow_parent)
         for job in jobs:
@@ -76,6 +81,12 @@ class Keeper:
                     return
                 embedded.fill(rows, threads=1)
         self._embedded_up_to[spec.version] = end
+
+    def _store_captured(self, capture: Capture) -> None:
+        runtime = self._runtime
+        decode = partial(from_wire, runtime.bundle().encoder.spec.kind)
+        capture.store(runtime.project, decode, drifting=runtime.drift().state == "drifting")
+        self._stopped.wait(_CAPTURE_SECONDS)
 
     def _follow_parent(self) -> None:
         """A killed supervisor cannot end its workers, and they would keep the port."""

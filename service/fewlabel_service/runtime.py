@@ -17,8 +17,9 @@ from fewlabel_models.encoder import Encoder
 from fewlabel_models.errors import Conflict, FewlabelError, InvalidInput, TooLarge
 from fewlabel_models.inputs import Input, Kind
 from fewlabel_models.preprocessing import Prepared
+from fewlabel_service.monitoring.capture import Capture
 from fewlabel_service.monitoring.instruments import Instruments
-from fewlabel_service.monitoring.traffic import Traffic
+from fewlabel_service.monitoring.traffic import DriftReport, Traffic
 from fewlabel_service.settings import ServiceSettings
 from fewlabel_store.project import Project
 from fewlabel_store.sources.records import checked_text
@@ -50,6 +51,7 @@ class Runtime:
         self._threads = ThreadPoolExecutor(usable_cores(), "embed")
         self._alone = Bundle.load(settings.bundle) if settings.bundle else None
         self._served = None if self._alone else ServedModel(Project(settings.project))
+        self.capture = Capture(settings.capture) if settings.capture and self._served else None
         if self._served:
             self._served.current()
 
@@ -83,6 +85,9 @@ class Runtime:
 
     def bundle(self) -> Bundle:
         return self._alone or self.model().bundle
+
+    def drift(self) -> DriftReport:
+        return self.traffic.report(self.traffic.window.read(), self.bundle())
 
     def refit(self, *, wait: bool = True) -> Outcome:
         return refit(self.served, wait=wait, watch=self.instruments.watch_refit)

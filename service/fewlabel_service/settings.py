@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pydantic import Field, HttpUrl, PositiveFloat, PositiveInt, SecretStr
+from pydantic import Field, HttpUrl, NonNegativeInt, PositiveFloat, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -22,4 +22,5 @@ class ServiceSettings(BaseSettings):
     label_studio_url: HttpUrl | None = None  # The only host that images are fetched from.
     label_studio_token: SecretStr | None = None
     label_studio_seconds: PositiveFloat = 20  # For one image.
+    capture: NonNegativeInt = 0  # Inputs from traffic that may wait in the pool for a label.
     supervised: bool = True  # A worker ends when its parent process does.

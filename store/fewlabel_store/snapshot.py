@@ -41,6 +41,7 @@ class Snapshot:
     none_of_these: np.ndarray
     sample: np.ndarray
     reserved: np.ndarray
+    captured: np.ndarray
 
 
 def snapshot(project: Project) -> Snapshot:
@@ -59,8 +60,8 @@ def snapshot(project: Project) -> Snapshot:
         size = SAMPLE_SIZE + len(in_pool) // 1000 * 1000
         drawn = rows.where(items.c.split == "pool").order_by(items.c.draw).limit(size)
         captured = sa.select(items.c.row, items.c.split).where(items.c.captured == sa.true())
-        more = [each.row for each in connection.execute(captured) if each.split == "pool"]
-        more += [each.row for each in in_pool]
+        from_traffic = [each.row for each in connection.execute(captured) if each.split == "pool"]
+        more = from_traffic + [each.row for each in in_pool]
         sample = np.union1d(select_rows(connection, drawn), np.array(more, np.int64))
         reserved = np.sort(select_rows(connection, rows.where(items.c.split.in_(RESERVED))))
         revision = facts(connection).revision
@@ -85,6 +86,7 @@ def snapshot(project: Project) -> Snapshot:
         none_of_these=np.array([each.row for each in in_pool if not each.class_id], np.int64),
         sample=sample,
         reserved=reserved,
+        captured=np.array(from_traffic, np.int64),
     )
 
 

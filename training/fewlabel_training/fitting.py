@@ -9,11 +9,11 @@ import numpy as np
 
 from fewlabel_models.class_names import name_phrase
 from fewlabel_models.drift.reference import Reference
-from fewlabel_models.head import LinearHead
 from fewlabel_models.learning import Evidence, Learned, learn
 from fewlabel_store.snapshot import Labeled, Snapshot, snapshot
 from fewlabel_training.provenance import EncoderOrigin, PoolFigures, Provenance
-from fewlabel_training.settings import NO_BACKBONE
+from fewlabel_training.referencing import fit_reference
+from fewlabel_training.settings import NO_BACKBONE, TrainSettings
 from fewlabel_training.working_set import WorkingSet
 from fewlabel_training.workspace import Workspace
 
@@ -72,7 +72,7 @@ def fit(
     if learned and len(material.validation):
         predicted = learned.head.probabilities(evidence.validation_vectors).argmax(axis=1)
         accuracy = float((predicted == evidence.validation_labels).mean())
-    reference = _reference(material, learned.head) if learned else None
+    reference = _reference(material, learned, settings) if learned else None
     provenance = Provenance(
         trigger=trigger,
         revision=material.known.revision,
@@ -89,12 +89,16 @@ def fit(
     return Candidate(material, learned, reference, provenance)
 
 
-def _reference(material: Material, head: LinearHead) -> Reference | None:
-    """From the reserved inputs, whose labels play no part."""
-    pool, reserved = material.working.pool, material.known.reserved
-    familiar = pool.vectors[~np.isin(material.working.rows, reserved)]
-    held_out = material.workspace.embedded.vectors(reserved)
-    return Reference.fit(head, familiar, held_out, pool.base_width) if len(familiar) else None
+def _reference(material: Material, learned: Learned, settings: TrainSettings) -> Reference | None:
+    return fit_reference(
+        material.working.pool,
+        material.evidence.labels,
+        learned,
+        material.workspace.embedded.vectors(material.known.reserved),
+        captured=np.isin(material.working.rows, material.known.captured),
+        kind=settings.learn.head,
+        transductive=settings.transductive,
+    )
 
 
 def _pool_figures(material: Material, learned: Learned) -> PoolFigures:

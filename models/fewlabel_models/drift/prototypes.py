@@ -1,22 +1,35 @@
-"""A bounded summary of the pool, against which an input's novelty is measured."""
+"""Compressing many vectors into a few, cheaply enough to do at every refit."""
 
 import numpy as np
 from scipy import sparse
 
-from fewlabel_models.neighbours import nearest, unit
+from fewlabel_models.neighbours import unit
 
-MAX_PROTOTYPES = 1024
+_AXES_SAMPLE = 4000
+_STEPS = 3
 
 
-def summarise(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Prototypes (k, d) of unit `vectors` (n, d), and each vector's distance to them without it."""
-    count = len(vectors)
-    seeds = np.random.default_rng(0).permutation(count)[:MAX_PROTOTYPES]
-    owner = nearest(vectors, vectors[seeds], 1).indices[:, 0]
-    owner[seeds] = np.arange(len(seeds))
-    members = sparse.csr_array((np.ones(count, np.float32), (owner, np.arange(count))))
-    sums = members @ vectors
-    prototypes = unit(sums)
-    others = nearest(vectors, prototypes, 1, own=owner).similarities.max(axis=1, initial=-1)
-    without_it = (unit(sums[owner] - vectors) * vectors).sum(axis=1)
-    return prototypes, 1 - np.maximum(others, without_it)
+def principal_axes(vectors: np.ndarray, count: int) -> np.ndarray:
+    """Up to `count` orthonormal columns that span most of `vectors` (n, d).
+
+    Subspace iteration from a seeded start. With n or d up to `count`, nothing is lost.
+    """
+    sample = vectors[:: 1 + len(vectors) // _AXES_SAMPLE]
+    shape = (sample.shape[1], min(count, *sample.shape))
+    axes = np.random.default_rng(0).standard_normal(shape, np.float32)
+    for _ in range(_STEPS):
+        axes = np.linalg.qr(sample.T @ (sample @ axes)).Q
+    return axes
+
+
+def prototypes_of(vectors: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` unit centres, by spherical k-means. Fewer vectors stand for themselves."""
+    vectors = unit(vectors)
+    if len(vectors) <= count:
+        return vectors
+    centres = vectors[np.random.default_rng(0).permutation(len(vectors))[:count]]
+    for _ in range(_STEPS):
+        owners = (vectors @ centres.T).argmax(axis=1)
+        members = (np.ones(len(vectors), np.float32), (owners, np.arange(len(vectors))))
+        centres = unit((sparse.csr_array(members) @ vectors)[np.unique(owners)])
+    return centres

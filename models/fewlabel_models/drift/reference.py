@@ -1,74 +1,110 @@
-"""How a model version scores inputs that it was not fitted on."""
+"""How a model version scores inputs that it was not fitted on, and where a new one ranks.
+
+A rank is uniform on (0, 1) for unshifted traffic whichever version gave it. So a window of ranks
+carries across refits, without raising an alarm or hiding one.
+"""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from fewlabel_models.drift.prototypes import summarise
-from fewlabel_models.head import LinearHead
-from fewlabel_models.neighbours import nearest, unit
+from fewlabel_models.drift.territory import SPOT, Located, Territory
 
-UNFAMILIAR_SHARE = 0.05
-_ENOUGH = 100
+SCORES = np.dtype(
+    [
+        ("confidence", "<f4"),
+        ("discounted", "<f4"),  # Confidence, lowered for a distant input and raised for a near one.
+        ("confidence_rank", "<f4"),
+        ("class_rank", "<f4"),  # Uniform within the predicted class's stretch of `class_edges`.
+        ("accepted", "?"),
+        ("unfamiliar", "?"),
+        ("taught", "?"),  # Familiar thanks to labels on inputs that the reference has none of.
+        ("territory", "<u4"),
+        ("spot", SPOT),
+    ]
+)
+"""All that monitoring keeps of a prediction."""
 
-RANKS = np.dtype([(name, "<f4") for name in ("confidence", "distance", "label")])
+
+def strangeness(distance_ranks: np.ndarray) -> np.ndarray:
+    """Near 0 for most inputs, and near 1 for the farthest few percent."""
+    return distance_ranks**6
+
+
+def even_ranks(values: np.ndarray) -> np.ndarray:
+    return (values.argsort().argsort() + 0.5) / len(values)
 
 
 @dataclass(frozen=True)
 class Reference:
-    prototypes: np.ndarray
-    distances: np.ndarray
+    """`confidences` rise. `trusted` is the share of confidence left after `strangeness`."""
+
+    territory: Territory
     confidences: np.ndarray
     class_counts: np.ndarray
+    trusted: float
 
     @classmethod
-    def fit(
-        cls, head: LinearHead, pool: np.ndarray, held_out: np.ndarray, base_width: int
+    def of(
+        cls, territory: Territory, probabilities: np.ndarray, typical: tuple[np.ndarray, Located]
     ) -> "Reference":
-        prototypes, left_out = summarise(unit(pool[:, :base_width]))
-        distances = _distances(held_out, prototypes)
-        if len(held_out) < _ENOUGH:
-            distances = np.r_[distances, left_out[:2000]]
-        probabilities = head.probabilities(held_out if len(held_out) >= 20 else pool[:2000])
+        """`probabilities` (m, classes) are of inputs that the head was not fitted on.
+
+        `typical` pairs the confidence and location of some inputs from the pool's distribution.
+        """
         counts = np.bincount(probabilities.argmax(axis=1), minlength=probabilities.shape[1])
-        return cls(prototypes, np.sort(distances), np.sort(probabilities.max(axis=1)), counts)
+        confidence, located = typical
+        trusted = 1 - np.average(strangeness(even_ranks(located.distance)), weights=confidence)
+        return cls(territory, np.sort(probabilities.max(axis=1)), counts, float(trusted))
 
     @classmethod
     def read(cls, path: Path) -> "Reference":
         with np.load(path) as arrays:
-            return cls(**arrays)
+            territory = Territory(**{each.name: arrays[each.name] for each in fields(Territory)})
+            trusted = float(arrays["trusted"])
+            return cls(territory, arrays["confidences"], arrays["class_counts"], trusted)
 
     def write(self, path: Path) -> None:
-        np.savez(path, **{each.name: getattr(self, each.name) for each in fields(self)})
+        arrays = {each.name: getattr(self.territory, each.name) for each in fields(Territory)}
+        arrays |= {each.name: getattr(self, each.name) for each in fields(self)[1:]}
+        np.savez(path, **arrays)
 
-    @cached_property
-    def farthest_familiar(self) -> float:
-        return float(np.quantile(self.distances, 1 - UNFAMILIAR_SHARE, method="higher")) + 1e-5
+    @property
+    def class_edges(self) -> np.ndarray:
+        """(classes + 1,) from 0 to 1. Each class gets its share, and one never seen a sliver."""
+        totals = np.r_[0, np.cumsum(self.class_counts + 0.1)]
+        return totals / totals[-1]
 
-    def distance(self, vectors: np.ndarray) -> np.ndarray:
-        return _distances(vectors, self.prototypes)
-
-    def ranks(
+    def scores(
         self,
         top: np.ndarray,
         confidence: np.ndarray,
-        distance: np.ndarray,
+        accepted: np.ndarray,
+        located: Located,
         random: np.random.Generator,
     ) -> np.ndarray:
-        ranks = np.empty(len(top), RANKS)
-        ranks["confidence"] = _rank(self.confidences, confidence, random)
-        ranks["distance"] = _rank(self.distances, distance, random)
-        labels = np.repeat(np.arange(len(self.class_counts)), self.class_counts)
-        ranks["label"] = _rank(labels, top, random)
-        return ranks
+        """`SCORES` for n predictions. `random` breaks ties, which keeps the ranks uniform."""
+        territory, edges = self.territory, self.class_edges
+        scores = np.empty(len(top), SCORES)
+        scores["confidence"], scores["accepted"] = confidence, accepted
+        distance_rank = _rank(territory.distances, located.distance, random)
+        scores["discounted"] = confidence * (1 - strangeness(distance_rank)) / self.trusted
+        scores["confidence_rank"] = _rank(self.confidences, confidence, random)
+        scores["unfamiliar"] = located.unfamiliar
+        scores["taught"] = taught = (located.distance < located.pool_distance) & ~located.unfamiliar
+        start, end = np.where(taught, 0, edges[top]), np.where(taught, 1, edges[top + 1])
+        scores["class_rank"] = random.uniform(start, end)
+        scores["territory"] = territory.key
+        scores["spot"]["cell"], scores["spot"]["distance"] = located.cell, located.pool_distance
+        return scores
 
 
-def _distances(vectors: np.ndarray, prototypes: np.ndarray) -> np.ndarray:
-    return 1 - nearest(unit(vectors[:, : prototypes.shape[1]]), prototypes, 1).similarities[:, 0]
+def estimated_accuracy(scores: np.ndarray) -> float:
+    """Mean calibrated confidence, lowered as far as the inputs are stranger than usual."""
+    return float(min(scores["confidence"].mean(), scores["discounted"].mean()))
 
 
 def _rank(rising: np.ndarray, values: np.ndarray, random: np.random.Generator) -> np.ndarray:
     below, through = rising.searchsorted(values), rising.searchsorted(values, "right")
-    return (below + random.random(len(values)) * (through - below + 1)) / (len(rising) + 1)
+    return random.uniform(below, through + 1) / (len(rising) + 1)

@@ -7,7 +7,9 @@ import numpy as np
 from prometheus_client import Metric
 
 from fewlabel_models.bundle import Bundle
+from fewlabel_models.drift.reference import estimated_accuracy
 from fewlabel_service.monitoring.traffic import DriftReport
+from fewlabel_store import captured
 from fewlabel_store.labels import pseudo_label_reviews
 from fewlabel_store.project import Project
 from fewlabel_store.status import status
@@ -25,6 +27,9 @@ def model_and_traffic(bundle: Bundle, records: np.ndarray, report: DriftReport) 
     yield info
     age = time.time() - manifest.created_at.timestamp()
     yield _single("model_age_seconds", "Time since the served version was made", age)
+    confidences = bundle.reference.confidences if bundle.reference else np.empty(0)
+    accuracy = float(confidences.mean()) if len(confidences) else None
+    yield _single("reference_accuracy", "What estimated accuracy is without drift", accuracy)
     accuracy = provenance.validation_accuracy
     yield _single("validation_accuracy", "Accuracy on the validation labels", accuracy)
 
@@ -35,6 +40,8 @@ def labeling(project: Project) -> Iterator[Metric]:
     by_use = {use: getattr(found, f"{use}_labels") for use in ("training", "validation", "test")}
     yield _split("labels", "Items that people labeled", "use", by_use)
     yield _single("disputed_items", "Items on which annotators disagree", found.disputed)
+    waiting = len(captured.waiting(project))
+    yield _single("captured_items", "Captured inputs that await a label", waiting)
     yield _single("refit_pending", "1 while labels wait for a refit", found.refit_pending)
     yield _single("rollback_held", "1 while a rollback holds the version", found.rollback_held)
 
@@ -66,14 +73,16 @@ def _drift(records: np.ndarray, report: DriftReport) -> Iterator[Metric]:
         yield _split(f"drift_test_{part}", meaning, "test", parts)
     shift = next((abs(test.value) for test in report.tests if test.name == "confidence"), 0)
     yield _single("confidence_drift", "Cliff's delta between window and reference, 0 to 1", shift)
-    accuracy = _mean(records["correct"])
+    accuracy = estimated_accuracy(records) if len(records) else None
     yield _single("estimated_accuracy", "Accuracy on the window, estimated with no label", accuracy)
 
 
 def _pseudo_labels(
     pool: PoolFigures | None, classes: Sequence[str], records: np.ndarray
 ) -> Iterator[Metric]:
-    shares, per_class = {"traffic": _mean(records["accepted"])}, {}
+    shares, per_class = {}, {}
+    if len(records):
+        shares["traffic"] = float(records["accepted"].mean())
     if pool and pool.unlabeled:
         shares["pool"] = pool.accepted / pool.unlabeled
         counts = zip(classes, pool.accepted_per_class, pool.predicted_per_class, strict=True)
@@ -87,10 +96,6 @@ def _pseudo_labels(
     yield _single("pseudo_label_expected_errors", "Sum of 1 - confidence over the accepted", errors)
 
 
-def _mean(values: np.ndarray) -> float | None:
-    return float(values.mean()) if len(values) else None
-
-
 def _single(name: str, meaning: str, value: float | None) -> Metric:
     """A value that cannot be known yet has no sample."""
     metric = Metric(f"fewlabel_{name}", meaning, "gauge")
@@ -99,9 +104,8 @@ def _single(name: str, meaning: str, value: float | None) -> Metric:
     return metric
 
 
-def _split(name: str, meaning: str, label: str, values: Mapping[str, float | None]) -> Metric:
+def _split(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
     metric = _single(name, meaning, None)
     for key, value in values.items():
-        if value is not None:
-            metric.add_sample(metric.name, {label: key}, value)
+        metric.add_sample(metric.name, {label: key}, value)
     return metric

@@ -97,6 +97,8 @@ async def predict(body: PredictRequest, request: Request) -> Response:
     answers = predictions(bundle.manifest.classes, found, embedded.truncated, body.top_k)
     runtime.instruments.stage_done("classify", started)
     runtime.traffic.observe(bundle, found)
+    if runtime.capture:
+        runtime.capture.offer(body.inputs, found)
     return json_response({"model_version": bundle.version, "predictions": answers})
 
 

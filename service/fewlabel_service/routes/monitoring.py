@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
 from fastapi import Request, Response
 from prometheus_client import Metric, generate_latest
 from starlette.concurrency import run_in_threadpool
@@ -18,15 +17,15 @@ router = new_router("monitoring")
 @dataclass(frozen=True)
 class _Scrape:
     runtime: Runtime
-    records: np.ndarray
 
     def collect(self) -> list[Metric]:
         runtime, bundle = self.runtime, self.runtime.bundle()
         project = runtime.project if runtime.has_project else None
-        report = runtime.traffic.report(self.records, bundle)
+        recent = runtime.traffic.window.read()
+        report = runtime.traffic.report(recent, bundle)
         return [
             *runtime.instruments.collect(),
-            *gauges.model_and_traffic(bundle, self.records, report),
+            *gauges.model_and_traffic(bundle, recent.scores, report),
             *gauges.reviews(project),
             *(gauges.labeling(project) if project else ()),
         ]
@@ -36,7 +35,8 @@ class _Scrape:
 async def metrics(request: Request) -> Response:
     """Prometheus metrics. Each is one value for the whole service, whichever worker answers."""
     runtime = runtime_of(request)
-    text = await run_in_threadpool(generate_latest, _Scrape(runtime, runtime.traffic.latest()))
+    runtime.traffic.flush()
+    text = await run_in_threadpool(generate_latest, _Scrape(runtime))
     return Response(text, media_type="text/plain; version=0.0.4")
 
 
@@ -44,4 +44,5 @@ async def metrics(request: Request) -> Response:
 async def drift(request: Request) -> DriftReport:
     """Whether the latest predictions look like the inputs that the model was made for."""
     runtime = runtime_of(request)
-    return runtime.traffic.report(runtime.traffic.latest(), runtime.bundle())
+    runtime.traffic.flush()
+    return await run_in_threadpool(runtime.drift)
