@@ -61,7 +61,7 @@ def select(strategy: str, situation: Situation, count: int, *, seed: int) -> lis
 def _repeats_covered(situation: Situation) -> np.ndarray:
     """Mark the items that nearly duplicate a labeled or pending one."""
     pool = situation.pool
-    repeats = (pool.neighbours.similarities >= _DUPLICATE_SIMILARITY).any(axis=1)
+    repeats = pool.neighbours.similarities.max(axis=1, initial=-1) >= _DUPLICATE_SIMILARITY
     closest = nearest(pool.vectors[repeats], pool.vectors[situation.covered], 1)
     repeats[repeats] = (closest.similarities >= _DUPLICATE_SIMILARITY).any(axis=1)
     return repeats

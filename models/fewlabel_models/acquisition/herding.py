@@ -19,8 +19,8 @@ from fewlabel_models.neighbours import nearest, unit
 from fewlabel_models.pool import Pool
 
 _SAMPLE = 2500
-_KERNEL_WIDTH = 0.4
-_DOUBT_SCALE = 0.7
+_KERNEL_WIDTH = 0.3
+_DOUBT_SCALE = 0.5
 _RARITY_POWER = 0.5
 _NOVELTY_POWER = 3
 
