@@ -14,10 +14,10 @@ export class Board {
   #title = h("h2");
 
   /**
-   * `caption(item)` draws what goes under an item, `hints(item)` gives the picker's hints, and
-   * `onPick(items, label)` takes the answer for the selection, or else the item at the cursor.
+   * `caption(item)` draws what goes under an item, `hints(items)` gives the picker's hints and
+   * `onPick(items, label)` takes its answer, for the selection or else the item at the cursor.
    */
-  constructor({ caption, hints = () => [], onPick, commands, tools, signal }) {
+  constructor({ caption, hints, onPick, commands, tools, signal }) {
     Object.assign(this, { caption, hints, onPick });
     const step = (distance) => (shift) => this.#moveTo(this.#cursor + distance(), shift);
     this.picker = new Picker({
@@ -43,18 +43,18 @@ export class Board {
       button("Delete", forCursor((item) => this.#delete(item)), { kind: "quiet" }),
     );
     this.#area.dataset.kind = project.status.kind;
-    this.element = h("div.workbench.board", null, this.#area, h("aside.card", null, this.#title, this.picker.element, tools, keys, more));
+    this.element = h("div.workbench.board", null, this.#area, h("aside.card", null, this.#title, this.picker.element, h("div.row.even", null, tools), keys, more));
   }
 
   /** `empty` is shown when there are no items. */
-  show(items, { empty, sudden = true } = {}) {
+  show(items, empty) {
     Object.assign(this, { items, empty });
     this.#cursor = 0;
     this.#selected.clear();
     this.#tiles = new Map(items.map((item) => [item, this.#tile(item)]));
     fill(this.#area, items.length ? [...this.#tiles.values()] : empty);
     this.redraw(items);
-    this.#retarget(sudden);
+    this.#retarget(true);
   }
 
   redraw(items) {
@@ -64,7 +64,7 @@ export class Board {
   /** Take items off the board, and say so with a "removed" event. */
   remove(items) {
     const next = this.items.slice(this.#cursor).find((item) => !items.includes(item));
-    this.show(this.items.filter((item) => !items.includes(item)), { empty: this.empty });
+    this.show(this.items.filter((item) => !items.includes(item)), this.empty);
     this.pointAt(next);
     this.element.dispatchEvent(new CustomEvent("removed", { detail: items }));
   }
@@ -118,7 +118,7 @@ export class Board {
     }
     const targets = this.targets;
     fill(this.#title, this.#selected.size ? `Class of ${counted(targets.length, "selected item")}` : "Class of the outlined item");
-    this.picker.offer(targets.length > 1 ? [] : targets.length ? this.hints(targets[0]) : null, { sudden });
+    this.picker.offer(targets.length ? this.hints(targets) : null, { sudden });
   }
 
   #answer(label) {

@@ -14,6 +14,7 @@ export class Feed {
   #held = new Set(); // Leased and unanswered, whether shown or not.
   #seen = new Set();
   #fetching = false;
+  #statusSeen = null;
   #annotator = project.annotator;
 
   /** Fetches `count` at a time, calls `onChange` after each try, and lets go when `signal` aborts. */
@@ -22,7 +23,7 @@ export class Feed {
     const leave = () => this.release([...this.#held]);
     signal.addEventListener("abort", leave);
     addEventListener("pagehide", leave, { signal });
-    project.addEventListener("change", () => this.#ready.length || this.state === "loading" || this.#fetch(), { signal });
+    project.addEventListener("change", () => this.#lookAgain(), { signal });
   }
 
   /** Up to `count` items, at once. More are fetched while the annotator looks at these. */
@@ -36,6 +37,7 @@ export class Feed {
 
   answered(items) {
     for (const { id } of items) this.#held.delete(id);
+    this.state = "loading"; // "All leased" may have meant these.
   }
 
   /** After an undo: these come first again. */
@@ -52,6 +54,14 @@ export class Feed {
     }
     // A lease that cannot be released runs out by itself.
     post("/release", { annotator: this.#annotator, ids }, { keepalive: true }).catch(() => {});
+  }
+
+  /** A finished queue reopens only when the project changes; the other waits may end at any time. */
+  #lookAgain() {
+    const [before, now] = [this.#statusSeen, JSON.stringify(project.status)];
+    this.#statusSeen = now;
+    const settled = this.state === "loading" || (this.state === "finished" && now === before);
+    if (!settled && !this.#ready.length) this.#fetch();
   }
 
   #drop(unwanted) {

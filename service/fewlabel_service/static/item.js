@@ -9,6 +9,9 @@ export const largeImage = (item) => item.url;
 export const smallImage = (item) => `${item.url}&size=320`;
 export const labelName = (label) => label ?? "None of these";
 
+/** A name such as `card_not_working`, free to wrap after its underscores. */
+export const breakable = (name) => name.split(/(?<=_)/).map((part) => [part, h("wbr")]);
+
 const columns = (item) => Object.entries(item.metadata).filter(([, value]) => value != null && value !== "");
 
 /** The text or the image. A vector has neither, so its id and columns stand for it. */

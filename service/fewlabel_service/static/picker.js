@@ -4,7 +4,8 @@
 // once, and a key keeps its meaning for as long as its item is shown.
 
 import { button, fill, h, meter, percent, press } from "./dom.js";
-import { labelName } from "./item.js";
+import { breakable, labelName } from "./item.js";
+import { outbox } from "./outbox.js";
 import { classKey, project } from "./project.js";
 
 const DIGITS = [..."1234567890"];
@@ -44,12 +45,11 @@ export class Picker {
 
   /**
    * Offer the classes for a new target, or none with null. `hints` is `[{label, confidence?,
-   * note?}]`, best first; Enter takes the first unless `preselect` is off. `sudden` says that the
-   * target came by itself, not in answer to a key.
+   * note?, passive?}]`, best first; Enter takes the first unless it is passive. `sudden` says that
+   * the target came by itself, not in answer to a key.
    */
-  offer(hints, { sudden = false, preselect = true } = {}) {
+  offer(hints, { sudden = false } = {}) {
     this.#hints = hints;
-    this.preselect = preselect;
     this.#shortlist = hints ? shortlist(hints) : [];
     this.#deafUntil = sudden ? performance.now() + READING_MS : 0;
     this.#input.value = "";
@@ -80,7 +80,7 @@ export class Picker {
       this.#active = names.length ? 0 : -1; // A typing slip must not become a class.
     } else {
       this.#rows = this.#shortlist;
-      this.#active = this.preselect ? this.#rows.findIndex((row) => row.label === this.#hints[0]?.label) : -1;
+      this.#active = this.#rows.findIndex((row) => row.label === this.#hints[0]?.label && !row.passive);
     }
     this.#list.scrollTop = 0;
     this.#draw();
@@ -99,19 +99,20 @@ export class Picker {
     const active = at === this.#active;
     return h(
       isNew ? "div.choice.new" : "div.choice",
-      { id: `choice-${at}`, role: "option", "aria-selected": String(active), ...press(() => this.#pick(label)) },
+      { id: `choice-${at}`, role: "option", "aria-selected": String(active), ...press(() => this.#pick(label, isNew)) },
       key && h("kbd", null, key),
-      h("span.name", null, isNew ? `Add class “${label}”` : label),
+      h("span.name", null, isNew ? `Add class “${label}”` : breakable(labelName(label))),
       active ? h("kbd.enter", null, "Enter") : isNew && h("kbd", null, "Shift+Enter"),
       note && h("span.soft.small", null, note),
       confidence != null && h("span.confidence", null, meter(confidence), percent(confidence)),
     );
   }
 
-  #pick(label) {
+  #pick(label, isNew = false) {
     if (!this.listening) return;
-    if (label !== null) project.expectClass(label);
+    if (isNew) project.expectedClasses.add(label);
     this.onPick(label);
+    if (isNew) outbox.emptied().then(() => project.refresh()).then(() => project.expectedClasses.delete(label));
   }
 
   #onKey(event) {
@@ -146,7 +147,7 @@ export class Picker {
   #enter(shift) {
     const fresh = this.#rows.findIndex((row) => row.isNew);
     const row = this.#rows[shift && fresh >= 0 ? fresh : this.#active];
-    if (row) this.#pick(row.label);
+    if (row) this.#pick(row.label, row.isNew);
   }
 
   #move(step) {

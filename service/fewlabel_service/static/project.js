@@ -11,10 +11,10 @@ class Project extends EventTarget {
   status = null;
   reachable = true;
   annotator = localStorage.getItem(NAME);
-  #unconfirmed = new Set(); // Classes made here that the server has not listed yet.
+  expectedClasses = new Set(); // Made here, with a first label that is still on its way.
 
   get classes() {
-    return [...this.status.classes, ...this.#unconfirmed];
+    return [...new Set([...this.status.classes, ...this.expectedClasses])];
   }
 
   async connect() {
@@ -28,21 +28,10 @@ class Project extends EventTarget {
     try {
       this.status = await get("/status", { seconds: 30 });
       this.reachable = true;
-      const listed = new Set(this.status.classes.map(classKey));
-      for (const name of this.#unconfirmed) if (listed.has(classKey(name))) this.#unconfirmed.delete(name);
     } catch {
       this.reachable = false;
     }
     this.dispatchEvent(new Event("change"));
-  }
-
-  /** Offer a class at once, before its first label has reached the server. */
-  expectClass(name) {
-    if (!this.classes.includes(name)) this.#unconfirmed.add(name);
-  }
-
-  forgetExpectedClasses() {
-    this.#unconfirmed.clear();
   }
 
   askName() {

@@ -47,7 +47,7 @@ export function poolMap(points, signal) {
   const observer = new ResizeObserver(() => paint(canvas, points, place));
   observer.observe(canvas);
   signal.addEventListener("abort", () => observer.disconnect());
-  const legend = `${number(points.length)} items, alike ones together. Solid points have a person's label, pale ones the model's. Click one to find its like.`;
+  const legend = `${number(points.length)} items, alike ones together. Solid points are labeled, pale ones predicted. Click one to search.`;
   return [h("div.map", null, canvas, tip), h("p.soft.small", null, legend)];
 }
 

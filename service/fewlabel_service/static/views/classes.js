@@ -13,7 +13,6 @@ export function classesView(root) {
 
   async function change(path, body) {
     ({ classes } = await post(path, body));
-    project.forgetExpectedClasses();
     await project.refresh();
     draw();
   }

@@ -1,85 +1,78 @@
 // A page of items from the queue, sorted by suggestion: correct the wrong ones, confirm the rest.
 
-import { Board } from "../board.js";
+import { AnswerBoard, answerChip } from "../answers.js";
 import { button, counted, fill, h, heading, percent } from "../dom.js";
 import { Feed } from "../feed.js";
-import { labelName, smallImage } from "../item.js";
+import { breakable, smallImage } from "../item.js";
 import { outbox } from "../outbox.js";
 import { project } from "../project.js";
 import { emptyFeed, purposeChoice, purposeIn } from "../queue.js";
 
 const PAGE = { image: 24, text: 12, vector: 12 };
 
-/** What confirming would store, as `{label}`. An audit item has nothing until a person chooses. */
-const proposal = (item) => item.answer ?? item.suggestions[0];
+const isSuggested = (item) => !item.answer && item.suggestions.length > 0;
+const isOpen = (item) => !item.answer && !item.suggestions.length; // Audit items wait for a person.
 
 export function gridView(root, params, signal) {
   const size = PAGE[project.status.kind];
-  const history = []; // The items of each confirmed page.
   const confirmButton = button("", confirm, { kind: "primary" });
   const onChange = () => board.items.length || turnPage([]);
   const feed = new Feed({ purpose: purposeIn(params), count: size, imageUrl: smallImage, signal, onChange });
-  const board = new Board({
+  const board = new AnswerBoard({
     signal,
     caption,
-    hints: (item) => item.suggestions,
-    onPick(items, label) {
-      for (const item of items) item.answer = { label };
-      drawButton();
-    },
-    commands: { "Ctrl+Enter": confirm, "Ctrl+z": undo },
-    tools: [confirmButton, h("div.row.even", null, button("Undo page", undo, { key: "Ctrl+Z" }), button("Skip item", skip))],
+    hints: (items) => (items.length === 1 ? items[0].suggestions : []),
+    onChange: drawButton,
+    commands: { "Ctrl+Enter": confirm },
+    tools: [button("Skip", skip), confirmButton],
   });
 
   function confirm() {
-    const ready = board.items.filter(proposal);
-    if (!board.picker.listening || !ready.length) return;
-    outbox.label(ready.map((item) => ({ id: item.id, label: proposal(item).label })));
-    feed.answered(ready);
-    history.push(ready);
-    turnPage(board.items.filter((item) => !proposal(item)));
+    const page = board.items;
+    if (!board.picker.listening || page.every(isOpen)) return;
+    board.save(page.filter(isSuggested), (item) => item.suggestions[0].label, () => returnTo(page));
+    feed.answered(page.filter((item) => item.answer));
+    turnPage(page.filter(isOpen));
   }
 
   function skip() {
-    if (!board.picker.listening) return;
-    outbox.skip(board.targets.map((item) => item.id));
-    board.remove(board.targets);
+    const [page, skipped] = [board.items, board.targets.filter((item) => !item.answer)];
+    if (!board.picker.listening || !skipped.length) return;
+    outbox.skip(skipped.map((item) => item.id));
+    board.remember(() => {
+      for (const { id } of skipped) outbox.undo(id);
+      returnTo(page);
+    });
+    board.remove(skipped);
   }
 
-  function undo() {
-    if (!history.length) return;
-    const undone = history.pop();
-    for (const { id } of undone) outbox.undo(id);
-    feed.putBack([...undone, ...board.items]);
-    turnPage([], undone.length);
+  function returnTo(page) {
+    const ids = new Set(page.map((item) => item.id));
+    feed.putBack(board.items.filter((item) => !ids.has(item.id) && !item.answer));
+    board.show(page.filter((item) => !item.deleted));
   }
 
-  function turnPage(kept, count = size) {
+  function turnPage(kept) {
     const group = (item) => item.suggestions[0]?.label ?? "";
-    const items = [...kept, ...feed.take(count - kept.length)].sort((a, b) => group(a).localeCompare(group(b)));
-    board.show(items, { empty: emptyFeed(feed, "grid") });
+    const items = [...kept, ...feed.take(size - kept.length)].sort((a, b) => group(a).localeCompare(group(b)));
+    board.show(items, emptyFeed(feed, "grid"));
     drawButton();
+    scrollTo(0, 0);
   }
 
   function drawButton() {
-    const count = board.items.filter(proposal).length;
-    fill(confirmButton, `Confirm ${counted(count, "label")}`, h("kbd", null, "Ctrl+Enter")).disabled = !count;
+    const count = board.items.filter(isSuggested).length;
+    fill(confirmButton, count ? `Confirm ${counted(count, "suggestion")}` : "Next page", h("kbd", null, "Ctrl+Enter"));
+    confirmButton.disabled = board.items.every(isOpen);
   }
 
-  // What a person chose is an answer, even if they leave before confirming the model's part.
-  function saveChoices() {
-    const chosen = board.items.filter((item) => item.answer);
-    if (chosen.length) outbox.label(chosen.map(({ id, answer }) => ({ id, label: answer.label })));
-  }
-
-  signal.addEventListener("abort", saveChoices);
-  addEventListener("pagehide", saveChoices, { signal });
-  board.element.addEventListener("removed", ({ detail }) => {
-    feed.answered(detail);
+  board.element.classList.add("page");
+  board.element.addEventListener("removed", ({ detail: items }) => {
+    feed.answered(items);
     if (board.items.length) drawButton();
     else turnPage([]);
   });
-  const text = "Correct the suggestions that are wrong, then confirm the page.";
+  const text = "Correct the suggestions that are wrong, then confirm the rest.";
   fill(root, heading("Grid", text, purposeChoice("grid", params)), board.element);
   turnPage([]);
   board.picker.focus();
@@ -87,7 +80,7 @@ export function gridView(root, params, signal) {
 
 function caption(item) {
   const [best] = item.suggestions;
-  if (item.answer) return h("span.chip.good", null, labelName(item.answer.label));
-  if (!best) return h("span.chip.audit", null, item.purpose === "audit" ? "Audit: you choose" : "You choose");
-  return [h("span.guess", { title: best.label }, best.label), h("span.soft.small", null, percent(best.confidence))];
+  if (item.answer) return answerChip(item);
+  if (!best) return h("span.chip.audit", null, item.purpose === "audit" ? "Audit item" : "You choose");
+  return [h("span.guess", null, breakable(best.label)), h("span.soft.small", null, percent(best.confidence))];
 }

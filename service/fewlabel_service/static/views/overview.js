@@ -64,7 +64,7 @@ function tiles({ "/overview": report, "/drift": drift }) {
     tile(
       "Pool the model is sure of",
       report && percent(report.accepted / Math.max(1, report.unlabeled)),
-      report && `At confidence ${report.threshold.toFixed(2)} or more; it expects ${number(Math.round(report.expected_wrong_pseudo_labels))} wrong`,
+      report && `At confidence ${report.threshold.toFixed(2)} or more, about ${number(Math.round(report.expected_wrong_pseudo_labels))} wrongly`,
     ),
     tile("Live traffic", drift && DRIFT[drift.state], drift && `Over the latest ${counted(drift.window, "prediction")}`),
   ];
@@ -101,9 +101,9 @@ function classTable(classes, report) {
   return h("table", null, h("thead", null, titles), h("tbody", null, classes.sort((a, b) => b.labeled - a.labeled).map(row)));
 }
 
-function driftPanel({ state, window: seen, window_size: size, estimated_accuracy: accuracy, tests }) {
+function driftPanel({ state, window: seen, estimated_accuracy: accuracy, tests }) {
   if (state === "not_enough_data") {
-    return notice("Not enough traffic yet", `Drift compares calls to /predict with the pool. Its window holds ${number(seen)} of ${number(size)}.`);
+    return notice("Not enough traffic yet", `Drift compares calls to /predict with the pool. It has seen ${counted(seen, "prediction")} so far.`);
   }
   const figure = (value) => h("td.figure", null, value?.toFixed(3) ?? "–");
   const row = ({ name, value, limit, fired }) =>

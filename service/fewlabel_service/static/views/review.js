@@ -1,24 +1,24 @@
 // Settling disagreements, and checking the labels that the other labels contradict.
 
+import { AnswerBoard, answerChip } from "../answers.js";
 import { get } from "../api.js";
 import { button, failure, fill, h, heading, notice, percent, waiting } from "../dom.js";
 import { labelName } from "../item.js";
 import { outbox } from "../outbox.js";
-import { answerChip, relabelingBoard } from "../relabeling.js";
 
 export function reviewView(root, _params, signal) {
-  const board = relabelingBoard({ signal, caption, hints, settle: true });
+  const board = new AnswerBoard({ signal, caption, hints, settle: true });
 
   async function load() {
-    board.forgetHistory();
-    board.show([], { empty: waiting("Checking each label against the others…") });
+    board.forgetSteps();
+    board.show([], waiting("Checking each label against the others…"));
     try {
       await outbox.emptied();
       const { disputes, mistakes } = await get("/review");
       const empty = notice("Nothing to review", "Nobody disagrees, and no label contradicts the others.");
-      board.show([...disputes, ...mistakes], { empty });
+      board.show([...disputes, ...mistakes], empty);
     } catch (error) {
-      board.show([], { empty: failure(error) });
+      board.show([], failure(error));
     }
   }
 
@@ -30,7 +30,8 @@ export function reviewView(root, _params, signal) {
 }
 
 /** The present label comes first. */
-function hints(item) {
+function hints([item, ...others]) {
+  if (others.length) return [];
   if (!item.opinions) return [{ label: item.label, note: item.annotator }, item.suggestion];
   const holders = (label) => Object.keys(item.opinions).filter((who) => item.opinions[who] === label).join(", ");
   const labels = new Set([item.label, ...Object.values(item.opinions)]);

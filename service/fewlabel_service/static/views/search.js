@@ -1,5 +1,6 @@
 // Hunting for items by meaning or by example, and labeling them where they are found.
 
+import { AnswerBoard, answerChip } from "../answers.js";
 import { post } from "../api.js";
 import { ask } from "../dialogs.js";
 import { button, failure, fill, h, heading, notice, waiting } from "../dom.js";
@@ -7,7 +8,6 @@ import { metadata } from "../item.js";
 import { outbox } from "../outbox.js";
 import { project } from "../project.js";
 import { inputForm } from "../query.js";
-import { answerChip, relabelingBoard } from "../relabeling.js";
 
 const SHOWN = 48;
 const FETCHED_TO_FILTER = 1000;
@@ -18,7 +18,13 @@ export function searchView(root, params, signal) {
   let latest = null;
   const columns = new Map();
   const filters = h("div.row.filters");
-  const board = relabelingBoard({ signal, caption });
+  const used = new Set(); // With many classes, those used here get the number keys.
+  const board = new AnswerBoard({
+    signal,
+    caption,
+    hints: () => [...used].map((label) => ({ label, passive: true })),
+    onChange: ([hit]) => hit?.answer.label && used.add(hit.answer.label),
+  });
   const labelFilter = h(
     "select",
     { "aria-label": "Label filter", onchange: run },
@@ -68,9 +74,9 @@ export function searchView(root, params, signal) {
 
   async function run() {
     drawFilters();
-    board.forgetHistory();
-    if (!query) return board.show([], { empty: introduction() });
-    board.show([], { empty: waiting("Searching…") });
+    board.forgetSteps();
+    if (!query) return board.show([], introduction());
+    board.show([], waiting("Searching…"));
     const unlabeled = labelFilter.value === UNLABELED;
     const request = (latest = {
       ...query,
@@ -83,10 +89,10 @@ export function searchView(root, params, signal) {
       const { results } = await post("/search", request);
       if (request !== latest) return;
       const hits = results[0].filter((hit) => !unlabeled || hit.label === null).slice(0, SHOWN);
-      board.show(hits, { empty: notice("Nothing found", "No item passes these filters.") });
+      board.show(hits, notice("Nothing found", "No item passes these filters."));
       if (hits.length && !signal.aborted) board.picker.focus();
     } catch (error) {
-      if (request === latest) board.show([], { empty: failure(error) });
+      if (request === latest) board.show([], failure(error));
     }
   }
 

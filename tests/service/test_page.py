@@ -1,0 +1,307 @@
+"""The labeling page in Chromium, against running servers."""
+
+import re
+import shutil
+
+import pytest
+
+from fewlabel_store import items, versions
+from fewlabel_store.project import Project
+from tests import samples
+from tests.servers import eventually, serving
+
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
+expect.set_options(timeout=60_000)
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+KEY = "a key; with=odd%characters"
+MARKUP = "<img src=/nowhere onerror=alert(1)><b>bold</b>"
+
+pytestmark = pytest.mark.skipif(CHROMIUM is None, reason="There is no chromium on PATH")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+
+
+def served_copy(template, tmp_path_factory, **settings):
+    folder = shutil.copytree(template, tmp_path_factory.mktemp("served") / "project")
+    with serving(project=folder, **settings) as server:
+        server.project = Project(folder)
+        yield server
+        server.project.close()
+
+
+@pytest.fixture(scope="module")
+def texts(text_template, tmp_path_factory):
+    yield from served_copy(text_template, tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def images(image_template, tmp_path_factory):
+    yield from served_copy(image_template, tmp_path_factory, api_key=KEY)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a server's page. The test fails if a script fails or a request leaves the origin."""
+    context, faults = browser.new_context(), []
+    context.set_default_timeout(60_000)
+
+    def check_origin(url, server):
+        if not url.startswith((f"{server.url}/", "data:")):
+            faults.append(url)
+
+    def open_page(server, view="", *, name="ann", key=None):
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line))
+        page.on("request", lambda request: check_origin(request.url, server))
+        page.goto(f"{server.url}/#/{view}")
+        for field, value in {"API key": key, "Your name": name}.items():
+            if value:
+                fill_in(page, field, value)
+        return page
+
+    yield open_page
+    context.close()
+    assert faults == []
+
+
+def fill_in(page, field, value):
+    page.get_by_label(field, exact=True).fill(value)
+    page.keyboard.press("Enter")
+
+
+def ready(page):
+    page.wait_for_selector(".picker:not([data-deaf])")
+
+
+def shown(page):
+    ready(page)
+    return page.locator(".stage .content").get_attribute("data-id")
+
+
+def key_of(page, name):
+    return page.locator(".choice", has_text=name).locator("kbd").first.inner_text()
+
+
+def saved(page):
+    expect(page.locator("#saving")).to_have_text("Saved")
+
+
+def stored(server, item_id):
+    [item] = items.describe(server.project, items.find_rows(server.project, [item_id])).values()
+    return item
+
+
+def test_texts_are_labeled_by_keyboard_and_the_model_follows(visit, texts):
+    page = visit(texts)
+    first = shown(page)
+    version = page.locator("#version").inner_text()
+    topic = samples.topic_of(stored(texts, first).text)
+    page.keyboard.press(key_of(page, topic))
+    typed = shown(page)
+    page.keyboard.type("ship\n")
+    skipped = shown(page)
+    page.keyboard.press("ArrowRight")
+    unfit = shown(page)
+    page.keyboard.press("-")
+    saved(page)
+    found = [stored(texts, each) for each in (first, typed, skipped, unfit)]
+    assert [each.label for each in found] == [topic, "shipping", None, None]
+    assert [each.annotator for each in found] == ["ann", "ann", None, "ann"]
+    expect(page.locator("#version")).not_to_have_text(version)
+    page.reload()
+    ready(page)  # The name is not asked for again.
+    expect(page.locator("#annotator")).to_have_text("ann")
+
+
+def test_undo_brings_the_item_back_and_a_new_class_needs_more_than_enter(visit, texts):
+    page = visit(texts)
+    item = shown(page)
+    page.keyboard.press("1")
+    page.keyboard.press("Control+z")
+    assert shown(page) == item
+    saved(page)
+    assert not stored(texts, item).answered
+    page.keyboard.type("gift cards\n")
+    assert shown(page) == item
+    page.keyboard.press("Shift+Enter")
+    expect(page.locator(".choice", has_text="gift cards")).to_be_visible()
+    saved(page)
+    assert stored(texts, item).label == "gift cards"
+
+
+def test_keys_pressed_with_no_item_on_screen_or_held_down_label_nothing(visit, texts):
+    page = visit(texts, "classes")
+    held = []
+    page.route("**/next-to-label", lambda route: held.append(route), times=1)
+    before = texts.get("/status").json()["labeled"]
+    with page.expect_request("**/next-to-label"):
+        page.get_by_role("link", name="Label", exact=True).click()
+    page.keyboard.type("123")
+    eventually(lambda: page.title() and held)[0].continue_()
+    item = shown(page)
+    for _ in range(4):
+        page.keyboard.down("2")
+    saved(page)
+    assert stored(texts, item).answered
+    assert texts.get("/status").json()["labeled"] == before + 1
+
+
+def test_a_failed_save_is_shown_and_outlives_the_tab(visit, texts):
+    page = visit(texts)
+    page.route("**/labels", lambda route: route.abort())
+    item = shown(page)
+    page.keyboard.type("login\n")
+    expect(page.locator("#trouble")).to_contain_text("1 answer not saved yet")
+    page.close()
+    assert not stored(texts, item).answered
+    saved(visit(texts, name=None))
+    assert stored(texts, item).label == "login"
+
+
+def test_a_deleted_item_is_reported_and_costs_no_other_label_of_its_page(visit, texts):
+    page = visit(texts, "grid?purpose=train")
+    ready(page)
+    gone, *others = (tile.get_attribute("data-id") for tile in page.locator(".tile").all())
+    texts.call("/items/delete", ids=[gone])
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#trouble")).to_contain_text(f"No item has the id '{gone}'")
+    page.get_by_role("button", name="Discard").click()
+    saved(page)
+    assert all(stored(texts, each).answered for each in others)
+
+
+def test_audit_items_carry_no_suggestion_and_are_handed_back_on_leaving(visit, texts):
+    page = visit(texts, "label?purpose=audit")
+    item = shown(page)
+    expect(page.locator(".confidence, .choice[aria-selected=true]")).to_have_count(0)
+    page.keyboard.press("Enter")
+    assert shown(page) == item
+    with page.expect_response("**/release"):
+        page.get_by_role("link", name="Classes").click()
+    page.goto(f"{texts.url}/#/grid?purpose=audit")
+    expect(page.locator(f".tile[data-id={item}]")).to_contain_text("Audit item")
+    expect(page.get_by_role("button", name="Next page")).to_be_disabled()
+
+
+def test_markup_stays_text_in_search_results_which_can_be_filtered_and_labeled(visit, texts):
+    metadata = {"channel": MARKUP}
+    texts.call("/items", items=[{"id": "odd", "input": f"tax {MARKUP}", "metadata": metadata}])
+    page = visit(texts, "search")
+    fill_in(page, "Describe what you are looking for", f"tax {MARKUP}")
+    page.locator(".tile[data-id=odd] button.chip").click()
+    expect(page.locator(".tile .text")).to_have_text([f"tax {MARKUP}"])
+    ready(page)
+    page.keyboard.type("<i>new</i>")
+    page.keyboard.press("Shift+Enter")
+    expect(page.locator(".tile .good")).to_contain_text("<i>new</i>")
+    expect(page.locator("main img, main b, main i")).to_have_count(0)
+    saved(page)
+    assert stored(texts, "odd").label == "<i>new</i>"
+    page.get_by_role("button", name="Delete").click()
+    page.get_by_role("button", name="Delete item").click()
+    expect(page.locator(".tile")).to_have_count(0)
+    assert texts.post("/search", json={"ids": ["odd"]}).status_code == 404
+
+
+def test_a_disagreement_is_settled_in_the_review(visit, texts):
+    for annotator, label in {"bob": "billing", "eve": "login"}.items():
+        texts.call("/labels", labels=[{"id": "t0", "label": label}], annotator=annotator)
+    page = visit(texts, "review")
+    expect(page.locator(".tile.cursor dd")).to_have_text(["billing", "login"])
+    ready(page)
+    page.keyboard.press(key_of(page, "billing"))
+    saved(page)
+    assert (stored(texts, "t0").label, texts.get("/status").json()["disputed"]) == ("billing", 0)
+
+
+def test_classes_are_added_renamed_and_merged(visit, texts):
+    page = visit(texts, "classes")
+    page.get_by_role("button", name="Add class").click()
+    fill_in(page, "Name", "parcels")
+    page.locator("tr", has_text="parcels").get_by_role("button", name="Rename").click()
+    fill_in(page, "New name", "boxes")
+    page.locator("tr", has_text="boxes").get_by_role("button", name="Merge").click()
+    page.locator("dialog select").select_option("shipping")
+    page.locator("dialog").get_by_role("button", name="Merge").click()
+    expect(page.locator("tr", has_text="boxes")).to_have_count(0)
+    texts.call("/labels", labels=[{"id": "t4", "label": "parcels"}])
+    assert stored(texts, "t4").label == "shipping"
+
+
+def test_images_are_labeled_behind_an_api_key(visit, images):
+    page = visit(images, key="wrong", name=None)
+    expect(page.locator("dialog")).to_contain_text("not this server's key")
+    fill_in(page, "API key", KEY)
+    fill_in(page, "Your name", "ann")
+    item = shown(page)
+    expect(page.locator(".stage img")).to_have_js_property("naturalWidth", 32)
+    colour = item.partition("-")[0]
+    page.keyboard.press(key_of(page, colour))
+    saved(page)
+    assert stored(images, item).label == colour
+    [cookie] = page.context.cookies()
+    assert (cookie["name"], cookie["sameSite"]) == ("fewlabel_key", "Strict")
+
+
+def test_the_overview_says_how_to_measure_accuracy_and_draws_the_map(visit, images):
+    page = visit(images, "overview", key=KEY)
+    expect(page.get_by_role("link", name="Label audit items")).to_be_visible()
+    expect(page.get_by_role("img", name=re.compile(r"A map of \d+ items"))).to_be_visible()
+    expect(page.get_by_text("Not enough traffic yet")).to_be_visible()
+
+
+def test_a_grid_of_images_is_corrected_confirmed_and_undone(visit, images):
+    page = visit(images, "grid?purpose=train", key=KEY)
+    ready(page)
+    tiles = page.locator(".tile").all()
+    wanted = {t.get_attribute("data-id"): t.locator(".guess").inner_text() for t in tiles}
+    page.keyboard.press("Shift+ArrowRight")
+    page.keyboard.type("mauve")
+    page.keyboard.press("Shift+Enter")
+    wanted |= dict.fromkeys(list(wanted)[:2], "mauve")
+    page.keyboard.press("Control+Enter")
+    saved(page)
+    assert {each: stored(images, each).label for each in wanted} == wanted
+    page.keyboard.press("Control+z")
+    saved(page)
+    assert [each for each in wanted if stored(images, each).answered] == list(wanted)[:2]
+    expect(page.locator(".tile .good")).to_have_text(["✓ mauve"] * 2)
+    page.keyboard.press("Control+z")
+    saved(page)
+    assert not any(stored(images, each).answered for each in wanted)
+
+
+def test_all_leased_differs_from_finished(visit, images):
+    images.headers["Authorization"] = f"Bearer {KEY}"
+    images.call("/release", annotator="ann")
+    held = images.call("/next-to-label", annotator="bob", count=1000)["items"]
+    page = visit(images, key=KEY)
+    expect(page.locator(".stage")).to_contain_text("Your colleagues have the rest")
+    images.call("/labels", labels=[{"id": each["id"], "label": None} for each in held])
+    expect(page.locator(".stage")).to_contain_text("Finished")
+
+
+def test_a_server_with_only_a_bundle_offers_predictions(visit, image_template):
+    project = Project(image_template)
+    with serving(bundle=versions.folder(project)) as server:
+        page = visit(server, name=None)
+        upload = {"name": "a.png", "mimeType": "image/png", "buffer": samples.picture("red", 999)}
+        page.locator("input[type=file]").set_input_files(upload)
+        expect(page.locator(".card h1")).to_have_text("red")
+        expect(page.locator("nav a")).to_have_text(["Try it"])
+    project.close()
