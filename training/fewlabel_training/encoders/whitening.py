@@ -11,8 +11,8 @@ from fewlabel_training.pretrain_settings import WhiteningName
 RIDGE = 0.01
 """Times the mean eigenvalue, added to each one so that noise is not blown up."""
 
-_PATCH_RIDGE = 1.0
-"""Most axes of an image patch are fine grain, and filters that follow them classify worse."""
+FILTER_RIDGE = 1.0
+"""For learning filters. Most axes are fine grain, and filters that follow them classify worse."""
 
 _PCA_VARIANCE = 0.99
 _MAX_COLUMNS = 4096
@@ -99,7 +99,7 @@ class Centre(nn.Module):
         return rows - self.mean
 
 
-def whiten_vectors(sample: Tensor, method: WhiteningName) -> nn.Module:
+def whiten_vectors(sample: Tensor, method: WhiteningName, ridge: float = RIDGE) -> nn.Module:
     """PCA and ZCA standardise first, or the column with the smallest unit would own every axis."""
     if method == "none":
         return nn.Identity()
@@ -108,7 +108,7 @@ def whiten_vectors(sample: Tensor, method: WhiteningName) -> nn.Module:
     standardize = Standardize(sample)
     if method == "standard":
         return standardize
-    return nn.Sequential(standardize, Whitening(standardize(sample), method))
+    return nn.Sequential(standardize, Whitening(standardize(sample), method, ridge))
 
 
 def random_patches(images: Tensor, size: int, per_image: int, random: Randomness) -> Tensor:
@@ -135,7 +135,7 @@ class PatchFilters(nn.Module):
         super().__init__()
         self.size, self.stride, self.padding = size, stride, padding
         patches = random_patches(sample, size, -(-20_000 // len(sample)), Randomness(0))
-        self.whitening = Whitening(patches, method, _PATCH_RIDGE)
+        self.whitening = Whitening(patches, method, FILTER_RIDGE)
         self.linear = nn.Linear(self.whitening.matrix.shape[1], filters, bias=False)
 
     def forward(self, images: Tensor) -> Tensor:

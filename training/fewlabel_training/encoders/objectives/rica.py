@@ -9,7 +9,12 @@ from torch.nn import functional
 
 from fewlabel_training.encoders.objectives.base import Objective, Setup
 from fewlabel_training.encoders.randomness import Randomness
-from fewlabel_training.encoders.whitening import PatchFilters, random_patches, whiten_vectors
+from fewlabel_training.encoders.whitening import (
+    FILTER_RIDGE,
+    PatchFilters,
+    random_patches,
+    whiten_vectors,
+)
 
 LARGEST_SIDE = 32
 """Features grow with an image's area, so RICA shrinks images further than the networks do."""
@@ -61,7 +66,7 @@ class DenseFilters(nn.Module):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__()
-        self.whitening = whiten_vectors(setup.sample, setup.whitening)
+        self.whitening = whiten_vectors(setup.sample, setup.whitening, FILTER_RIDGE)
         columns = self.whitening(setup.sample[:1]).shape[1]
         filters = setup.settings.rica.filters or min(2 * columns, _MAX_VECTOR_FILTERS)
         self.linear = nn.Linear(columns, filters, bias=False)
