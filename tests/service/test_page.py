@@ -225,6 +225,8 @@ def test_a_disagreement_is_settled_in_the_review(visit, texts):
     expect(page.locator(".tile.cursor dd")).to_have_text(["billing", "login"])
     ready(page)
     page.keyboard.press(key_of(page, "billing"))
+    page.locator(".tile[data-id=t0]").click()
+    page.keyboard.press("Enter")  # It no longer stands for the old label.
     saved(page)
     assert (stored(texts, "t0").label, texts.get("/status").json()["disputed"]) == ("billing", 0)
 

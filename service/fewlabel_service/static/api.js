@@ -36,7 +36,10 @@ async function once(path, { seconds = 600, ...options } = {}) {
     if (!response || response.ok) throw new ApiError(0, "The server cannot be reached.");
   }
   if (response.ok) return reply;
-  throw new ApiError(response.status, reply?.error?.message ?? `The server answered ${response.status}.`);
+  throw new ApiError(
+    response.status,
+    reply?.error?.message ?? `The server answered ${response.status}.`,
+  );
 }
 
 function askForKey() {
@@ -59,4 +62,9 @@ function askForKey() {
 export const get = call;
 
 export const post = (path, body, options) =>
-  call(path, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body), ...options });
+  call(path, {
+    method: "POST",
+    headers: { "Content-Type": "application/json" },
+    body: JSON.stringify(body),
+    ...options,
+  });

@@ -10,7 +10,11 @@ export class Board {
   #cursor = 0;
   #selected = new Set();
   #tiles = new Map();
-  #area = h("div.tiles", { role: "listbox", "aria-label": "Items", "aria-multiselectable": "true" });
+  #area = h("div.tiles", {
+    role: "listbox",
+    "aria-label": "Items",
+    "aria-multiselectable": "true",
+  });
   #title = h("h2");
 
   /**
@@ -35,15 +39,45 @@ export class Board {
       },
     });
     const forCursor = (action) => () => this.items.length && action(this.items[this.#cursor]);
-    const keys = h("p.keys", null, h("kbd", null, "←↑↓→"), " move ", h("kbd", null, "Space"), " select ", h("kbd", null, "Ctrl+A"), " all");
+    const keys = h(
+      "p.keys",
+      null,
+      h("kbd", null, "←↑↓→"),
+      " move ",
+      h("kbd", null, "Space"),
+      " select ",
+      h("kbd", null, "Ctrl+A"),
+      " all",
+    );
     const more = h(
       "div.row",
       null,
-      button("Find similar", forCursor((item) => (location.hash = similarLink(item))), { kind: "quiet" }),
-      button("Delete", forCursor((item) => this.#delete(item)), { kind: "quiet" }),
+      button(
+        "Find similar",
+        forCursor((item) => (location.hash = similarLink(item))),
+        { kind: "quiet" },
+      ),
+      button(
+        "Delete",
+        forCursor((item) => this.#delete(item)),
+        { kind: "quiet" },
+      ),
     );
     this.#area.dataset.kind = project.status.kind;
-    this.element = h("div.workbench.board", null, this.#area, h("aside.card", null, this.#title, this.picker.element, h("div.row.even", null, tools), keys, more));
+    this.element = h(
+      "div.workbench.board",
+      null,
+      this.#area,
+      h(
+        "aside.card",
+        null,
+        this.#title,
+        this.picker.element,
+        h("div.row.even", null, tools),
+        keys,
+        more,
+      ),
+    );
   }
 
   /** `empty` is shown when there are no items. */
@@ -58,13 +92,17 @@ export class Board {
   }
 
   redraw(items) {
-    for (const item of items) if (this.#tiles.has(item)) fill(this.#tiles.get(item).lastChild, this.caption(item));
+    for (const item of items)
+      if (this.#tiles.has(item)) fill(this.#tiles.get(item).lastChild, this.caption(item));
   }
 
   /** Take items off the board, and say so with a "removed" event. */
   remove(items) {
     const next = this.items.slice(this.#cursor).find((item) => !items.includes(item));
-    this.show(this.items.filter((item) => !items.includes(item)), this.empty);
+    this.show(
+      this.items.filter((item) => !items.includes(item)),
+      this.empty,
+    );
     this.pointAt(next);
     this.element.dispatchEvent(new CustomEvent("removed", { detail: items }));
   }
@@ -74,7 +112,9 @@ export class Board {
   }
 
   get targets() {
-    return this.#selected.size ? this.items.filter((item) => this.#selected.has(item)) : this.items.slice(this.#cursor, this.#cursor + 1);
+    return this.#selected.size
+      ? this.items.filter((item) => this.#selected.has(item))
+      : this.items.slice(this.#cursor, this.#cursor + 1);
   }
 
   get #columns() {
@@ -89,7 +129,12 @@ export class Board {
       this.#moveTo(this.items.indexOf(item), event.shiftKey);
       this.picker.focus();
     };
-    return h("article.tile", { role: "option", "data-id": item.id, onclick }, content(item, smallImage), h("footer"));
+    return h(
+      "article.tile",
+      { role: "option", "data-id": item.id, onclick },
+      content(item, smallImage),
+      h("footer"),
+    );
   }
 
   #moveTo(position, extend = false) {
@@ -117,7 +162,12 @@ export class Board {
       tile.setAttribute("aria-selected", String(this.#selected.has(item)));
     }
     const targets = this.targets;
-    fill(this.#title, this.#selected.size ? `Class of ${counted(targets.length, "selected item")}` : "Class of the outlined item");
+    fill(
+      this.#title,
+      this.#selected.size
+        ? `Class of ${counted(targets.length, "selected item")}`
+        : "Class of the outlined item",
+    );
     this.picker.offer(targets.length ? this.hints(targets) : null, { sudden });
   }
 

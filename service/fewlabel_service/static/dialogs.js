@@ -8,7 +8,11 @@ import { button, fill, h } from "./dom.js";
  */
 export function ask({ title, text, field, action, submit, danger = false, required = false }) {
   const { label, options, ...attributes } = field ?? {};
-  const input = field && (options ? choice(options) : h("input", { required: true, autocomplete: "off", ...attributes }));
+  const input =
+    field &&
+    (options
+      ? choice(options)
+      : h("input", { required: true, autocomplete: "off", ...attributes }));
   const problem = h("p.problem", { role: "alert" });
   const confirm = h(danger ? "button.danger" : "button.primary", null, action);
   const form = h(
@@ -47,4 +51,9 @@ export function ask({ title, text, field, action, submit, danger = false, requir
 }
 
 const choice = (options) =>
-  h("select", { required: true }, h("option", { value: "" }, "Choose…"), options.map((value) => h("option", { value }, value)));
+  h(
+    "select",
+    { required: true },
+    h("option", { value: "" }, "Choose…"),
+    options.map((value) => h("option", { value }, value)),
+  );

@@ -4,7 +4,8 @@ function dress(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes ?? {})) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
     else if (name === "style") Object.assign(element.style, value);
-    else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
+    else if (value != null && value !== false)
+      element.setAttribute(name, value === true ? "" : value);
   }
   return fill(element, children);
 }
@@ -23,7 +24,9 @@ export function svg(tag, attributes, ...children) {
 
 /** Replace the children. Null and false are left out, so that conditions can be inline. */
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter((each) => each != null && each !== false));
+  element.replaceChildren(
+    ...children.flat(Infinity).filter((each) => each != null && each !== false),
+  );
   return element;
 }
 
@@ -36,7 +39,12 @@ export function press(action) {
 }
 
 export const button = (text, action, { key, kind = "plain" } = {}) =>
-  h(`button.${kind}`, { type: "button", ...press(action) }, text, key && h("kbd", { "aria-hidden": "true" }, key));
+  h(
+    `button.${kind}`,
+    { type: "button", ...press(action) },
+    text,
+    key && h("kbd", { "aria-hidden": "true" }, key),
+  );
 
 export const notice = (title, text, ...actions) =>
   h("div.notice", null, h("h2", null, title), h("p.soft", null, text), h("div.row", null, actions));
@@ -46,9 +54,15 @@ export const waiting = (text) => h("div.notice", null, h("div.spinner"), h("p.so
 export const failure = (error) => notice("That did not work", error.message);
 
 export const heading = (title, text, ...tools) =>
-  h("div.heading", null, h("div", null, h("h1", null, title), h("p.soft", null, text)), h("div.row", null, tools));
+  h(
+    "div.heading",
+    null,
+    h("div", null, h("h1", null, title), h("p.soft", null, text)),
+    h("div.row", null, tools),
+  );
 
-export const meter = (share) => h("span.meter", null, h("span", { style: { width: `${100 * share}%` } }));
+export const meter = (share) =>
+  h("span.meter", null, h("span", { style: { width: `${100 * share}%` } }));
 
 export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
 export const number = (value) => value.toLocaleString("en");

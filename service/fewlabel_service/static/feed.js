@@ -91,7 +91,11 @@ export class Feed {
   }
 
   #lease() {
-    return post("/next-to-label", { annotator: this.#annotator, count: this.count, purpose: this.purpose });
+    return post("/next-to-label", {
+      annotator: this.#annotator,
+      count: this.count,
+      purpose: this.purpose,
+    });
   }
 
   #accept({ items, state, model_version: version }) {

@@ -12,14 +12,20 @@ export const labelName = (label) => label ?? "None of these";
 /** A name such as `card_not_working`, free to wrap after its underscores. */
 export const breakable = (name) => name.split(/(?<=_)/).map((part) => [part, h("wbr")]);
 
-const columns = (item) => Object.entries(item.metadata).filter(([, value]) => value != null && value !== "");
+const columns = (item) =>
+  Object.entries(item.metadata).filter(([, value]) => value != null && value !== "");
 
 /** The text or the image. A vector has neither, so its id and columns stand for it. */
 export function content(item, imageUrl) {
-  if (item.url) return h("img.picture", { src: imageUrl(item), alt: "The item's image", draggable: "false" });
+  if (item.url)
+    return h("img.picture", { src: imageUrl(item), alt: "The item's image", draggable: "false" });
   if (item.text != null) return h("p.text", { dir: "auto" }, item.text);
   const rows = [["id", item.id], ...columns(item)];
-  return h("dl.columns", null, rows.map(([name, value]) => [h("dt", null, name), h("dd", null, String(value))]));
+  return h(
+    "dl.columns",
+    null,
+    rows.map(([name, value]) => [h("dt", null, name), h("dd", null, String(value))]),
+  );
 }
 
 /** The user's other columns. With `onPick`, each is a button. */
@@ -28,7 +34,11 @@ export function metadata(item, onPick) {
   return columns(item).map(([name, value]) => {
     const parts = [h("span.soft", null, name), ` ${value}`];
     if (!onPick) return h("span.chip", { title: String(value) }, parts);
-    return h("button.chip", { title: "Show only items with this value", ...press(() => onPick(name, value)) }, parts);
+    return h(
+      "button.chip",
+      { title: "Show only items with this value", ...press(() => onPick(name, value)) },
+      parts,
+    );
   });
 }
 

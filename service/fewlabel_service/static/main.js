@@ -31,19 +31,31 @@ function showView() {
   const offered = project.id ? Object.keys(VIEWS) : ["predict"];
   const [, asked, query] = location.hash.match(/^#\/(\w*)\??(.*)/) ?? [];
   const name = offered.includes(asked) ? asked : offered[0];
-  const link = (each) => h("a", { href: `#/${each}`, id: `to-${each}`, "aria-current": each === name && "page" }, VIEWS[each][0]);
+  const link = (each) =>
+    h(
+      "a",
+      { href: `#/${each}`, id: `to-${each}`, "aria-current": each === name && "page" },
+      VIEWS[each][0],
+    );
   fill(part("views"), offered.map(link));
   drawHeader();
   shown.abort();
   shown = new AbortController();
   const root = h("div");
   fill(part("view"), root);
+  scrollTo(0, 0);
   document.title = `${VIEWS[name][0]} · fewlabel`;
   VIEWS[name][1](root, new URLSearchParams(query), shown.signal);
 }
 
 function drawHeader() {
-  const { labeled, items, disputed, model_version: version, refit_pending: pending } = project.status;
+  const {
+    labeled,
+    items,
+    disputed,
+    model_version: version,
+    refit_pending: pending,
+  } = project.status;
   fill(part("version"), `Model ${version}`).hidden = false;
   part("version").classList.toggle("busy", pending);
   if (!project.id) return;

@@ -18,7 +18,9 @@ class Outbox extends EventTarget {
   /** Take up what an earlier visit left unsent. */
   resume() {
     const keys = Object.keys(localStorage).filter((key) => key.startsWith(this.#prefix));
-    this.waiting.push(...keys.sort().map((key) => ({ key, ...JSON.parse(localStorage.getItem(key)) })));
+    this.waiting.push(
+      ...keys.sort().map((key) => ({ key, ...JSON.parse(localStorage.getItem(key)) })),
+    );
     this.#start();
   }
 
@@ -74,7 +76,7 @@ class Outbox extends EventTarget {
   }
 
   async #sendAll() {
-    for (let pause = 0.5; this.waiting.length; ) {
+    for (let pause = 0.5; this.waiting.length;) {
       const entry = this.waiting[0];
       try {
         await post(entry.path, entry.body, { seconds: 30 });
@@ -99,7 +101,11 @@ class Outbox extends EventTarget {
     if (path === "/undo" && error.status === 409) return localStorage.removeItem(key); // It is undone.
     if (!(body.labels?.length > 1)) return this.refused.push({ ...entry, reason: error.message });
     // The server takes all of a batch or none, so one deleted item would cost the others.
-    const singles = body.labels.map((each, at) => ({ key: `${key}.${at}`, path, body: { ...body, labels: [each] } }));
+    const singles = body.labels.map((each, at) => ({
+      key: `${key}.${at}`,
+      path,
+      body: { ...body, labels: [each] },
+    }));
     this.waiting.splice(1, 0, ...singles.map((each) => this.#kept(each)));
     localStorage.removeItem(key);
   }

@@ -68,7 +68,10 @@ export class Picker {
   }
 
   #listenAt(moment) {
-    setTimeout(() => moment === this.#deafUntil && this.element.removeAttribute("data-deaf"), READING_MS + 5);
+    setTimeout(
+      () => moment === this.#deafUntil && this.element.removeAttribute("data-deaf"),
+      READING_MS + 5,
+    );
   }
 
   #filter() {
@@ -76,11 +79,14 @@ export class Picker {
     if (typed) {
       const names = matches(typed, this.#hints ?? []);
       this.#rows = names.slice(0, MOST_SHOWN).map((label) => ({ label }));
-      if (!names.some((name) => classKey(name) === classKey(typed))) this.#rows.push({ label: typed, isNew: true });
+      if (!names.some((name) => classKey(name) === classKey(typed)))
+        this.#rows.push({ label: typed, isNew: true });
       this.#active = names.length ? 0 : -1; // A typing slip must not become a class.
     } else {
       this.#rows = this.#shortlist;
-      this.#active = this.#rows.findIndex((row) => row.label === this.#hints[0]?.label && !row.passive);
+      this.#active = this.#rows.findIndex(
+        (row) => row.label === this.#hints[0]?.label && !row.passive,
+      );
     }
     this.#list.scrollTop = 0;
     this.#draw();
@@ -89,9 +95,14 @@ export class Picker {
   #draw() {
     const rows = this.#rows.map((row, at) => this.#row(row, at));
     const unlisted = this.#input.value.trim() ? 0 : project.classes.length - rows.length;
-    const help = !project.classes.length ? "There are no classes yet. Type a name to add the first." : unlisted > 0 && `Type to reach ${unlisted} more.`;
+    const help = !project.classes.length
+      ? "There are no classes yet. Type a name to add the first."
+      : unlisted > 0 && `Type to reach ${unlisted} more.`;
     fill(this.#list, rows, this.#hints && help && h("p.soft.small", null, help));
-    this.#input.setAttribute("aria-activedescendant", this.#active < 0 ? "" : `choice-${this.#active}`);
+    this.#input.setAttribute(
+      "aria-activedescendant",
+      this.#active < 0 ? "" : `choice-${this.#active}`,
+    );
     rows[this.#active]?.scrollIntoView({ block: "nearest" });
   }
 
@@ -99,7 +110,12 @@ export class Picker {
     const active = at === this.#active;
     return h(
       isNew ? "div.choice.new" : "div.choice",
-      { id: `choice-${at}`, role: "option", "aria-selected": String(active), ...press(() => this.#pick(label, isNew)) },
+      {
+        id: `choice-${at}`,
+        role: "option",
+        "aria-selected": String(active),
+        ...press(() => this.#pick(label, isNew)),
+      },
       key && h("kbd", null, key),
       h("span.name", null, isNew ? `Add class “${label}”` : breakable(labelName(label))),
       active ? h("kbd.enter", null, "Enter") : isNew && h("kbd", null, "Shift+Enter"),
@@ -112,14 +128,25 @@ export class Picker {
     if (!this.listening) return;
     if (isNew) project.expectedClasses.add(label);
     this.onPick(label);
-    if (isNew) outbox.emptied().then(() => project.refresh()).then(() => project.expectedClasses.delete(label));
+    if (isNew)
+      outbox
+        .emptied()
+        .then(() => project.refresh())
+        .then(() => project.expectedClasses.delete(label));
   }
 
   #onKey(event) {
     const { key, target } = event;
     const elsewhere = target !== this.#input && target.closest("input, textarea, select");
     const activates = (key === "Enter" || key === " ") && target.closest("button, a");
-    if (elsewhere || activates || event.isComposing || event.altKey || document.querySelector("dialog[open]")) return;
+    if (
+      elsewhere ||
+      activates ||
+      event.isComposing ||
+      event.altKey ||
+      document.querySelector("dialog[open]")
+    )
+      return;
     const control = event.ctrlKey || event.metaKey;
     const action = this.#actionFor(control ? `Ctrl+${key}` : key, event.shiftKey);
     if (action) {
@@ -134,14 +161,13 @@ export class Picker {
     const typing = this.#input.value !== "";
     if (!typing && this.commands[key]) return () => this.commands[key](shift);
     if (key === "Enter") return () => this.#enter(shift);
-    if (key === "ArrowDown" || key === "ArrowUp") return () => this.#move(key === "ArrowDown" ? 1 : -1);
+    if (key === "ArrowDown" || key === "ArrowUp")
+      return () => this.#move(key === "ArrowDown" ? 1 : -1);
     if (key === "Escape") return () => this.#clear();
     if (typing) return null;
     const row = this.#shortlist.find((each) => each.key === key);
     if (row) return () => this.#pick(row.label);
-    if (initials().has(key)) return null;
-    if (key === NONE_KEY) return () => this.#pick(null);
-    return DIGITS.includes(key) ? () => {} : null;
+    return key === NONE_KEY && !initials().has(key) ? () => this.#pick(null) : null;
   }
 
   #enter(shift) {
@@ -170,15 +196,28 @@ const initials = () => new Set(project.classes.map((name) => name[0]));
 function shortlist(hints) {
   const names = project.classes;
   const few = names.length <= DIGITS.length;
-  if (!few && !hints.length) return [...names].sort((a, b) => a.localeCompare(b)).slice(0, MOST_SHOWN).map((label) => ({ label }));
+  if (!few && !hints.length)
+    return [...names]
+      .sort((a, b) => a.localeCompare(b))
+      .slice(0, MOST_SHOWN)
+      .map((label) => ({ label }));
   const taken = initials();
   const free = DIGITS.filter((digit) => !taken.has(digit));
-  const isOwnKey = (label) => DIGITS.includes(label) && names.every((name) => name === label || name[0] !== label);
-  const rows = few ? names.map((label) => hints.find((hint) => hint.label === label) ?? { label }) : hints;
+  const isOwnKey = (label) =>
+    DIGITS.includes(label) && names.every((name) => name === label || name[0] !== label);
+  const rows = few
+    ? names.map((label) => hints.find((hint) => hint.label === label) ?? { label })
+    : hints;
   return rows.map((row) => ({ ...row, key: isOwnKey(row.label) ? row.label : free.shift() }));
 }
 
-const words = (text) => text.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase().split(/[\s_/.-]+/).filter(Boolean);
+const words = (text) =>
+  text
+    .normalize("NFD")
+    .replace(/\p{M}/gu, "")
+    .toLowerCase()
+    .split(/[\s_/.-]+/)
+    .filter(Boolean);
 
 /** The classes that hold every typed word: the exact name, then by how early they match, then hints. */
 function matches(typed, hints) {
@@ -191,10 +230,12 @@ function matches(typed, hints) {
     if (wanted.every((word) => held.some((each) => each.startsWith(word)))) return 2;
     return wanted.every((word) => held.join("").includes(word)) ? 3 : Infinity;
   };
-  const hinted = (name) => (hints.findIndex((hint) => hint.label === name) + 1 || hints.length + 1);
+  const hinted = (name) => hints.findIndex((hint) => hint.label === name) + 1 || hints.length + 1;
   return project.classes
     .map((name) => ({ name, rank: rank(name) }))
     .filter((each) => each.rank < Infinity)
-    .sort((a, b) => a.rank - b.rank || hinted(a.name) - hinted(b.name) || a.name.localeCompare(b.name))
+    .sort(
+      (a, b) => a.rank - b.rank || hinted(a.name) - hinted(b.name) || a.name.localeCompare(b.name),
+    )
     .map((each) => each.name);
 }

@@ -12,8 +12,14 @@ function describe({ path, body }) {
 }
 
 function delay() {
-  if (!outbox.error) return !project.reachable && h("div.banner", null, "The server cannot be reached. Trying again…");
-  const unsent = counted(outbox.waiting.reduce((sum, entry) => sum + size(entry), 0), "answer");
+  if (!outbox.error)
+    return (
+      !project.reachable && h("div.banner", null, "The server cannot be reached. Trying again…")
+    );
+  const unsent = counted(
+    outbox.waiting.reduce((sum, entry) => sum + size(entry), 0),
+    "answer",
+  );
   return h(
     "div.banner",
     null,
@@ -28,14 +34,23 @@ const refusals = () =>
     "div.banner.bad",
     null,
     h("b", null, `The server refused ${counted(outbox.refused.length, "answer")}.`),
-    h("ul", null, outbox.refused.map((entry) => h("li", null, `${describe(entry)}: ${entry.reason}`))),
+    h(
+      "ul",
+      null,
+      outbox.refused.map((entry) => h("li", null, `${describe(entry)}: ${entry.reason}`)),
+    ),
     button("Try again", () => outbox.retryRefused()),
     button("Discard", () => outbox.discardRefused()),
   );
 
 export function watchSaving(indicator, banners) {
   const draw = () => {
-    const state = outbox.error || outbox.refused.length ? "Not saved" : outbox.waiting.length ? "Saving" : "Saved";
+    const state =
+      outbox.error || outbox.refused.length
+        ? "Not saved"
+        : outbox.waiting.length
+          ? "Saving"
+          : "Saved";
     indicator.dataset.state = state;
     if (project.id) fill(indicator, state);
     fill(banners, delay(), refusals());

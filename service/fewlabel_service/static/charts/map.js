@@ -14,7 +14,9 @@ export function classColours() {
   const order = new Map(project.classes.map((name, at) => [name, at]));
   return (name) => {
     const at = order.get(name);
-    return at === undefined ? "#8a93a6" : `hsl(${(222 + at * GOLDEN_ANGLE) % 360} 68% ${[52, 42, 60][at % 3]}%)`;
+    return at === undefined
+      ? "#8a93a6"
+      : `hsl(${(222 + at * GOLDEN_ANGLE) % 360} 68% ${[52, 42, 60][at % 3]}%)`;
   };
 }
 
@@ -22,7 +24,10 @@ export function poolMap(points, signal) {
   if (!points.length) return notice("Nothing to map yet", "Items appear once they are embedded.");
   const canvas = h("canvas", { role: "img", "aria-label": `A map of ${points.length} items` });
   const tip = h("div.tip", { hidden: true });
-  const place = ({ x, y }) => [MARGIN + x * (canvas.clientWidth - 2 * MARGIN), MARGIN + y * (canvas.clientHeight - 2 * MARGIN)];
+  const place = ({ x, y }) => [
+    MARGIN + x * (canvas.clientWidth - 2 * MARGIN),
+    MARGIN + y * (canvas.clientHeight - 2 * MARGIN),
+  ];
   let pointed = null;
 
   function point({ offsetX, offsetY }) {
@@ -32,7 +37,11 @@ export function poolMap(points, signal) {
     tip.hidden = !found;
     canvas.classList.toggle("pointing", Boolean(found));
     if (found && found !== pointed) {
-      const verdict = found.label ? `Labeled ${found.label}` : found.predicted ? `Predicted ${found.predicted}` : "Unlabeled";
+      const verdict = found.label
+        ? `Labeled ${found.label}`
+        : found.predicted
+          ? `Predicted ${found.predicted}`
+          : "Unlabeled";
       fill(tip, content(found, smallImage), h("b.small", null, verdict));
       const [left, top] = place(found);
       const translate = `${found.x > 0.5 ? "calc(-100% - 12px)" : "12px"} ${found.y > 0.5 ? "-100%" : "0"}`;
@@ -43,7 +52,10 @@ export function poolMap(points, signal) {
 
   canvas.addEventListener("pointermove", point);
   canvas.addEventListener("pointerleave", () => (tip.hidden = true));
-  canvas.addEventListener("click", (event) => point(event) && (location.hash = similarLink(pointed)));
+  canvas.addEventListener(
+    "click",
+    (event) => point(event) && (location.hash = similarLink(pointed)),
+  );
   const observer = new ResizeObserver(() => paint(canvas, points, place));
   observer.observe(canvas);
   signal.addEventListener("abort", () => observer.disconnect());
@@ -72,15 +84,31 @@ function paint(canvas, points, place) {
 /** Name the largest classes at their medians, where there is room. */
 function caption(canvas, pen, points, place) {
   const style = getComputedStyle(canvas);
-  Object.assign(pen, { font: `600 11px ${style.fontFamily}`, fillStyle: style.color, strokeStyle: style.backgroundColor, lineWidth: 3, lineJoin: "round" });
+  Object.assign(pen, {
+    font: `600 11px ${style.fontFamily}`,
+    fillStyle: style.color,
+    strokeStyle: style.backgroundColor,
+    lineWidth: 3,
+    lineJoin: "round",
+  });
   const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
-  const groups = [...Map.groupBy(points, (each) => each.label ?? each.predicted)].filter(([name]) => name);
+  const groups = [...Map.groupBy(points, (each) => each.label ?? each.predicted)].filter(
+    ([name]) => name,
+  );
   const taken = [];
   for (const [name, members] of groups.sort((a, b) => b[1].length - a[1].length)) {
-    const [x, y] = place({ x: median(members.map((each) => each.x)), y: median(members.map((each) => each.y)) });
+    const [x, y] = place({
+      x: median(members.map((each) => each.x)),
+      y: median(members.map((each) => each.y)),
+    });
     const { width } = pen.measureText(name);
     const left = Math.max(2, Math.min(x - width / 2, canvas.clientWidth - width - 2));
-    if (taken.some((box) => Math.abs(box.y - y) < 26 && left < box.right + 16 && box.left < left + width + 16)) continue;
+    if (
+      taken.some(
+        (box) => Math.abs(box.y - y) < 26 && left < box.right + 16 && box.left < left + width + 16,
+      )
+    )
+      continue;
     pen.strokeText(name, left, y);
     pen.fillText(name, left, y);
     if (taken.push({ left, right: left + width, y }) === MOST_CAPTIONS) return;

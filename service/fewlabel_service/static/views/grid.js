@@ -17,7 +17,13 @@ export function gridView(root, params, signal) {
   const size = PAGE[project.status.kind];
   const confirmButton = button("", confirm, { kind: "primary" });
   const onChange = () => board.items.length || turnPage([]);
-  const feed = new Feed({ purpose: purposeIn(params), count: size, imageUrl: smallImage, signal, onChange });
+  const feed = new Feed({
+    purpose: purposeIn(params),
+    count: size,
+    imageUrl: smallImage,
+    signal,
+    onChange,
+  });
   const board = new AnswerBoard({
     signal,
     caption,
@@ -30,7 +36,11 @@ export function gridView(root, params, signal) {
   function confirm() {
     const page = board.items;
     if (!board.picker.listening || page.every(isOpen)) return;
-    board.save(page.filter(isSuggested), (item) => item.suggestions[0].label, () => returnTo(page));
+    board.save(
+      page.filter(isSuggested),
+      (item) => item.suggestions[0].label,
+      () => returnTo(page),
+    );
     feed.answered(page.filter((item) => item.answer));
     turnPage(page.filter(isOpen));
   }
@@ -54,7 +64,9 @@ export function gridView(root, params, signal) {
 
   function turnPage(kept) {
     const group = (item) => item.suggestions[0]?.label ?? "";
-    const items = [...kept, ...feed.take(size - kept.length)].sort((a, b) => group(a).localeCompare(group(b)));
+    const items = [...kept, ...feed.take(size - kept.length)].sort((a, b) =>
+      group(a).localeCompare(group(b)),
+    );
     board.show(items, emptyFeed(feed, "grid"));
     drawButton();
     scrollTo(0, 0);
@@ -62,7 +74,11 @@ export function gridView(root, params, signal) {
 
   function drawButton() {
     const count = board.items.filter(isSuggested).length;
-    fill(confirmButton, count ? `Confirm ${counted(count, "suggestion")}` : "Next page", h("kbd", null, "Ctrl+Enter"));
+    fill(
+      confirmButton,
+      count ? `Confirm ${counted(count, "suggestion")}` : "Next page",
+      h("kbd", null, "Ctrl+Enter"),
+    );
     confirmButton.disabled = board.items.every(isOpen);
   }
 
@@ -81,6 +97,10 @@ export function gridView(root, params, signal) {
 function caption(item) {
   const [best] = item.suggestions;
   if (item.answer) return answerChip(item);
-  if (!best) return h("span.chip.audit", null, item.purpose === "audit" ? "Audit item" : "You choose");
-  return [h("span.guess", null, breakable(best.label)), h("span.soft.small", null, percent(best.confidence))];
+  if (!best)
+    return h("span.chip.audit", null, item.purpose === "audit" ? "Audit item" : "You choose");
+  return [
+    h("span.guess", null, breakable(best.label)),
+    h("span.soft.small", null, percent(best.confidence)),
+  ];
 }

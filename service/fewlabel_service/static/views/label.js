@@ -18,7 +18,13 @@ export function labelView(root, params, signal) {
   const stage = h("section.card.stage");
   const recent = h("section.recent", { "aria-label": "Your latest answers" });
   const onChange = () => current || advance({ sudden: true });
-  const feed = new Feed({ purpose: purposeIn(params), count: BATCH, imageUrl: largeImage, signal, onChange });
+  const feed = new Feed({
+    purpose: purposeIn(params),
+    count: BATCH,
+    imageUrl: largeImage,
+    signal,
+    onChange,
+  });
   const commands = { ArrowRight: skip, ArrowLeft: undo, "Ctrl+z": undo };
   const picker = new Picker({ onPick: label, commands, signal });
 
@@ -56,18 +62,30 @@ export function labelView(root, params, signal) {
   function advance({ sudden = false } = {}) {
     [current = null] = feed.take(1);
     fill(stage, current ? card(current) : emptyFeed(feed, "label"));
-    fill(recent, history.length > 0 && h("h2", null, "Your latest answers"), history.slice(-RECENT).reverse().map(answerRow));
+    fill(
+      recent,
+      history.length > 0 && h("h2", null, "Your latest answers"),
+      history.slice(-RECENT).reverse().map(answerRow),
+    );
     const [item, picture] = [current, stage.querySelector("img")];
     if (!picture || picture.complete) return picker.offer(item?.suggestions ?? null, { sudden });
     picker.offer(null); // Nobody can label an image that they cannot see yet.
-    picture.onload = picture.onerror = () => item === current && picker.offer(item.suggestions, { sudden });
+    picture.onload = picture.onerror = () =>
+      item === current && picker.offer(item.suggestions, { sudden });
   }
 
   function card(item) {
     const audit = item.purpose === "audit";
-    const reason = audit ? "A random sample that measures accuracy, so the model gives no suggestion" : item.reason;
+    const reason = audit
+      ? "A random sample that measures accuracy, so the model gives no suggestion"
+      : item.reason;
     return [
-      h("div.row.why", null, h(`span.chip.${item.purpose}`, null, BADGES[item.purpose]), h("span.soft", null, reason)),
+      h(
+        "div.row.why",
+        null,
+        h(`span.chip.${item.purpose}`, null, BADGES[item.purpose]),
+        h("span.soft", null, reason),
+      ),
       h("div.content", { "data-id": item.id }, content(item, largeImage)),
       h("div.row", null, metadata(item)),
       h(
@@ -80,11 +98,25 @@ export function labelView(root, params, signal) {
     ];
   }
 
-  const tools = h("div.row.even", null, button("Undo", undo, { key: "←" }), button("Skip", skip, { key: "→" }));
+  const tools = h(
+    "div.row.even",
+    null,
+    button("Undo", undo, { key: "←" }),
+    button("Skip", skip, { key: "→" }),
+  );
   fill(
     root,
-    heading("Label", "The model learns from each answer, and chooses what to ask next.", purposeChoice("label", params)),
-    h("div.workbench", null, h("div", null, stage, recent), h("aside.card", null, picker.element, tools)),
+    heading(
+      "Label",
+      "The model learns from each answer, and chooses what to ask next.",
+      purposeChoice("label", params),
+    ),
+    h(
+      "div.workbench",
+      null,
+      h("div", null, stage, recent),
+      h("aside.card", null, picker.element, tools),
+    ),
   );
   advance();
   picker.focus();

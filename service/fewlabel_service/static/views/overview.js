@@ -3,7 +3,20 @@
 import { get } from "../api.js";
 import { learningCurve } from "../charts/curve.js";
 import { classColours, poolMap } from "../charts/map.js";
-import { button, counted, failure, fill, h, heading, meter, notice, number, percent, waiting } from "../dom.js";
+import {
+  button,
+  counted,
+  failure,
+  fill,
+  h,
+  heading,
+  meter,
+  notice,
+  number,
+  percent,
+  waiting,
+} from "../dom.js";
+import { breakable } from "../item.js";
 import { project } from "../project.js";
 
 const OUTLOOK = {
@@ -46,27 +59,64 @@ export function overviewView(root, _params, signal) {
   const report = h("a.button.plain", { href: "/report", target: "_blank" }, "Full report");
   fill(
     root,
-    heading("Overview", "Accuracy is measured on audit labels only.", button("Refresh", load), report),
+    heading(
+      "Overview",
+      "Accuracy is measured on audit labels only.",
+      button("Refresh", load),
+      report,
+    ),
     figures,
-    h("div.panels", null, card("Learning curve", curve), card("Classes", classes), card("Map of the pool", map), card("Drift", drift)),
+    h(
+      "div.panels",
+      null,
+      h("div", null, card("Learning curve", curve), card("Map of the pool", map)),
+      h("div", null, card("Drift", drift), card("Classes", classes)),
+    ),
   );
   load();
 }
 
 function tiles({ "/overview": report, "/drift": drift }) {
-  const { labeled, items, training_labels: training, validation_labels: validation, test_labels: test } = project.status;
-  const tile = (title, value, text) => h("section.card", null, h("span.soft", null, title), h("b", null, value ?? "…"), h("span.soft.small", null, text));
+  const {
+    labeled,
+    training_labels: training,
+    validation_labels: validation,
+    test_labels: test,
+  } = project.status;
+  const tile = (title, value, text) =>
+    h(
+      "section.card",
+      null,
+      h("span.soft", null, title),
+      h("b", null, value ?? "…"),
+      h("span.soft.small", null, text),
+    );
   const scores = report?.validation;
-  const span = scores && `${scores.accuracy_interval.map((end) => percent(end)).join(" to ")}, on ${counted(scores.count, "validation label")}`;
+  const span =
+    scores &&
+    `${scores.accuracy_interval.map((end) => percent(end)).join(" to ")}, on ${counted(scores.count, "validation label")}`;
   return [
-    tile("Validation accuracy", report && (scores ? percent(scores.accuracy, 1) : "Unmeasured"), report && (span ?? "It takes audit labels")),
-    tile("Labels from people", number(labeled), `${number(training)} training and ${number(validation + test)} audit, of ${counted(items, "item")}`),
+    tile(
+      "Validation accuracy",
+      report && (scores ? percent(scores.accuracy, 1) : "Unmeasured"),
+      report && (span ?? "It takes audit labels"),
+    ),
+    tile(
+      "Labels from people",
+      number(labeled),
+      `${number(training)} training and ${number(validation + test)} audit`,
+    ),
     tile(
       "Pool the model is sure of",
       report && percent(report.accepted / Math.max(1, report.unlabeled)),
-      report && `At confidence ${report.threshold.toFixed(2)} or more, about ${number(Math.round(report.expected_wrong_pseudo_labels))} wrongly`,
+      report &&
+        `${number(report.accepted)} of ${number(report.unlabeled)}; about ${number(Math.round(report.expected_wrong_pseudo_labels))} wrong`,
     ),
-    tile("Live traffic", drift && DRIFT[drift.state], drift && `Over the latest ${counted(drift.window, "prediction")}`),
+    tile(
+      "Live traffic",
+      drift && DRIFT[drift.state],
+      drift && `Over the latest ${counted(drift.window, "prediction")}`,
+    ),
   ];
 }
 
@@ -77,41 +127,97 @@ function curvePanel(report) {
   }
   if (!report.learning_curve.length) {
     const audit = h("a.button.primary", { href: "#/label?purpose=audit" }, "Label audit items");
-    const text = "The model chooses the hard items, so their labels cannot measure it. Label a random sample: 200 audit items pin accuracy to within about 10 points.";
+    const text =
+      "The model chooses the hard items, so their labels cannot measure it. Label a random sample: 200 audit items pin accuracy to within about 10 points.";
     return notice("Accuracy is unmeasured", text, audit);
   }
-  return [learningCurve(report.learning_curve), h("p.soft.small", null, `${OUTLOOK[report.more_labels]} Heads refitted on the earliest labels, with 95% intervals; model ${report.model_version}.`)];
+  return [
+    learningCurve(report.learning_curve),
+    h(
+      "p.soft.small",
+      null,
+      `${OUTLOOK[report.more_labels]} Heads refitted on the earliest labels, with 95% intervals; model ${report.model_version}.`,
+    ),
+  ];
 }
 
 function classTable(classes, report) {
   if (!classes.length) return notice("No classes yet", "They appear as you label.");
   const colour = classColours();
-  const predicted = new Map(report?.classes.map((each) => [each.name, each.predicted / Math.max(1, report.unlabeled)]));
+  const predicted = new Map(
+    report?.classes.map((each) => [each.name, each.predicted / Math.max(1, report.unlabeled)]),
+  );
   const most = Math.max(1, ...classes.map((each) => each.labeled));
   const row = ({ name, labeled }) =>
     h(
       "tr",
       null,
-      h("td", null, h("span.swatch", { style: { background: colour(name) } }), name),
+      h("td", null, h("span.swatch", { style: { background: colour(name) } }), breakable(name)),
       h("td.bar", null, meter(labeled / most)),
       h("td.figure", null, number(labeled)),
       h("td.figure.soft", null, predicted.has(name) ? percent(predicted.get(name), 1) : "–"),
     );
-  const titles = h("tr", null, h("th", null, "Class"), h("th"), h("th.figure", null, "Labels"), h("th.figure", { title: "As the model predicts it" }, "Of pool"));
-  return h("table", null, h("thead", null, titles), h("tbody", null, classes.sort((a, b) => b.labeled - a.labeled).map(row)));
+  const titles = h(
+    "tr",
+    null,
+    h("th", null, "Class"),
+    h("th"),
+    h("th.figure", null, "Labels"),
+    h("th.figure", { title: "As the model predicts it" }, "Of pool"),
+  );
+  return h(
+    "table",
+    null,
+    h("thead", null, titles),
+    h("tbody", null, classes.sort((a, b) => b.labeled - a.labeled).map(row)),
+  );
 }
 
 function driftPanel({ state, window: seen, estimated_accuracy: accuracy, tests }) {
   if (state === "not_enough_data") {
-    return notice("Not enough traffic yet", `Drift compares calls to /predict with the pool. It has seen ${counted(seen, "prediction")} so far.`);
+    return notice(
+      "Not enough traffic yet",
+      `Drift compares calls to /predict with the pool. It has seen ${counted(seen, "prediction")} so far.`,
+    );
   }
   const figure = (value) => h("td.figure", null, value?.toFixed(3) ?? "–");
   const row = ({ name, value, limit, fired }) =>
-    h("tr", null, h("td", null, name.replaceAll("_", " ")), figure(value), figure(limit), h("td.figure", null, h(fired ? "span.chip.bad" : "span.chip.good", null, fired ? "Fired" : "Quiet")));
-  const advice = state === "drifting" ? "Recent inputs differ from the pool. Add some of them to the project and label them." : "Recent inputs look like the pool.";
+    h(
+      "tr",
+      null,
+      h("td", null, name.replaceAll("_", " ")),
+      figure(value),
+      figure(limit),
+      h(
+        "td.figure",
+        null,
+        h(fired ? "span.chip.bad" : "span.chip.good", null, fired ? "Fired" : "Quiet"),
+      ),
+    );
+  const advice =
+    state === "drifting"
+      ? "Recent inputs differ from the pool. Add some of them to the project and label them."
+      : "Recent inputs look like the pool.";
   return [
     h("p", null, advice),
-    h("table", null, h("tr", null, h("th", null, "Test"), h("th.figure", null, "Value"), h("th.figure", null, "Limit"), h("th")), tests.map(row)),
-    accuracy != null && h("p.soft.small", null, `Accuracy on this traffic, estimated without labels: ${percent(accuracy)}.`),
+    h(
+      "table",
+      null,
+      h(
+        "tr",
+        null,
+        h("th", null, "Test"),
+        h("th.figure", null, "Value"),
+        h("th.figure", null, "Limit"),
+        h("th"),
+      ),
+      tests.map(row),
+    ),
+    accuracy != null &&
+      h(
+        "p.soft.small",
+        null,
+        `Accuracy on this traffic, estimated without labels: ${percent(accuracy)}.`,
+      ),
   ];
 }

@@ -12,8 +12,12 @@ export function predictView(root) {
   async function onInput(input) {
     fill(result, waiting("Predicting…"));
     try {
-      const { predictions, model_version: version } = await post("/predict", { inputs: [input], top_k: 8 });
-      const picture = project.status.kind === "image" && h("img.example", { src: input, alt: "Your image" });
+      const { predictions, model_version: version } = await post("/predict", {
+        inputs: [input],
+        top_k: 8,
+      });
+      const picture =
+        project.status.kind === "image" && h("img.example", { src: input, alt: "Your image" });
       fill(result, picture, verdict(predictions[0], version));
     } catch (error) {
       fill(result, failure(error));
@@ -41,6 +45,18 @@ function verdict({ label, probabilities, accepted, unfamiliar, truncated }, vers
       truncated && h("span.chip", null, "Only the start was read"),
       h("span.chip", null, `Model ${version}`),
     ),
-    h("table", null, ranked.map(([name, p]) => h("tr", null, h("td", null, name), h("td.bar", null, meter(p)), h("td.figure", null, percent(p, 1))))),
+    h(
+      "table",
+      null,
+      ranked.map(([name, p]) =>
+        h(
+          "tr",
+          null,
+          h("td", null, name),
+          h("td.bar", null, meter(p)),
+          h("td.figure", null, percent(p, 1)),
+        ),
+      ),
+    ),
   ];
 }

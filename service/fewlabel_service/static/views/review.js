@@ -15,7 +15,10 @@ export function reviewView(root, _params, signal) {
     try {
       await outbox.emptied();
       const { disputes, mistakes } = await get("/review");
-      const empty = notice("Nothing to review", "Nobody disagrees, and no label contradicts the others.");
+      const empty = notice(
+        "Nothing to review",
+        "Nobody disagrees, and no label contradicts the others.",
+      );
       board.show([...disputes, ...mistakes], empty);
     } catch (error) {
       board.show([], failure(error));
@@ -23,7 +26,8 @@ export function reviewView(root, _params, signal) {
   }
 
   board.element.classList.add("wide");
-  const text = "Your answer here settles the item and overrules earlier ones. Enter keeps its present label.";
+  const text =
+    "Your answer here settles the item and overrules earlier ones. Enter keeps its present label.";
   fill(root, heading("Review", text, button("Check again", load)), board.element);
   board.picker.focus();
   load();
@@ -33,7 +37,10 @@ export function reviewView(root, _params, signal) {
 function hints([item, ...others]) {
   if (others.length) return [];
   if (!item.opinions) return [{ label: item.label, note: item.annotator }, item.suggestion];
-  const holders = (label) => Object.keys(item.opinions).filter((who) => item.opinions[who] === label).join(", ");
+  const holders = (label) =>
+    Object.keys(item.opinions)
+      .filter((who) => item.opinions[who] === label)
+      .join(", ");
   const labels = new Set([item.label, ...Object.values(item.opinions)]);
   return [...labels].map((label) => ({ label, note: holders(label) }));
 }
@@ -41,9 +48,22 @@ function hints([item, ...others]) {
 function caption(item) {
   const opinions = item.opinions
     ? Object.entries(item.opinions)
-    : [[item.annotator, item.label], [`model, ${percent(item.suggestion.confidence)}`, item.suggestion.label]];
+    : [
+        [item.annotator, item.label],
+        [`model, ${percent(item.suggestion.confidence)}`, item.suggestion.label],
+      ];
   return [
-    item.answer ? answerChip(item) : h(item.opinions ? "span.chip.bad" : "span.chip.audit", null, item.opinions ? "Disagreement" : "Likely mistake"),
-    h("dl.columns", null, opinions.map(([who, label]) => [h("dt", null, who), h("dd", null, labelName(label))])),
+    item.answer
+      ? answerChip(item)
+      : h(
+          item.opinions ? "span.chip.bad" : "span.chip.audit",
+          null,
+          item.opinions ? "Disagreement" : "Likely mistake",
+        ),
+    h(
+      "dl.columns",
+      null,
+      opinions.map(([who, label]) => [h("dt", null, who), h("dd", null, labelName(label))]),
+    ),
   ];
 }

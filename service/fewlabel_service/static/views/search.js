@@ -11,7 +11,8 @@ import { inputForm } from "../query.js";
 
 const SHOWN = 48;
 const FETCHED_TO_FILTER = 1000;
-const ANY = "", UNLABELED = " "; // No class has these names.
+const ANY = "",
+  UNLABELED = " "; // No class has these names.
 
 export function searchView(root, params, signal) {
   let query = params.has("like") ? { ids: [params.get("like")] } : null;
@@ -30,7 +31,11 @@ export function searchView(root, params, signal) {
     { "aria-label": "Label filter", onchange: run },
     h("option", { value: ANY }, "Any label"),
     h("option", { value: UNLABELED }, "Unlabeled only"),
-    h("optgroup", { label: "Labeled as" }, project.classes.sort().map((value) => h("option", { value }, value))),
+    h(
+      "optgroup",
+      { label: "Labeled as" },
+      project.classes.sort().map((value) => h("option", { value }, value)),
+    ),
   );
   const form = inputForm({
     action: "Search",
@@ -42,8 +47,14 @@ export function searchView(root, params, signal) {
   });
 
   function caption(hit) {
-    const label = hit.answer ? answerChip(hit) : hit.label != null && h("span.chip.train", null, hit.label);
-    return [label, metadata(hit, filterBy), h("span.soft.small.score", { title: "Cosine similarity" }, hit.score.toFixed(2))];
+    const label = hit.answer
+      ? answerChip(hit)
+      : hit.label != null && h("span.chip.train", null, hit.label);
+    return [
+      label,
+      metadata(hit, filterBy),
+      h("span.soft.small.score", { title: "Cosine similarity" }, hit.score.toFixed(2)),
+    ];
   }
 
   function filterBy(name, value) {
@@ -63,11 +74,15 @@ export function searchView(root, params, signal) {
 
   function drawFilters() {
     const [input] = query?.inputs ?? [];
-    const chips = [...columns].map(([name, value]) => button(`${name} = ${value} ×`, () => columns.delete(name) && run(), { kind: "chip" }));
+    const chips = [...columns].map(([name, value]) =>
+      button(`${name} = ${value} ×`, () => columns.delete(name) && run(), { kind: "chip" }),
+    );
     fill(
       filters,
       query?.ids && h("span.chip.train", null, `Like ${query.ids[0]}`),
-      input && project.status.kind === "image" && h("img.example", { src: input, alt: "Your image" }),
+      input &&
+        project.status.kind === "image" &&
+        h("img.example", { src: input, alt: "Your image" }),
       chips,
     );
   }
@@ -108,6 +123,13 @@ export function searchView(root, params, signal) {
 }
 
 function introduction() {
-  const ways = { text: "Describe it in your own words", image: "Choose an image", vector: "Paste a vector" };
-  return notice("What are you looking for?", `${ways[project.status.kind]}, or use “Find similar” on any item, or click a point on the map.`);
+  const ways = {
+    text: "Describe it in your own words",
+    image: "Choose an image",
+    vector: "Paste a vector",
+  };
+  return notice(
+    "What are you looking for?",
+    `${ways[project.status.kind]}, or use “Find similar” on any item, or click a point on the map.`,
+  );
 }
