@@ -50,20 +50,10 @@ class Examples:
     weights: np.ndarray
 
     @classmethod
-    def balanced(
-        cls,
-        vectors: np.ndarray,
-        labels: np.ndarray,
-        trust: np.ndarray | None = None,
-        total: float | None = None,
-    ) -> "Examples":
-        """Every class weighs the same, shared among its members in proportion to `trust`.
-
-        The weights sum to `total`, by default the number of examples.
-        """
-        weights = np.ones(len(labels)) if trust is None else trust
-        weights = weights / np.bincount(labels, weights)[labels]
-        weights *= (total or len(labels)) / max(weights.sum(), 1)
+    def balanced(cls, vectors: np.ndarray, labels: np.ndarray) -> "Examples":
+        """Every class weighs the same, and the mean example weighs one."""
+        sizes = np.bincount(labels)
+        weights = len(labels) / (sizes[labels] * np.count_nonzero(sizes))
         return cls(vectors, labels, weights.astype(np.float32))
 
     def __add__(self, other: "Examples") -> "Examples":

@@ -12,7 +12,7 @@ from fewlabel_models.cross_check import cross_check
 from fewlabel_models.evidence import Evidence
 from fewlabel_models.head import Examples, HeadKind, LinearHead, fit_head, fit_supervised
 from fewlabel_models.pool import Pool
-from fewlabel_models.pseudo_labels import by_graph, by_threshold
+from fewlabel_models.pseudo_labels import by_graph, by_threshold, protection_needed
 
 _ITERATIONS_PER_ROUND = 6
 _CONVERGED = 0.002  # The share of pseudo-labels that may still change.
@@ -123,6 +123,7 @@ def _self_train(
         return [], "off"
     if settings.pseudo_labels == "graph" and calibrator.check and calibrator.check.graph_disagrees:
         return [], "graph_disagrees"
+    protection = protection_needed(evidence.labels, evidence.class_count)
     rounds: list[_Candidate] = []
     for number in range(1, settings.max_rounds + 1):
         if settings.pseudo_labels == "graph":
@@ -136,7 +137,7 @@ def _self_train(
         if rounds and np.mean(pseudo.labels != last.pseudo_labels) <= _CONVERGED:
             return rounds, "converged"
         head = fit_head(
-            genuine + pseudo.examples(pool, len(genuine.labels)),
+            genuine + pseudo.examples(pool, genuine, protection),
             evidence.class_count,
             settings.head,
             start=last.head,

@@ -23,11 +23,27 @@ class PseudoLabels:
     labels: np.ndarray
     trust: np.ndarray
 
-    def examples(self, pool: Pool, genuine_weight: float) -> Examples:
-        """Class-balanced, and together never heavier than the genuine examples."""
+    def examples(self, pool: Pool, genuine: Examples, protection: float) -> Examples:
+        """Weighted by trust, and together never heavier than the genuine examples.
+
+        At `protection` 1 every class weighs the same. At 0 classes keep their sizes in the pool.
+        """
         used = self.labels >= 0
-        total = min(genuine_weight, _MAX_MEAN_WEIGHT * used.sum())
-        return Examples.balanced(pool.vectors[used], self.labels[used], self.trust[used], total)
+        labels, trust = self.labels[used], self.trust[used]
+        weights = trust / np.bincount(labels, trust)[labels] ** protection
+        weights *= min(genuine.weights.sum(), _MAX_MEAN_WEIGHT * len(labels)) / weights.sum()
+        return Examples(pool.vectors[used], labels, weights.astype(np.float32))
+
+
+def protection_needed(labels: np.ndarray, class_count: int) -> float:
+    """From 0 to 1: how far small classes need shielding from large ones. -1 is unlabeled.
+
+    They do when the labels show imbalance, or many classes rest on one label or none. Otherwise
+    sizes are left to the pool: five examples given for each class say nothing of how common it is.
+    """
+    given = labels[labels >= 0]
+    frail = np.mean(np.bincount(given, minlength=class_count) < 2)
+    return max(imbalance(given, class_count), float(frail))
 
 
 def by_threshold(

@@ -51,11 +51,5 @@ def test_a_class_without_examples_keeps_its_column_and_gets_no_probability(tempe
     assert (head.predict(vectors) == labels).all()
 
 
-def test_balancing_shares_each_class_weight_by_trust():
-    trust = np.array([1.0, 3.0, 0.2])
-    examples = Examples.balanced(np.eye(3), np.array([0, 0, 2]), trust, total=8)
-    np.testing.assert_allclose(examples.weights, [1, 3, 4])
-
-
 def test_the_margin_is_the_lead_over_the_runner_up():
     np.testing.assert_allclose(margins(np.array([[0.1, 0.6, 0.3], [0.4, 0.2, 0.4]])), [0.3, 0])

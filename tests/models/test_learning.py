@@ -4,9 +4,10 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import recall_score
 
 from fewlabel_models.acquisition import Situation, select
+from fewlabel_models.head import Examples
 from fewlabel_models.learning import LearnSettings, learn
 from fewlabel_models.neighbours import unit
-from fewlabel_models.pseudo_labels import by_threshold
+from fewlabel_models.pseudo_labels import PseudoLabels, by_threshold, protection_needed
 from tests.clusters import clusters, evidence_of, pool_of, reveal
 
 
@@ -71,6 +72,21 @@ def test_pseudo_labels_neither_erase_nor_inflate_a_rare_class(seed):
     result = learned(vectors, reveal(truth, 3), 2)
     unseen, unseen_truth = clusters([990, 100], seed=9)
     assert recall_score(unseen_truth, result.head.predict(unseen), average=None).min() > 0.95
+
+
+@pytest.mark.parametrize(("level", "expected"), [(0, [0.2, 0.6, 0.2]), (1, [0.125, 0.375, 0.5])])
+def test_pseudo_labels_keep_their_class_sizes_unless_protected(level, expected):
+    vectors, truth = clusters([4])
+    pseudo = PseudoLabels(np.array([-1, 0, 0, 1]), np.array([1, 0.3, 0.9, 0.3]))
+    examples = pseudo.examples(pool_of(vectors), Examples.balanced(vectors[:1], truth[:1]), level)
+    np.testing.assert_allclose(examples.weights, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("counts", "level"), [([5, 5], 0), ([30, 2], 1), ([0, 0], 1), ([1, 2], 0.5)]
+)
+def test_rare_and_barely_labeled_classes_are_protected(counts, level):
+    assert protection_needed(np.r_[-1, np.repeat([0, 1], counts)], 2) == level
 
 
 def across_the_clusters(seed):
