@@ -27,7 +27,7 @@ from fewlabel_models.scores import score
 WINDOW = 500
 REFERENCES = 5
 UNSHIFTED_WINDOWS, SHIFTED_WINDOWS = 40, 10
-PEER_EVERY = 5
+PEER_EVERY = 10
 UNSHIFTED = "unshifted"
 
 

@@ -27,7 +27,7 @@ def replay_day(scores: np.ndarray, reference: Reference, work: Path) -> None:
     series = {
         "drift_detected": detected,
         "estimated_accuracy": estimates,
-        "reference_accuracy": [reference.confidences.mean()] * scrapes,
+        "reference_accuracy": [reference.accuracy] * scrapes,
         "window_ready": [1] * scrapes,
         "prediction_confidence_count": np.arange(scrapes) * RATE * SCRAPE_SECONDS,
     }

@@ -115,8 +115,16 @@ class _Picker:
         return [(self.known.classes[at], float(probabilities[at])) for at in best]
 
     def _to_train_on(self, count: int) -> dict[int, str]:
+        """Up to half are captured traffic, which is too few items to win picks by its bulk."""
         self.blocked |= bool((self.open & self.taken).any())
-        if not (available := self.open & ~self.taken).any():
+        captured = np.isin(self.working.rows, self.known.captured)
+        picks = self._select((count + self.seed % 2) // 2, among=self.open & captured)
+        picks = {at: f"Captured from traffic. {reason}" for at, reason in picks.items()}
+        self.taken[list(picks)] = True
+        return picks | self._select(count - len(picks), among=self.open)
+
+    def _select(self, count: int, among: np.ndarray) -> dict[int, str]:
+        if not count or not (available := among & ~self.taken).any():
             return {}
         situation = Situation(
             pool=self.working.pool,

@@ -142,3 +142,15 @@ def test_captured_traffic_is_asked_about_and_its_labels_end_the_alarm(text_proje
         predictions = server.call("/predict", inputs=recipes(100, seed=7))["predictions"]
         assert np.mean([each["label"] == "recipe" for each in predictions]) > 0.9
         assert np.mean([each["unfamiliar"] for each in predictions]) < 0.3
+
+
+def test_a_bundle_alone_is_monitored_and_never_written_to(text_template, tmp_path):
+    bundle = shutil.copytree(text_template / "versions" / "v1", tmp_path / "bundle")
+    before = sorted(bundle.iterdir())
+    with serving("--bundle", bundle, capture=10, drift_window=50) as server:
+        assert scrape(server)["fewlabel_drift_detected",] == 0
+        server.call("/predict", inputs=recipes(60))
+        found = scrape(server)
+    assert (found["fewlabel_drift_detected",], found["fewlabel_window_predictions",]) == (1, 50)
+    assert found["fewlabel_requests_total", "/predict", "200"] == 1
+    assert sorted(bundle.iterdir()) == before

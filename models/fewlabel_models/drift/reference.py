@@ -11,10 +11,13 @@ import numpy as np
 
 from fewlabel_models.drift.territory import SPOT, Located, Territory
 
+_UNSEEN_FALL = 0.9  # Under a shift, accuracy falls almost twice as far as confidence does.
+
 SCORES = np.dtype(
     [
         ("confidence", "<f4"),
         ("discounted", "<f4"),  # Confidence, lowered for a distant input and raised for a near one.
+        ("shortfall", "<f4"),  # How far confidence lies below the reference's mean.
         ("confidence_rank", "<f4"),
         ("class_rank", "<f4"),  # Uniform within the predicted class's stretch of `class_edges`.
         ("accepted", "?"),
@@ -71,6 +74,11 @@ class Reference:
         np.savez(path, **arrays)
 
     @property
+    def accuracy(self) -> float | None:
+        """The accuracy that the version expects of itself without drift."""
+        return float(self.confidences.mean()) if len(self.confidences) else None
+
+    @property
     def class_edges(self) -> np.ndarray:
         """(classes + 1,) from 0 to 1. Each class gets its share, and one never seen a sliver."""
         totals = np.r_[0, np.cumsum(self.class_counts + 0.1)]
@@ -90,6 +98,7 @@ class Reference:
         scores["confidence"], scores["accepted"] = confidence, accepted
         distance_rank = _rank(territory.distances, located.distance, random)
         scores["discounted"] = confidence * (1 - strangeness(distance_rank)) / self.trusted
+        scores["shortfall"] = 0 if self.accuracy is None else self.accuracy - confidence
         scores["confidence_rank"] = _rank(self.confidences, confidence, random)
         scores["unfamiliar"] = located.unfamiliar
         scores["taught"] = taught = (located.distance < located.pool_distance) & ~located.unfamiliar
@@ -101,8 +110,13 @@ class Reference:
 
 
 def estimated_accuracy(scores: np.ndarray) -> float:
-    """Mean calibrated confidence, lowered as far as the inputs are stranger than usual."""
-    return float(min(scores["confidence"].mean(), scores["discounted"].mean()))
+    """Mean calibrated confidence, less the larger of two allowances for a shift.
+
+    One is for inputs that are stranger than usual, the other for a fall in confidence.
+    """
+    confidence = scores["confidence"].mean()
+    fallen = confidence - _UNSEEN_FALL * scores["shortfall"].mean()
+    return float(max(0, min(confidence, fallen, scores["discounted"].mean())))
 
 
 def _rank(rising: np.ndarray, values: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -63,11 +63,13 @@ def novelty(scores: np.ndarray, reference: np.ndarray) -> DriftTest:
     cells = np.unique(spots["cell"], return_inverse=True)[1]
     by_cell = sparse.csr_array((weights, (cells, np.arange(len(spots)))))
 
-    share = count / len(spots)
-    splits = np.tile(np.arange(len(spots)) < count, (_SHUFFLES + 1, 1))
-    np.random.default_rng(0).permuted(splits[1:], axis=1, out=splits[1:])
-    excess = (by_cell @ (splits.T - np.float32(share))).clip(0)
-    totals = 1 / (by_cell @ weights + _DAMPING) @ excess**2
+    # Column 0 is the true split. A coin for each spot is far quicker than dealing exactly `count`.
+    coins = np.random.default_rng(0).random((len(spots), _SHUFFLES + 1), np.float32)
+    splits = np.less(coins, count / len(spots), out=coins)
+    splits[:, 0] = np.arange(len(spots)) < count
+    splits -= (shares := splits.mean(axis=0))
+    excess = (by_cell @ splits).clip(0)
+    totals = 1 / (by_cell @ weights + _DAMPING) @ excess**2 / (shares * (1 - shares) + 1e-6)
     shuffled = np.sort(totals[1:])
     limit = shuffled[-round(_NOVELTY_LEVEL * (_SHUFFLES + 1))]
     centre, scale = shuffled.mean(), max(shuffled.std(), 1e-9)

@@ -27,8 +27,7 @@ def model_and_traffic(bundle: Bundle, records: np.ndarray, report: DriftReport) 
     yield info
     age = time.time() - manifest.created_at.timestamp()
     yield _single("model_age_seconds", "Time since the served version was made", age)
-    confidences = bundle.reference.confidences if bundle.reference else np.empty(0)
-    accuracy = float(confidences.mean()) if len(confidences) else None
+    accuracy = bundle.reference.accuracy if bundle.reference else None
     yield _single("reference_accuracy", "What estimated accuracy is without drift", accuracy)
     accuracy = provenance.validation_accuracy
     yield _single("validation_accuracy", "Accuracy on the validation labels", accuracy)

@@ -1,0 +1,38 @@
+"""The drift reference of projects that have few reserved items, or none."""
+
+import numpy as np
+import pytest
+
+from fewlabel_models.drift.statistics import drift_tests
+from fewlabel_models.learning import Evidence, LearnSettings, learn
+from fewlabel_models.neighbours import graph, unit
+from fewlabel_models.pool import GRAPH_DEGREE, Pool
+from fewlabel_training.referencing import fit_reference
+
+CENTRES = unit(np.random.default_rng(0).standard_normal((4, 200)))
+
+
+def draw(labels, seed):
+    return unit(CENTRES[labels] + np.random.default_rng(seed).normal(0, 0.1, (len(labels), 200)))
+
+
+@pytest.mark.parametrize(
+    ("size", "labeled", "reserved"), [(6, 4, 0), (60, 60, 0), (150, 9, 15), (900, 900, 0)]
+)
+def test_ordinary_traffic_is_quiet_and_another_class_unfamiliar(size, labeled, reserved):
+    truth = np.arange(size) % 3
+    vectors, labels = draw(truth, 1), np.where(np.arange(size) < labeled, truth, -1)
+    pool = Pool(vectors, graph(vectors, GRAPH_DEGREE), 200)
+    evidence = Evidence(3, labels, [], vectors[:0], truth[:0], vectors[:0], truth[:0])
+    learned = learn(pool, evidence, LearnSettings(), seed=0)
+    held_out, captured = draw(truth[:reserved], 2), np.zeros(size, bool)
+    reference = fit_reference(pool, labels, learned, held_out, captured=captured)
+
+    territory, traffic = reference.territory, draw(np.arange(500) % 3, 3)
+    probabilities = learned.head.probabilities(traffic)
+    top, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
+    random = np.random.default_rng(0)
+    scores = reference.scores(top, confidence, confidence > 0.9, territory.locate(traffic), random)
+    tests = drift_tests(scores, reference, {territory.key: territory.spots})
+    assert not [test for test in tests if test.fired or not np.isfinite(test.value)]
+    assert territory.locate(draw(np.full(100, 3), 4)).unfamiliar.mean() > 0.9
