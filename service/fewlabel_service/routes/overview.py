@@ -52,7 +52,7 @@ def report(request: Request) -> str:
 def map_of_pool(request: Request) -> dict[str, Any]:
     """A sample of the pool in the unit square, alike items together. Texts are cut short."""
     model = runtime_of(request).model()
-    points = [
+    points: list[dict[str, Any]] = [
         view(each.item, model.bundle.encoder.spec.kind)
         | {"text": each.item.text and each.item.text[:_EXCERPT], "metadata": {}}
         | {"x": each.x, "y": each.y, "label": each.item.label, "predicted": each.predicted}
