@@ -3,6 +3,7 @@
 Every worker runs it. File locks let one at a time do each job, so any can take over.
 """
 
+import multiprocessing
 import os
 import signal
 import threading
@@ -29,16 +30,15 @@ class Keeper:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._stopped = threading.Event()
-        self._parent = os.getppid()
+        spawner = multiprocessing.parent_process()  # Known even if it has died already.
+        self._parent = spawner.pid if spawner else os.getppid()
         self._embedded_up_to: dict[str, int] = {}
 
     def start(self) -> None:
         jobs = [self._refit, self._embed_new_items] if self._runtime.has_project else []
         if self._runtime.capture:
             jobs.append(partial(self._store_captured, self._runtime.capture))
-        if self._runtime.settings.supervised:
-            jobs.append(self._follow_parent)
-        for job in jobs:
+        for job in [*jobs, self._follow_parent]:
             threading.Thread(target=self._repeat, args=[job], daemon=True).start()
 
     def stop(self) -> None:

@@ -11,10 +11,11 @@ import tempfile
 from collections.abc import Callable
 
 import uvicorn
+from uvicorn.supervisors.multiprocess import STARTUP_FAILURE, Multiprocess
 
 from fewlabel_models.bundle import Bundle
 from fewlabel_models.cores import usable_cores
-from fewlabel_models.errors import InvalidInput
+from fewlabel_models.errors import FewlabelError, InvalidInput
 from fewlabel_service.access import is_loopback
 from fewlabel_service.settings import ServiceSettings
 from fewlabel_store import versions
@@ -24,51 +25,62 @@ KEY_FILE = "api-key"
 _DRAIN_SECONDS = 20
 
 
-def serve(settings: ServiceSettings, host: str, port: int, say: Callable[[str], None]) -> None:
+def listen(host: str, port: int) -> socket.socket:
+    """Port 0 picks a free one. Connections wait here until a worker is ready for them."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        return socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise InvalidInput(
+            f"Cannot listen on {host}:{port}: {cause}. Choose another --port or --host."
+        ) from None
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}"
+
+
+def serve(settings: ServiceSettings, listener: socket.socket, say: Callable[[str], None]) -> None:
     """Check what can be checked, then serve until interrupted."""
     Bundle.load(settings.bundle or versions.folder(Project(settings.project)))
-    port = bindable(host, port)
     workers = settings.workers or usable_cores()
     environment = {
         "FEWLABEL_PROJECT": str(settings.project.resolve()),
         "FEWLABEL_BUNDLE": str(settings.bundle.resolve()) if settings.bundle else "",
-        "FEWLABEL_WORKERS": str(workers),
-        "FEWLABEL_SUPERVISED": str(workers > 1),
+        "FEWLABEL_API_KEY": api_key(settings, listener.getsockname()[0], say) or "",
         "TOKENIZERS_PARALLELISM": "false",
     }
-    if settings.api_key is None and (settings.inference_key or not is_loopback(host)):
-        environment["FEWLABEL_API_KEY"] = _generated_key(settings, say)
-    say(f"Serving on http://{f'[{host}]' if ':' in host else host}:{port} ({workers} workers)")
+    config = uvicorn.Config(
+        "fewlabel_service.service:asgi_app",
+        factory=True,
+        workers=workers,
+        ws="none",
+        log_level="warning",
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+        timeout_worker_healthcheck=60,
+    )
     with tempfile.TemporaryDirectory(prefix="fewlabel-") as scratch:
         os.environ.update(environment, BENTOML_HOME=scratch, PROMETHEUS_MULTIPROC_DIR=scratch)
-        uvicorn.run(
-            "fewlabel_service.service:asgi_app",
-            factory=True,
-            host=host,
-            port=port,
-            workers=workers,
-            ws="none",
-            log_level="warning",
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
-            timeout_keep_alive=75,
-            timeout_graceful_shutdown=_DRAIN_SECONDS,
-            timeout_worker_healthcheck=60,
-        )
+        supervisor = Multiprocess(config, sockets=[listener])
+        say(f"Serving on {url_of(listener)} (workers: {workers}). Ctrl-C stops it.")
+        supervisor.run()
+    if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
+        raise FewlabelError("A worker could not start. The lines above say why.")
 
 
-def bindable(host: str, port: int) -> int:
-    """The port to listen on. Port 0 picks a free one."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        with socket.create_server((host, port), family=family) as trial:
-            return trial.getsockname()[1]
-    except OSError as error:
-        raise InvalidInput(
-            f"Cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}. "
-            "Choose another --port or --host."
-        ) from None
+def api_key(settings: ServiceSettings, host: str, say: Callable[[str], None]) -> str | None:
+    """The key that was set, else a generated one wherever serving without one would be unsafe."""
+    if settings.api_key is not None:
+        return settings.api_key.get_secret_value()
+    if is_loopback(host) and settings.inference_key is None:
+        return None
+    return _generated_key(settings, say)
 
 
 def _generated_key(settings: ServiceSettings, say: Callable[[str], None]) -> str:

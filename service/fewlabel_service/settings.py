@@ -23,4 +23,3 @@ class ServiceSettings(BaseSettings):
     label_studio_token: SecretStr | None = None
     label_studio_seconds: PositiveFloat = 20  # For one image.
     capture: NonNegativeInt = 0  # Inputs from traffic that may wait in the pool for a label.
-    supervised: bool = True  # A worker ends when its parent process does.

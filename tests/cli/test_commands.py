@@ -95,7 +95,7 @@ def test_class_and_model_commands(cli, text_project, monkeypatch):
         (["status", "-p", "nowhere"], "fewlabel add"),
         (["add", "missing.csv"], "missing.csv"),
         (["add", "pool.csv", "--text-column", "body"], "body"),
-        (["serve"], "fewlabel train"),
+        (["serve", "--port", "0"], "fewlabel train"),
         (["train", "--minutes", "-1"], "minutes"),
         (["train", "--consistency", "1"], "--fine-tune"),
         (["evaluate"], "--final"),

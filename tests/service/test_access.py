@@ -103,16 +103,11 @@ def test_a_bundle_alone_predicts_and_says_what_else_needs_a_project(unkeyed):
     assert not re.search(r"(src|href)=.https?://", unkeyed.get("/").text)
 
 
-def test_another_address_gets_a_generated_key_that_is_kept_and_shown_once(
-    text_project, monkeypatch
-):
-    monkeypatch.setattr(launcher.os, "environ", {})
-    monkeypatch.setattr(launcher.uvicorn, "run", lambda *args, **options: None)
-    monkeypatch.setattr(launcher, "bindable", lambda host, port: port)
-    first, second = [], []
-    for said in (first, second):
-        launcher.serve(ServiceSettings(project=text_project), "192.0.2.1", 3000, said.append)
-    key = launcher.os.environ["FEWLABEL_API_KEY"]
+def test_another_address_gets_a_generated_key_that_is_kept_and_shown_once(text_project):
+    settings, first, second = ServiceSettings(project=text_project), [], []
+    assert launcher.api_key(settings, "127.0.0.1", first.append) is None
+    key = launcher.api_key(settings, "192.0.2.1", first.append)
+    assert launcher.api_key(settings, "192.0.2.1", second.append) == key
     assert len(key) >= 32
     assert (key in " ".join(first), key in " ".join(second)) == (True, False)
     assert (text_project / "api-key").stat().st_mode & 0o077 == 0
