@@ -36,7 +36,8 @@ def back_up(project: Project, target: Path) -> None:
             if facts.st_nlink > 1 and facts.st_ino in linked:
                 with suppress(OSError):
                     return copied.hardlink_to(linked[facts.st_ino])
-            linked[facts.st_ino] = shutil.copy2(source, copied)
+            shutil.copy2(source, copied)
+            linked[facts.st_ino] = copied
 
     with project.lock(versions.LOCK), staged(target.resolve()) as draft:
         draft.mkdir()

@@ -251,7 +251,9 @@ class _Batch:
 
     def _declare_split(self) -> None:
         """Move the sample into its split, with every copy and group mate that is stored."""
-        related: sa.ColumnElement[bool] = items.c.hash.in_({item["hash"] for item in self.to_reserve})
+        related: sa.ColumnElement[bool] = items.c.hash.in_(
+            {item["hash"] for item in self.to_reserve}
+        )
         related |= items.c.group_key.in_({item["group_key"] for item in self.to_reserve} - {None})
         related &= ~items.c.declared & (items.c.split != "pretrain")
         first_new = self.new[0]["row"] if self.new else self.next_row
