@@ -9,6 +9,7 @@ requests, against a server with all monitoring cut out; the two take turns, so n
 import argparse
 import csv
 import multiprocessing
+import os
 import shutil
 import tempfile
 import threading
@@ -22,17 +23,16 @@ from pathlib import Path
 
 import httpx
 import psutil
+import uvicorn
 
 from fewlabel_models.bundle import Classified
-from fewlabel_service import launcher
 from fewlabel_service.monitoring.instruments import Instruments
 from fewlabel_service.monitoring.traffic import Traffic
-from fewlabel_service.settings import ServiceSettings
 from fewlabel_store.project import Project
 from fewlabel_training import registry
 from fewlabel_training.publishing import refit
 from fewlabel_training.workspace import ServedModel
-from tests.servers import eventually, free_port
+from tests.servers import eventually, free_port, serving
 
 TURN = 100
 SCRAPE_SECONDS = 15
@@ -40,20 +40,20 @@ SWITCHES = 20
 CLIENTS = 8
 
 
-def serve(project: Path, port: int, workers: int, monitored: bool) -> None:
-    if not monitored:  # A single worker runs in this process.
+def work(project: Path, port: int, monitored: bool) -> None:
+    """One worker, in this process, so that monitoring can be cut out of it."""
+    if not monitored:
         Classified.located = None
         Traffic.observe = Instruments.answered = Instruments.stage_done = lambda *_: 0.0
-    launcher.serve(ServiceSettings(project=project, workers=workers), "127.0.0.1", port, len)
+    os.environ.update(FEWLABEL_PROJECT=str(project), BENTOML_HOME=str(project.parent))
+    uvicorn.run("fewlabel_service.service:asgi_app", factory=True, port=port, log_level="warning")
 
 
 @contextmanager
-def server(
-    project: Path, workers: int = 1, monitored: bool = True
-) -> Iterator[tuple[httpx.Client, psutil.Process]]:
+def worker(project: Path, *, monitored: bool) -> Iterator[tuple[httpx.Client, psutil.Process]]:
     port = free_port()
-    arguments = (project, port, workers, monitored)
-    process = multiprocessing.get_context("spawn").Process(target=serve, args=arguments)
+    arguments = (project, port, monitored)
+    process = multiprocessing.get_context("spawn").Process(target=work, args=arguments)
     process.start()
     client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60, trust_env=False)
 
@@ -61,6 +61,7 @@ def server(
         try:
             return client.get("/readyz").is_success
         except httpx.TransportError:
+            assert process.is_alive()
             return False
 
     try:
@@ -76,7 +77,7 @@ def cpu_seconds(process: psutil.Process) -> float:
 
 
 def cost(project: Path, texts: list[str], turns: int) -> None:
-    with server(project) as watched, server(project, monitored=False) as bare:
+    with worker(project, monitored=True) as watched, worker(project, monitored=False) as bare:
         for turn in range(-2, turns):  # Two to warm up.
             if turn == 0:
                 before = [cpu_seconds(process) for _, process in (watched, bare)]
@@ -110,7 +111,10 @@ def switches(project: Project, versions: list[str], texts: list[str]) -> None:
                 answers.append(repr(error))
         return answers
 
-    with server(project.folder, workers=2) as (client, _), ThreadPoolExecutor(CLIENTS) as threads:
+    with (
+        serving(project=project.folder, workers=2) as client,
+        ThreadPoolExecutor(CLIENTS) as threads,
+    ):
         clients = [threads.submit(ask, client) for _ in range(CLIENTS)]
         try:
             for at in range(SWITCHES):

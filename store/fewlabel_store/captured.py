@@ -23,8 +23,10 @@ def add(project: Project, inputs: Sequence[Input]) -> None:
         for (known,) in where_in(connection, sa.select(items.c.hash), items.c.hash, list(new)):
             new.pop(known, None)
     if new:
-        metadata = {_WHEN: int(time.time())}
-        records = [Record(where="traffic", input=each, metadata=metadata) for each in new.values()]
+        now = int(time.time())
+        records = [
+            Record(where="traffic", input=each, metadata={_WHEN: now}) for each in new.values()
+        ]
         add_records(project, project.kind, records, captured=True)
 
 

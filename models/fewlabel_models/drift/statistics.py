@@ -1,6 +1,6 @@
 """Whether a window of scores could have come from the reference's distribution.
 
-Each test treats the reference as the small sample that it is. Their levels add up to under 1%.
+Each test treats the reference as the small sample that it is. Their levels add up to 1% at most.
 """
 
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from scipy.special import betaln, chdtri, ndtri
 from fewlabel_models.drift.reference import Reference, even_ranks, strangeness
 from fewlabel_models.drift.territory import Territory
 
-_NOVELTY_LEVEL = 0.004
+_NOVELTY_LEVEL = 0.007
 _OTHER_LEVEL = 0.001
 _SHUFFLES = 999
 _DAMPING = 6  # Keeps one or two strange inputs in a cell from counting for much.

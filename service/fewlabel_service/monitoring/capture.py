@@ -3,9 +3,8 @@
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any
-
-import numpy as np
 
 from fewlabel_models.bundle import Classified
 from fewlabel_models.inputs import Input
@@ -32,7 +31,7 @@ class Capture:
 
     def offer(self, inputs: Sequence[Any], found: Classified) -> None:
         """Hold a request's doubtful inputs in memory, as they arrived. The oldest give way."""
-        doubtful = (inputs[at] for at in np.flatnonzero(found.unfamiliar | ~found.accepted))
+        doubtful = compress(inputs, found.unfamiliar | ~found.accepted)
         self._held.extend(each for each in doubtful if len(each) <= _LONGEST_INPUT)
 
     def store(self, project: Project, decode: Callable[[Any], Input], *, drifting: bool) -> None:
