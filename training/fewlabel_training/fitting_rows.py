@@ -7,6 +7,7 @@ import numpy as np
 
 from fewlabel_models.inputs import Input
 from fewlabel_models.near_copies import near_copies
+from fewlabel_models.neighbours import unit
 from fewlabel_store import items
 from fewlabel_store.project import Project
 from fewlabel_training.corpus import Corpus
@@ -15,6 +16,7 @@ from fewlabel_training.fingerprints import fingerprints
 
 _BLOCK = 20_000
 _READ_AT_ONCE = 256
+_SCALE_SAMPLE = 2000
 
 
 def read_inputs(project: Project, rows: np.ndarray) -> list[Input]:
@@ -41,9 +43,17 @@ def without_near_copies(
     return np.concatenate([block[~near_copies(features(block), guarded)] for block in blocks])
 
 
-def raw_features(project: Project) -> Callable[[np.ndarray], np.ndarray]:
+def raw_features(project: Project, pool: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """Features that need no encoder, to find near-copies before one is trained."""
     kind = project.kind
-    return lambda rows: np.vstack(
-        [fingerprints(kind, read_inputs(project, each)) for each in chunks_of(rows, _READ_AT_ONCE)]
-    )
+
+    def features(rows: np.ndarray) -> np.ndarray:
+        chunks = chunks_of(rows, _READ_AT_ONCE)
+        return np.vstack([fingerprints(kind, read_inputs(project, each)) for each in chunks])
+
+    if kind != "vector":
+        return features
+    # No column may decide by its unit alone, and a constant one lets a vector's length count.
+    sample = features(pool[:: max(1, len(pool) // _SCALE_SAMPLE)]).astype(np.float64)
+    mean, scale = sample.mean(axis=0), np.where(sample.std(axis=0) > 0, sample.std(axis=0), 1)
+    return lambda rows: unit(np.c_[(features(rows) - mean) / scale, np.ones(len(rows))])

@@ -88,7 +88,7 @@ class _Builder:
             if why:
                 self.progress.note(why)
         if backbone == NO_BACKBONE or settings.fine_tune:
-            self._leave_out_near_copies(raw_features(self.project))
+            self._leave_out_near_copies(raw_features(self.project, self.rows))
             return self._trained(backbone)
 
         self.progress.note(f"Backbone: {backbone}")
