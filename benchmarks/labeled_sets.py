@@ -97,7 +97,8 @@ def through_adapter(bundle: Bundle, backbone_vectors: np.ndarray, first: Input) 
     `first` is the raw input of the first vector, to check that against the whole encoder.
     """
     model = onnx.load(bundle.folder / GRAPH_FILE)
-    nodes = [node for node in model.graph.node if node.output[0].startswith("adapter/")]
+    made = [node for node in model.graph.node if node.output[0].startswith("adapter/")]
+    nodes = made[1:]  # The first is the backbone's last, which feeds the adapter.
     ends = [(f"adapter/{INPUT_NAME}", None), (model.graph.node[-1].input[0], None)]
     source, result = (onnx.helper.make_tensor_value_info(n, 1, shape) for n, shape in ends)
     weights = [each for each in model.graph.initializer if each.name.startswith("adapter/")]

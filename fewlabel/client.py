@@ -117,10 +117,10 @@ class Client:
         return [[Hit(**hit) for hit in hits] for reply in replies for hits in reply["results"]]
 
     def add(self, items: Iterable[Given | NewItem] | Given | NewItem) -> results.Added:
-        """Store inputs as items. Adding one again changes nothing."""
+        """Store inputs as items, any labels as imported. Adding one again changes nothing."""
         given = self._listed(items)
         new = [each if isinstance(each, NewItem) else NewItem(each) for each in given]
-        replies = self._batcher.post("/items", "items", new, {"annotator": self.annotator})
+        replies = self._batcher.post("/items", "items", new, {})
         return _total(results.Added(), replies)
 
     def delete(self, ids: Iterable[Name] | Name) -> int:
@@ -144,6 +144,9 @@ class Client:
     def label(self, labels: Mapping[Any, Name | None], *, settle: bool = False) -> results.Recorded:
         """Store a label for each id; None answers "none of these". `settle` overrules others."""
         entries = [{"id": id, "label": label} for id, label in labels.items()]
+        for id, label in labels.items():
+            if isinstance(label, float | np.floating) and not np.isfinite(label):
+                raise InvalidInput(f"The label of {id!r} is {label}. Leave out the blank cells.")
         replies = self._batcher.post("/labels", "labels", entries, {"settle": settle} | self._who)
         return _total(results.Recorded(), replies)
 

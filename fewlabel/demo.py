@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import sqlalchemy as sa
 from PIL import Image
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 
-from fewlabel.simulation import Plan, add_unlabeled, labeling_rounds, scorer
+from fewlabel.simulation import ANNOTATOR, Plan, add_unlabeled, labeling_rounds, scorer
 from fewlabel_models.errors import Conflict
 from fewlabel_models.progress import Progress
 from fewlabel_store.project import Project
@@ -46,7 +47,6 @@ def run_demo(folder: Path, progress: Progress) -> DemoResult:
     answers = add_unlabeled(project, _as_images(pool_pixels, pool_labels))
     train(project, TrainSettings(backbone=NO_BACKBONE), progress)
     *_, (spent, model) = labeling_rounds(project, answers, Plan(LABELS // _BATCH, _BATCH), progress)
-    (folder / _MARKER).write_text(_contents(project))
     point = scorer(model, _as_images(test_pixels, test_labels), progress)(spent, model)
 
     rng, baselines = np.random.default_rng(0), []
@@ -69,7 +69,7 @@ def _fresh_project(folder: Path) -> Project:
     marker = folder / _MARKER
     if marker.is_file():
         earlier = Project(folder)
-        untouched = marker.read_text() in ("", _contents(earlier))
+        untouched = _holds_only_the_demo(earlier)
         earlier.close()
         if untouched:
             shutil.rmtree(folder)
@@ -83,9 +83,10 @@ def _fresh_project(folder: Path) -> Project:
     return project
 
 
-def _contents(project: Project) -> str:
+def _holds_only_the_demo(project: Project) -> bool:
+    additions = (~items.c.id.startswith("digit-"), labels.c.annotator != ANNOTATOR)
     with project.database.read() as connection:
-        return str([len(connection.execute(table.select()).all()) for table in (items, labels)])
+        return not any(connection.scalar(sa.select(sa.exists().where(a))) for a in additions)
 
 
 def _png(pixels: np.ndarray) -> bytes:

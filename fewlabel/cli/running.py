@@ -22,14 +22,17 @@ def serve(
     host: Host = _LOOPBACK,
     port: Port = 3000,
     workers: Annotated[int | None, Option(min=1, help="One for each core by default.")] = None,
+    as_json: AsJson = False,
 ) -> None:
     """Serve the model, the label queue and the labeling page."""
-    from fewlabel_service.launcher import listen, serve
+    from fewlabel_service.launcher import listen, serve, url_of
     from fewlabel_service.settings import ServiceSettings
 
     given: dict[str, Any] = {"project": project, "bundle": bundle, "workers": workers}
     settings = ServiceSettings(**{k: v for k, v in given.items() if v is not None})
     with listen(host, port) as listener:
+        if as_json:
+            show({"url": url_of(listener)}, "", as_json)
         serve(settings, listener, say)
 
 

@@ -31,6 +31,8 @@ def evaluate(
 
     if final == (path is not None):
         raise InvalidInput("Name a labeled file or folder, or pass --final for the test labels.")
+    if final and bundle:
+        raise InvalidInput("--final scores the project's served model. Leave out --bundle.")
     if path is None:
         found = evaluate_final(ServedModel(open_project(project)).current())
     else:

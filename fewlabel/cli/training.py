@@ -78,6 +78,8 @@ def train(
     if scores := report.validation:
         low, high = scores.accuracy_interval
         say(f"Validation accuracy: {scores.accuracy:.1%} ({low:.1%} to {high:.1%}).")
+    for note in report.notes:
+        say(note)
     result = {"encoder_version": report.encoder_version, "backbone": report.backbone}
     text = f"Model {outcome.model_version} is current. {outcome.reason}\nReport: {page}"
     show(asdict(outcome) | result | {"report": str(page)}, text, as_json)

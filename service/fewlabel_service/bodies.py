@@ -1,6 +1,7 @@
 """Request bodies: JSON, or a multipart upload read as the JSON that it stands for."""
 
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Annotated, Any
 
 import orjson
@@ -64,11 +65,13 @@ Scalar = Text | bool | int | float
 
 
 class _JsonRequest(Request):
-    upload: dict[str, Any] | None = None
+    parsed: Any = None
 
     async def json(self) -> Any:
         """orjson also refuses NaN, broken surrogates and endless nesting."""
-        return self.upload or orjson.loads(await self.body())
+        if self.parsed is None:
+            self.parsed = orjson.loads(await self.body())
+        return self.parsed
 
 
 class JsonRoute(APIRoute):
@@ -79,9 +82,19 @@ class JsonRoute(APIRoute):
             request = _JsonRequest(request.scope, request.receive)
             if request.headers.get("content-type", "").lower().startswith("multipart/"):
                 request = await _as_json(request)
+            await _refuse_too_many(request)
             return await handle(request)
 
         return handler
+
+
+async def _refuse_too_many(request: Request) -> None:
+    """Count first: checking each entry of a huge list would hold up the worker for seconds."""
+    with suppress(orjson.JSONDecodeError):  # FastAPI reports that.
+        if isinstance(body := await request.json(), dict):
+            for name in ("inputs", "items"):
+                if isinstance(entries := body.get(name), list):
+                    runtime_of(request).check_count(len(entries))
 
 
 async def _as_json(request: Request) -> Request:
@@ -102,9 +115,9 @@ async def _as_json(request: Request) -> Request:
     converted._body = body
     if request.scope["path"] == "/items":
         label = fields.pop("label", None)
-        converted.upload = fields | {"items": [{"input": file, "label": label} for file in files]}
+        converted.parsed = fields | {"items": [{"input": file, "label": label} for file in files]}
     else:
-        converted.upload = fields | {"inputs": files}
+        converted.parsed = fields | {"inputs": files}
     return converted
 
 

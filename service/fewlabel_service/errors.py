@@ -60,7 +60,8 @@ def handle_errors(app: FastAPI) -> None:
         if first["type"] == "json_invalid":
             message = f"The body is not valid JSON: {first['ctx']['error']}."
             return error_response(400, "invalid_json", message)
-        steps = (f"[{s}]" if isinstance(s, int) else f".{s}" for s in first["loc"][1:])
+        path = (step for step in first["loc"][1:] if not str(step).startswith("function-"))
+        steps = (f"[{s}]" if isinstance(s, int) else f".{s}" for s in path)
         where = "".join(steps).lstrip(".") or "The request"
         message = f"{where}: {first['msg'].removeprefix('Value error, ')}. See /docs.json."
         return error_response(422, "invalid_request", message)

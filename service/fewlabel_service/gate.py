@@ -2,6 +2,7 @@
 
 import time
 
+from anyio.to_thread import current_default_thread_limiter
 from fastapi import FastAPI
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -31,6 +32,8 @@ class Gate:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
+            # A thread for each request, so that those waiting on a lock hold up no other.
+            current_default_thread_limiter().total_tokens = self._settings.max_pending + 8
             return await self._bentoml(scope, receive, send)
         if scope["type"] != "http":
             return await send({"type": "websocket.close"})

@@ -17,6 +17,7 @@ from fewlabel_service.errors import log_unexpected
 from fewlabel_service.monitoring.capture import Capture
 from fewlabel_service.runtime import Runtime, from_wire, logger
 from fewlabel_store import items, versions
+from fewlabel_store.deleting import finish_erasing
 from fewlabel_store.project import Busy
 from fewlabel_training.embedding import CHUNK, chunks_of
 from fewlabel_training.workspace import SEARCHABLE
@@ -35,7 +36,9 @@ class Keeper:
         self._embedded_up_to: dict[str, int] = {}
 
     def start(self) -> None:
-        jobs = [self._refit, self._embed_new_items] if self._runtime.has_project else []
+        jobs: list[Callable[[], None]] = []
+        if self._runtime.has_project:
+            jobs += [self._refit, self._embed_new_items, self._finish_erasing]
         if self._runtime.capture:
             jobs.append(partial(self._store_captured, self._runtime.capture))
         for job in [*jobs, self._follow_parent]:
@@ -87,6 +90,10 @@ class Keeper:
         decode = partial(from_wire, runtime.bundle().encoder.spec.kind)
         capture.store(runtime.project, decode, drifting=runtime.drift().state == "drifting")
         self._stopped.wait(_CAPTURE_SECONDS)
+
+    def _finish_erasing(self) -> None:
+        finish_erasing(self._runtime.project)
+        self._stopped.wait(_RETRY_SECONDS)
 
     def _follow_parent(self) -> None:
         """A killed supervisor cannot end its workers, and they would keep the port."""

@@ -63,7 +63,7 @@ def serve(settings: ServiceSettings, listener: socket.socket, say: Callable[[str
         server_header=False,
         timeout_keep_alive=75,
         timeout_graceful_shutdown=_DRAIN_SECONDS,
-        timeout_worker_healthcheck=60,
+        timeout_worker_healthcheck=15,
     )
     with tempfile.TemporaryDirectory(prefix="fewlabel-") as scratch:
         os.environ.update(environment, BENTOML_HOME=scratch, PROMETHEUS_MULTIPROC_DIR=scratch)

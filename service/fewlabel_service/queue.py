@@ -61,7 +61,9 @@ def next_to_label(
         for row, why, reason in picks
         if row in found
     ]
-    return Batch(offers, "ready" if offers else "all_leased" if picker.blocked else "finished")
+    return Batch(
+        offers, "ready" if offers else "all_leased" if picker.blocked or picks else "finished"
+    )
 
 
 class _Picker:
@@ -82,7 +84,8 @@ class _Picker:
         self.taken = np.isin(rows, list(self.leased))
         self.head = self._head_for_todays_classes()
         self.seed = settings.seed * 1_000_003 + len(known.training) + int(self.taken.sum())
-        self.blocked = False  # Something that would have been offered is leased.
+        # Something that would have been offered is leased, or is still waiting for its vector.
+        self.blocked = not model.workspace.embedded.file.has(known.sample).all()
 
     def mixed(self, count: int) -> list[tuple[int, Purpose, str]]:
         wanted = dict.fromkeys(_MIX, 0)

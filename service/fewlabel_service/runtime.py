@@ -92,20 +92,23 @@ class Runtime:
     def refit(self, *, wait: bool = True) -> Outcome:
         return refit(self.served, wait=wait, watch=self.instruments.watch_refit)
 
-    async def embed(self, encoder: Encoder, inputs: Sequence[WireInput]) -> Embeddings:
-        if len(inputs) > self.settings.max_inputs:
-            raise TooLarge(
-                f"Got {len(inputs)} inputs; the limit is {self.settings.max_inputs}. "
-                "Split the request."
-            )
+    def check_count(self, inputs: int) -> None:
+        if inputs > (limit := self.settings.max_inputs):
+            raise TooLarge(f"Got {inputs} inputs; the limit is {limit}. Split the request.")
+
+    async def embed(
+        self, encoder: Encoder, inputs: Sequence[WireInput], field: str = "inputs"
+    ) -> Embeddings:
+        """An error names the input at fault as `field[position]`."""
+        self.check_count(len(inputs))
         kind = encoder.spec.kind
         if len(inputs) == 1 and kind != "image" and len(inputs[0]) <= _INLINE_CHARACTERS:
-            turns = [self._embed_turn(encoder, inputs, 0)]
+            turns = [self._embed_turn(encoder, inputs, 0, field)]
         else:
             # One turn at a time, so that a large request cannot keep small ones waiting.
             loop, size, turns = asyncio.get_running_loop(), _TURN[kind], []
             for start in range(0, len(inputs), size):
-                work = (encoder, inputs[start : start + size], start)
+                work = (encoder, inputs[start : start + size], start, field)
                 turns.append(await loop.run_in_executor(self._threads, self._embed_turn, *work))
         prepared = [each for turn in turns for each in turn[1]]
         return Embeddings(
@@ -115,7 +118,7 @@ class Runtime:
         )
 
     def _embed_turn(
-        self, encoder: Encoder, inputs: Sequence[WireInput], start: int
+        self, encoder: Encoder, inputs: Sequence[WireInput], start: int, field: str
     ) -> tuple[np.ndarray, list[tuple[bool, int]]]:
         prepared: list[Prepared] = []
         started = time.perf_counter()
@@ -123,7 +126,7 @@ class Runtime:
             try:
                 prepared.append(encoder.prepare(from_wire(encoder.spec.kind, each)))
             except (InvalidInput, TooLarge) as error:
-                raise type(error)(f"inputs[{position}]: {error}") from None
+                raise type(error)(f"{field}[{position}]: {error}") from None
         started = self.instruments.stage_done("prepare", started)
         vectors = encoder.run(prepared)
         self.instruments.stage_done("encode", started)

@@ -16,10 +16,12 @@ from fewlabel_store.schema import Split
 from fewlabel_store.sinks import write_rows
 from fewlabel_store.sources import open_source
 from fewlabel_store.sources.records import ReadOptions, Record, Rejected, Source
+from fewlabel_store.status import status as project_status
 
 _BATCH_ROWS = 2000
 _BATCH_BYTES = 64 << 20
 _SHOWN = 5
+_SURE_TO_RESERVE = 100
 
 
 @dataclass
@@ -75,7 +77,7 @@ def _import(
 ) -> Iterator[dict[str, str]]:
     """Does the import as it is iterated, yielding what the user should look at."""
     respelled: dict[str, str] = {}
-    recalled = 0
+    recalled = held_out = 0
     with progress.stage("Adding items", source.total) as advance:
         for batch in _batches(source):
             records = [each for each in batch if isinstance(each, Record)]
@@ -83,6 +85,7 @@ def _import(
             outcomes = iter(result.outcomes)
             respelled |= result.respelled
             recalled += result.recalled
+            held_out += result.held_out
             report.read += len(batch)
             report.labeled += result.labeled
             for each in batch:
@@ -104,6 +107,20 @@ def _import(
         yield {"where": skipped, "outcome": "skipped", "reason": "Not an image, or hidden."}
     for spelling, name in respelled.items():
         report.notes.append(f"The label {spelling!r} is counted as the class {name!r}.")
+    if held_out:
+        report.notes.append(
+            f"{held_out} of the labels are on items that were reserved for measuring accuracy. "
+            "They are stored, but no model is trained on them."
+        )
+    if (
+        report.added - report.labeled >= _SURE_TO_RESERVE
+        and not split
+        and not project_status(project).reserved
+    ):
+        report.notes.append(
+            "Nothing was reserved for measuring accuracy, because the items fall into too few "
+            "groups or copies. Add a labeled sample with --split validation."
+        )
     if recalled:
         report.notes.append(
             f"{recalled} items moved from the pool to the {split} set. "

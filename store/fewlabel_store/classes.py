@@ -61,6 +61,13 @@ class ClassList:
             raise NotFound(f"There is no class named {name!r}. See `fewlabel classes list`.")
         return class_id
 
+    def require_source(self, name: str, target: int | None) -> int:
+        """The class to rename or merge. An old name is refused unless the change is a repeat."""
+        class_id = self.require(name)
+        if self.owner(name) is None and class_id != target:
+            raise Conflict(f"{name!r} has become {self.name(class_id)!r}. Use that name.")
+        return class_id
+
     def ensure(self, name: str) -> int:
         return self.find(name) or self.create(name)
 
@@ -130,7 +137,8 @@ def declare(project: Project, names: Iterable[str], description: str | None = No
 def rename(project: Project, old: str, new: str) -> None:
     with project.database.write() as connection:
         known = ClassList(connection)
-        source, holder = known.require(old), known.owner(new)
+        holder = known.owner(new)
+        source = known.require_source(old, holder)
         if holder is None:
             known.absorb(source, known.create(new))
         elif holder == source:

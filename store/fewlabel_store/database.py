@@ -1,8 +1,10 @@
 """Connections and transactions. Writers take turns; readers see one moment and never wait."""
 
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +25,7 @@ class Database:
             sa.URL.create("sqlite", database=str(path)),
             connect_args={"timeout": _WAIT_SECONDS},
             max_overflow=-1,
+            json_serializer=partial(json.dumps, ensure_ascii=False),  # SQLite matches raw keys.
             hide_parameters=True,  # Errors reach logs, which hold no user content.
         )
         sa.event.listen(self.engine, "connect", _configure_sqlite)
@@ -49,11 +52,24 @@ class Database:
                 f"The project's database cannot be used: {error.orig}. Nothing was changed. "
                 "Check its disk space and permissions, then retry."
             ) from error
+        except sa.exc.DatabaseError as error:
+            if type(error) is not sa.exc.DatabaseError:
+                raise
+            raise Unavailable(
+                f"The project's database is damaged: {error.orig}. Restore it from a backup."
+            ) from error
 
-    def forget_deleted(self) -> None:
-        """Drop the write-ahead log, which still holds the old pages of deleted rows."""
+    def forget_deleted(self) -> bool:
+        """Drop the write-ahead log, which still holds the old pages of deleted rows.
+
+        Returns False if a long read is using it. Waiting for that would stall every writer.
+        """
         with self.engine.connect() as connection:
-            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            connection.exec_driver_sql("PRAGMA busy_timeout=200")
+            try:
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar()
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={_WAIT_SECONDS * 1000}")
 
     def copy_to(self, path: Path) -> None:
         with self.engine.connect() as connection:

@@ -7,14 +7,16 @@ import sqlalchemy as sa
 
 from fewlabel_store.database import ask_for_refit, batches, where_in
 from fewlabel_store.items import rows_by_id
-from fewlabel_store.project import Project
+from fewlabel_store.project import PRETRAINING_FILE, Project
 from fewlabel_store.schema import items, labels, leases
 from fewlabel_store.vectors import VectorFile
+
+_UNFINISHED = "erasing"
 
 
 def delete_items(project: Project, ids: Sequence[str]) -> int:
     with project.database.write() as connection:
-        rows = sorted(set(rows_by_id(connection, ids)))
+        rows = sorted(set(rows_by_id(connection, ids, pretrain_too=True)))
         hashes = sa.select(items.c.hash)
         orphans = set(where_in(connection, hashes, items.c.row, rows))
         for batch in batches(rows, 5000):
@@ -26,7 +28,18 @@ def delete_items(project: Project, ids: Sequence[str]) -> int:
         project.image_file(content_hash).unlink(missing_ok=True)
     for vectors in VectorFile.all_in(project):
         vectors.erase(np.array(rows, np.int64))
-    for report in project.reports.glob("*"):  # They quote items. `fewlabel report` makes another.
-        report.unlink(missing_ok=True)
-    project.database.forget_deleted()
+    # These quote items. `fewlabel report` makes another report.
+    for path in [*project.reports.glob("*"), *project.encoders.glob(f"*/{PRETRAINING_FILE}")]:
+        path.unlink(missing_ok=True)
+    (project.folder / _UNFINISHED).touch()
+    finish_erasing(project)
     return len(rows)
+
+
+def finish_erasing(project: Project) -> None:
+    """Clear the database's log of deleted content, if that is still to do and now possible."""
+    marker = project.folder / _UNFINISHED
+    if marker.exists():
+        marker.unlink(missing_ok=True)
+        if not project.database.forget_deleted():
+            marker.touch()

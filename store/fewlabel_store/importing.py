@@ -36,6 +36,7 @@ class Outcome:
 class Added:
     outcomes: list[Outcome] = field(default_factory=list)
     labeled: int = 0
+    held_out: int = 0  # Labels that landed on items in the reserve.
     recalled: int = 0
     respelled: dict[str, str] = field(default_factory=dict)
 
@@ -70,7 +71,6 @@ def add_records(
     A label never overwrites another. With `all_or_none`, one rejection raises and stores nothing.
     """
     hashes = [content_hash(record.input) for record in records]
-    _keep_images(project, records, hashes)
     with project.database.write() as connection:
         batch = _Batch(connection, kind, split, captured)
         batch.look_up(records, hashes)
@@ -82,19 +82,18 @@ def add_records(
                     raise InvalidInput(f"{record.where}: {error} Nothing was added.") from None
                 outcome = Outcome("rejected", record.id, note=str(error))
             batch.result.outcomes.append(outcome)
+        _keep_images(project, batch.images)
         batch.store()
     return batch.result
 
 
-def _keep_images(project: Project, records: Sequence[Record], hashes: Sequence[str]) -> None:
+def _keep_images(project: Project, images: dict[str, bytes]) -> None:
     """Copy images into the project, on disk before any row refers to them."""
-    wrote = False
-    for record, digest in zip(records, hashes, strict=True):
-        if isinstance(record.input, bytes) and not project.image_file(digest).exists():
-            with staged(project.image_file(digest), durable=len(records) < 50) as draft:
-                draft.write_bytes(record.input)
-            wrote = True
-    if wrote and len(records) >= 50:
+    many = len(images) > 50  # Then one flush of everything beats one for each file.
+    for digest, content in images.items():
+        with staged(project.image_file(digest), durable=not many) as draft:
+            draft.write_bytes(content)
+    if many:
         os.sync()
 
 
@@ -117,6 +116,8 @@ class _Batch:
         self.by_id: dict[str, dict[str, Any]] = {}
         self.by_hash: dict[str, dict[str, Any]] = {}
         self.by_group: dict[str, dict[str, Any]] = {}
+        self.labeled_copies: dict[str, dict[str, Any]] = {}
+        self.images: dict[str, bytes] = {}
         self.new: list[dict[str, Any]] = []
         self.events: list[dict[str, Any]] = []
         self.to_reserve: list[dict[str, Any]] = []
@@ -130,7 +131,7 @@ class _Batch:
         found = where_in(self.connection, query, items.c.id, ids)
         groups = {record.group for record in records if record.group is not None}
         for column, wanted in ((items.c.hash, set(hashes)), (items.c.group_key, groups)):
-            firsts = sa.select(sa.func.min(items.c.row)).group_by(column)
+            firsts = sa.select(sa.func.min(items.c.row)).group_by(column, items.c.class_id)
             rows = [row for (row,) in where_in(self.connection, firsts, column, wanted)]
             found += where_in(self.connection, query, items.c.row, rows)
         for each in found:
@@ -142,11 +143,15 @@ class _Batch:
         if item["split"] == "pretrain":
             return
         self.by_hash.setdefault(item["hash"], item)
+        if item["class_id"] is not None:
+            self.labeled_copies.setdefault(item["hash"], item)
         if item["group_key"] is not None:
             self.by_group.setdefault(item["group_key"], item)
 
     def add(self, record: Record, digest: str) -> Outcome:
         label = None if record.label is None or self.split == "pretrain" else tidy(record.label)
+        if label is None and self.split in RESERVED:
+            raise InvalidInput(f"It has no label, and --split {self.split} takes a labeled sample.")
         item_id = self._free_id(record, digest)
         item = self.by_id.get(item_id)
         outcome = Outcome("added" if item is None else "duplicate", item_id)
@@ -157,9 +162,25 @@ class _Batch:
         outcome.row = item["row"]
         if self.split in RESERVED:
             self.to_reserve.append(item)
+        conflicts = [self._misplaced(item, record)]
         if label is not None:
-            outcome.note = self._label(item, label, record.annotator)
+            conflicts.append(self._label(item, label, record.annotator))
+        outcome.note = " ".join(filter(None, conflicts)) or None
         return outcome
+
+    def _misplaced(self, item: dict[str, Any], record: Record) -> str | None:
+        """Say so when the item cannot be where the import asked for it."""
+        split, copy = item["split"], self.by_hash.get(item["hash"], item)
+        if self.split in RESERVED and item["declared"] and split != self.split:
+            return f"It was declared {split} data before, and stays so."
+        if record.group not in (None, item["group_key"]):
+            return "It was added before with another group or none, and keeps that."
+        if self.split is None and copy["split"] != split:
+            return (
+                f"Its group puts it in the {split} set, but its copy {copy['id']!r} is in the "
+                f"{copy['split']} set. Copies of reserved items are left out of fitting."
+            )
+        return None
 
     def _free_id(self, record: Record, digest: str) -> str:
         item_id = _item_id(record, digest)
@@ -206,6 +227,8 @@ class _Batch:
             "metadata": record.metadata or None,
         }
         self.next_row += 1
+        if isinstance(record.input, bytes) and digest not in self.by_hash:
+            self.images[digest] = record.input
         self.new.append(item)
         self._remember(item | {"answered": False, "class_id": None, "new": True})
         return self.by_id[item_id]
@@ -224,13 +247,14 @@ class _Batch:
         if (name := self.classes.live[class_id].name) != label:
             self.result.respelled[label] = name
         self.result.labeled += not item["answered"]
+        self.result.held_out += not item["answered"] and not self.split and item["split"] != "pool"
         item |= {"answered": True, "class_id": class_id}
         item.setdefault("annotators", []).append(who)
         self.events.append(
             labels.event(item["row"], "label", who, labels.IMPORTED, class_id=class_id)
         )
-        twin = self.by_hash[item["hash"]]
-        if twin["class_id"] not in (None, class_id):
+        twin = self.labeled_copies.setdefault(item["hash"], item)
+        if twin["class_id"] != class_id:
             other = self.classes.name(twin["class_id"])
             return f"Labeled {label!r}, but its copy {twin['id']!r} is labeled {other!r}."
         return None

@@ -1,10 +1,12 @@
 """Reading items. Users know them by `id`; vectors and labels refer to their permanent `row`."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import orjson
 import sqlalchemy as sa
 
 from fewlabel_models.errors import InvalidInput, NotFound
@@ -42,10 +44,12 @@ def _item(found: sa.Row, known: ClassList) -> Item:
     return Item(row, item_id, split, text, path, metadata or {}, *answer)
 
 
-def rows_by_id(connection: sa.Connection, ids: Sequence[str]) -> list[int]:
+def rows_by_id(
+    connection: sa.Connection, ids: Sequence[str], *, pretrain_too: bool = False
+) -> list[int]:
     query = sa.select(items.c.id, items.c.row, items.c.split)
     found = where_in(connection, query, items.c.id, set(ids))
-    rows = {each.id: each.row for each in found if each.split != "pretrain"}
+    rows = {each.id: each.row for each in found if pretrain_too or each.split != "pretrain"}
     for position, item_id in enumerate(ids):
         if item_id not in rows:
             raise NotFound(
@@ -112,10 +116,14 @@ def matching_rows(
     for name, value in metadata.items():
         if '"' in name or "\\" in name:
             raise InvalidInput(f"Cannot filter on {name!r}: its name has a quote or backslash.")
-        cell = sa.cast(items.c.metadata[name].as_string(), sa.Text)
-        # A CSV keeps `true` as text; SQLite reads JSON's `true` as 1.
-        spellings = [str(int(value)), str(value).lower()] if isinstance(value, bool) else []
-        query = query.where(cell.in_([str(value), *spellings]))
+        cell = items.c.metadata[name]
+        # A CSV keeps every value as text, while JSON keeps numbers, and SQLite reads true as 1.
+        same: sa.ColumnElement[bool] = sa.cast(cell.as_string(), sa.Text).in_(
+            [str(value), orjson.dumps(value).decode()]
+        )
+        with suppress(ValueError):
+            same |= cell.as_float() == float(value)
+        query = query.where(same)
     with project.database.read() as connection:
         if label is not None:
             query = query.where(ANSWERED, items.c.class_id == ClassList(connection).require(label))

@@ -25,6 +25,7 @@ IMPORTED = "import"
 """The selection of a label that came with its item, and its annotator when none is named."""
 DIRECT = "direct"
 """The selection of a label on an item that the queue did not hand out."""
+_SECOND_THOUGHTS_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -52,14 +53,18 @@ def record(
         rows = rows_by_id(connection, [answer.id for answer in answers])
         known = ClassList(connection)
         standing = _opinions(connection, rows)
+        mine = _answers_in_force().where(labels.c.annotator == annotator)
+        own = {each.item_row: each for each in where_in(connection, mine, labels.c.item_row, rows)}
         selections = _selections(connection, rows)
         events = []
-        for row, answer in dict(zip(rows, answers, strict=True)).items():
+        for row, answer in _one_each(rows, answers).items():
             class_id = None if answer.label is None else known.ensure(answer.label)
             held = {who: known.current(event.class_id) for who, event in standing[row].items()}
-            repeated = annotator in held and held[annotator] == class_id
-            if repeated and answer.external_id:  # Each must be withdrawable on its own.
-                repeated = standing[row][annotator].external_id == answer.external_id
+            # A late retry must not reopen a settled item, so an overruled opinion counts here.
+            last = standing[row].get(annotator) if settle else own.get(row)
+            repeated = last is not None and known.current(last.class_id) == class_id
+            if last is not None and answer.external_id:  # Each must be withdrawable on its own.
+                repeated &= last.external_id == answer.external_id
             if repeated and (not settle or _is_settled(standing[row])):
                 continue
             pseudo = known.find(answer.pseudo_label) if answer.pseudo_label and not held else None
@@ -86,7 +91,7 @@ def skip(project: Project, ids: Sequence[str], annotator: str) -> None:
         selections = _selections(connection, rows)
         events = [event(row, "skip", annotator, selections.get(row, DIRECT)) for row in set(rows)]
         append(connection, events, ClassList(connection))
-        _end_leases(connection, selections)
+        _end_leases(connection, rows, leases.c.annotator == annotator)
 
 
 def undo(project: Project, annotator: str, item_id: str | None = None) -> str:
@@ -99,10 +104,12 @@ def undo(project: Project, annotator: str, item_id: str | None = None) -> str:
         if latest is None:
             raise Conflict(f"{annotator!r} has nothing to undo.")
         _revert(connection, [latest])
-        # An expired lease keeps how the item was selected for the label that comes instead.
+        # The item is theirs again for a moment, selected as it was the first time.
+        _end_leases(connection, [latest.item_row], leases.c.expires_at <= time.time())
         held = sa.select(leases.c.item_row).where(leases.c.item_row == latest.item_row)
         if connection.scalar(held) is None:
-            lease = {"annotator": annotator, "selection": latest.selection, "expires_at": 0}
+            until = time.time() + _SECOND_THOUGHTS_SECONDS
+            lease = {"annotator": annotator, "selection": latest.selection, "expires_at": until}
             connection.execute(sa.insert(leases).values(item_row=latest.item_row, **lease))
         return connection.scalars(sa.select(items.c.id).where(items.c.row == latest.item_row)).one()
 
@@ -119,7 +126,8 @@ def merge_classes(project: Project, source: str, target: str) -> None:
     """Count every label of `source` as `target`, which may end disputes between the two."""
     with project.database.write() as connection:
         known = ClassList(connection)
-        old, new = known.require(source), known.require(target)
+        new = known.require(target)
+        old = known.require_source(source, new)
         if old == new:
             raise InvalidInput(f"{source!r} and {target!r} are the same class already.")
         known.absorb(old, new)
@@ -191,6 +199,21 @@ def _in_force() -> sa.Select:
     return sa.select(labels).where(labels.c.action != "undo", ~undone)
 
 
+def _answers_in_force() -> sa.Select:
+    return _in_force().where(labels.c.action != "skip").order_by(labels.c.id)
+
+
+def _one_each(rows: Sequence[int], answers: Sequence[Answer]) -> dict[int, Answer]:
+    by_row: dict[int, Answer] = {}
+    for row, answer in zip(rows, answers, strict=True):
+        if (first := by_row.setdefault(row, answer)).label != answer.label:
+            raise InvalidInput(
+                f"The id {answer.id!r} is labeled both {first.label!r} and {answer.label!r}. "
+                "Nothing was stored. Send one label for each id."
+            )
+    return by_row
+
+
 def _revert(connection: sa.Connection, found: Sequence[sa.Row]) -> None:
     events = [event(e.item_row, "undo", e.annotator, e.selection, reverts=e.id) for e in found]
     append(connection, events, ClassList(connection))
@@ -198,9 +221,8 @@ def _revert(connection: sa.Connection, found: Sequence[sa.Row]) -> None:
 
 def _opinions(connection: sa.Connection, rows: Iterable[int]) -> dict[int, dict[str, sa.Row]]:
     """Per item, each annotator's standing opinion, oldest first."""
-    query = _in_force().where(labels.c.action != "skip").order_by(labels.c.id)
     standing: dict[int, dict[str, sa.Row]] = defaultdict(dict)
-    for found in where_in(connection, query, labels.c.item_row, set(rows)):
+    for found in where_in(connection, _answers_in_force(), labels.c.item_row, set(rows)):
         opinions = standing[found.item_row]
         if found.action == "settle":
             opinions.clear()
@@ -237,6 +259,8 @@ def _selections(connection: sa.Connection, rows: Iterable[int]) -> dict[int, str
     return {lease.item_row: lease.selection for lease in found}
 
 
-def _end_leases(connection: sa.Connection, rows: Iterable[int]) -> None:
+def _end_leases(
+    connection: sa.Connection, rows: Iterable[int], *only: sa.ColumnElement[bool]
+) -> None:
     for batch in batches(rows, 5000):
-        connection.execute(sa.delete(leases).where(leases.c.item_row.in_(batch)))
+        connection.execute(sa.delete(leases).where(leases.c.item_row.in_(batch), *only))

@@ -12,6 +12,7 @@ from fewlabel_models.inputs import Kind
 from fewlabel_store.database import Database, facts
 
 STORE_FILE = "fewlabel.db"
+PRETRAINING_FILE = "pretraining.json"  # In an encoder's folder. Its sample views show items.
 
 
 class Project:

@@ -33,6 +33,7 @@ class Snapshot:
     """`sample` is a uniform sample of the pool, plus all of it that is answered or captured."""
 
     revision: int
+    recalled: int
     classes: list[str]
     descriptions: list[str | None]
     training: Labeled
@@ -64,7 +65,7 @@ def snapshot(project: Project) -> Snapshot:
         more = from_traffic + [each.row for each in in_pool]
         sample = np.union1d(select_rows(connection, drawn), np.array(more, np.int64))
         reserved = np.sort(select_rows(connection, rows.where(items.c.split.in_(RESERVED))))
-        revision = facts(connection).revision
+        counters = facts(connection)
 
     # A class that only test labels mention is left out, and the order owes nothing to them.
     used = {each.class_id for each in found}
@@ -77,7 +78,8 @@ def snapshot(project: Project) -> Snapshot:
         return Labeled(*np.array(pairs, np.int64).reshape(-1, 2).T)
 
     return Snapshot(
-        revision=revision,
+        revision=counters.revision,
+        recalled=counters.recalled,
         classes=[row.name for row in classes],
         descriptions=[row.description for row in classes],
         training=labeled(in_pool),

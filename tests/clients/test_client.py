@@ -137,7 +137,7 @@ def test_a_lost_reply_never_undoes_or_leases_twice(texts, waits):
     for call in (client.undo, lambda: client.next_to_label(3)):
         with pytest.raises(fewlabel.Unavailable, match="may have been carried out"):
             call()
-    assert (client.status().labeled, client.release()) == (before + 1, 3)
+    assert (client.status().labeled, client.release()) == (before + 1, 3 + 1)  # And the undone.
 
 
 def test_one_call_never_mixes_encoders(texts):
@@ -166,7 +166,7 @@ def test_a_labeling_round_trip(texts):
 
         first, second, _ = client.next_to_label(3, purpose="train").items
         assert client.label({first.id: samples.topic_of(first.text)}).stored == 1
-        assert (client.skip(second.id), client.undo(), client.release()) == (1, second.id, 1)
+        assert (client.skip(second.id), client.undo(), client.release()) == (1, second.id, 2)
 
         assert "cakes" in [each.name for each in client.rename_class("baking", "cakes")]
         assert client.delete(added.ids) == 3

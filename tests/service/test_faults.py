@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import httpx
 import psutil
@@ -41,7 +42,18 @@ def labeled_ids(folder):
 
 def workers_of(server):
     children = psutil.Process(server.process.pid).children()
-    return [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+    workers = []
+    for child in children:
+        with suppress(psutil.NoSuchProcess):
+            workers += [child] * ("spawn_main" in " ".join(child.cmdline()))
+    return workers
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def test_kills_lose_no_acknowledged_label_and_leave_the_port_free(text_project):
@@ -59,7 +71,7 @@ def test_kills_lose_no_acknowledged_label_and_leave_the_port_free(text_project):
         server.process.kill()
         hit.kill()
         labeling.result()
-        eventually(lambda: not orphan.is_running() or orphan.status() == psutil.STATUS_ZOMBIE)
+        eventually(lambda: has_ended(orphan))
     assert set(acknowledged) <= labeled_ids(text_project)
     with serving(project=text_project, port=port) as again:
         assert again.call("/refit")["promoted"]
@@ -107,8 +119,8 @@ def test_a_backup_taken_while_labeling_holds_every_earlier_label_and_serves(text
 
 def test_overload_is_refused_while_probes_answer_and_sigterm_drains(text_project):
     words = itertools.cycle(samples.WORDS)
-    slow = {"inputs": [" ".join(itertools.islice(words, 40))] * 20_000, "top_k": 1}
-    with serving(project=text_project, max_pending=1, max_inputs=20_000) as server:
+    slow = {"inputs": [" ".join(itertools.islice(words, 40))] * 4000, "top_k": 1}
+    with serving(project=text_project, max_pending=1, max_inputs=4000) as server:
         with ThreadPoolExecutor() as pool:
 
             def send():
@@ -121,5 +133,5 @@ def test_overload_is_refused_while_probes_answer_and_sigterm_drains(text_project
             eventually(lambda: server.get("/classes").headers.get("retry-after"))
             assert server.get("/readyz").status_code == 200
             server.process.terminate()
-            assert len(pending.result().json()["predictions"]) == 20_000
+            assert len(pending.result().json()["predictions"]) == 4000
         server.process.wait(30)

@@ -6,10 +6,11 @@ import shutil
 import numpy as np
 import pytest
 
-from fewlabel_models.errors import InvalidInput
+from fewlabel_models.errors import FewlabelError, InvalidInput
 from fewlabel_store import classes, items
 from fewlabel_store.adding import add_path
-from fewlabel_store.deleting import delete_items
+from fewlabel_store.database import facts
+from fewlabel_store.deleting import delete_items, finish_erasing
 from fewlabel_store.importing import add_records
 from fewlabel_store.project import Project
 from fewlabel_store.sources.records import ReadOptions, Record
@@ -101,3 +102,56 @@ def test_deleting_leaves_no_trace_of_the_content_on_disk(add, tmp_path):
     files = [path for path in project.folder.rglob("*") if path.is_file()]
     assert not any(b"zq-" in path.read_bytes() for path in files)
     assert [each.labeled for each in classes.summaries(project)] == [1]
+
+
+def test_opposing_labels_on_copies_are_shown_when_the_first_copy_has_none(add):
+    add(["id", "text", "label"], [("1", "bye", ""), ("2", "bye", "a")])
+    assert add(["id", "text", "label"], [("3", "bye", "b")]).conflicts == 1
+
+
+def test_a_declared_sample_needs_labels_and_keeps_its_first_split(add):
+    rows = [("late", "a"), ("lost", "")]
+    assert add(["text", "label"], rows, split="validation").rejected == 1
+    assert "declared validation data before" in add(["text", "label"], rows, split="test").notes[0]
+
+
+def test_labels_that_land_in_the_reserve_are_counted_aloud(add, tmp_path):
+    add(["text", "label"], [(text, "") for text, _ in samples.tickets(200)])
+    reserved = status(Project(tmp_path / "project")).reserved
+    assert add(["text", "label"], samples.tickets(200)).notes[0].startswith(f"{reserved} of the")
+
+
+def test_a_refused_batch_leaves_no_image_behind(tmp_path):
+    project = Project(tmp_path, create=True)
+    records = [Record("", samples.picture("red", n), id="same") for n in (1, 2)]
+    with pytest.raises(InvalidInput, match="Nothing was added"):
+        add_records(project, "image", records, all_or_none=True)
+    assert not project.images.exists()
+
+
+def test_erasing_waits_out_a_long_read_without_holding_up_writers(add, tmp_path):
+    project = Project(tmp_path / "project", create=True)
+    with project.database.read() as connection:
+        facts(connection)
+        add(["id", "text"], [("1", "zq-secret")], split="pretrain")
+        delete_items(project, ["1"])
+    finish_erasing(project)
+    assert not any(b"zq-" in path.read_bytes() for path in project.folder.glob("*.db*"))
+
+
+@pytest.mark.parametrize(
+    ("stored_value", "asked"),
+    [("hoch", "hoch"), (10.0, 10), (3, 3.0), (1e-7, 1e-7), ("7", 7), (True, True), ("true", True)],
+)
+def test_a_metadata_filter_finds_the_value_however_it_is_typed(tmp_path, stored_value, asked):
+    project = Project(tmp_path, create=True)
+    values = {"a": stored_value, "b": "other", "c": 0}
+    records = [Record("", text, metadata={"Priorität": value}) for text, value in values.items()]
+    add_records(project, "text", records)
+    assert items.matching_rows(project, None, {"Priorität": asked}).tolist() == [0]
+
+
+def test_a_damaged_store_gets_a_plain_error(tmp_path):
+    (tmp_path / "fewlabel.db").write_bytes(b"not a database" * 100)
+    with pytest.raises(FewlabelError, match="damaged"):
+        Project(tmp_path)

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
 from fewlabel_models.errors import Conflict, InvalidInput, NotFound
-from fewlabel_store import classes, items, labels, schema
+from fewlabel_store import classes, items, labels, leases, schema
 from fewlabel_store.deleting import delete_items
 from fewlabel_store.importing import add_records
 from fewlabel_store.labels import Answer
@@ -68,6 +68,34 @@ def test_a_label_sent_under_an_old_name_reaches_the_renamed_class(project):
     assert current(project) == {"1": "apple", "2": "apple"}
     with pytest.raises(Conflict, match="Merge"):
         classes.rename(project, "b", "Apple")
+
+
+def test_a_late_retry_does_not_overturn_a_settlement(project):
+    labels.record(project, [Answer("1", "b")], "ann")
+    labels.record(project, [Answer("1", "c")], "lead", settle=True)
+    assert labels.record(project, [Answer("1", "b")], "ann").stored == 0
+    assert current(project)["1"] == "c"
+
+
+def test_two_labels_for_one_id_in_one_request_are_refused(project):
+    with pytest.raises(InvalidInput, match="both 'a' and 'b'"):
+        labels.record(project, [Answer("1", "a"), Answer("1", "b")], "ann")
+
+
+def test_a_stale_name_cannot_merge_the_class_it_became(project):
+    classes.declare(project, ["c"])
+    labels.merge_classes(project, "a", "b")
+    with pytest.raises(Conflict, match="has become 'b'"):
+        labels.merge_classes(project, "a", "c")
+
+
+def test_a_skip_spares_other_leases_and_an_undo_takes_the_item_back(project):
+    add_records(project, "text", [Record("", "three", "3"), Record("", "four", "4")])
+    leases.grant(project, {2: "herding"}, "bob", 60)
+    labels.skip(project, ["3"], "ann")
+    labels.record(project, [Answer("4", "a")], "ann")
+    labels.undo(project, "ann")
+    assert leases.grant(project, {2: "herding", 3: "herding"}, "eve", 60) == set()
 
 
 class StoreMachine(RuleBasedStateMachine):

@@ -113,3 +113,13 @@ def test_the_report_finds_a_planted_mistake(text_project):
     labels.record(project, [labels.Answer("t0", "login"), *answers[1:]], "ann")
     mistakes = build_report(ServedModel(project).current()).likely_mistakes
     assert [(each.id, each.suggestion) for each in mistakes] == [("t0", "billing")]
+
+
+@pytest.mark.parametrize("columns", [1, 2, 9])
+def test_a_table_with_one_large_column_is_not_mistaken_for_copies(tmp_path, columns):
+    table = np.random.default_rng(0).normal(size=(1000, columns)).astype(np.float32)
+    table[:, 0] = 50_000 + 15_000 * table[:, 0]
+    project = Project(tmp_path, create=True)
+    add_records(project, "vector", [Record("", row) for row in table])
+    train(project, TrainSettings(adapter=False))
+    assert ServedModel(project).current().provenance.origin.near_copies < 20

@@ -50,6 +50,21 @@ def test_a_head_that_is_significantly_worse_is_kept_but_not_served(project):
     assert registry.promote(project, versions.names(project)[-1]).current != good
 
 
+def test_a_model_that_trained_on_the_validation_labels_does_not_defend_its_place(project):
+    label_and_refit(project, range(300))
+    seen = [Record("", text, f"t{n}", topic) for n, (text, topic) in enumerate(samples.tickets(90))]
+    add_records(project, "text", seen, split="validation")
+    outcome = label_and_refit(project, range(90, 300), lambda n: TOPICS[n + 1])
+    assert (outcome.promoted, "not compared" in outcome.reason) == (True, True)
+
+
+def test_a_promoted_old_version_stays_until_a_refit_is_asked_for(project):
+    label_and_refit(project, range(20, 30))
+    registry.promote(project, "v1")
+    assert refit(ServedModel(project), wait=False).model_version == "v1"
+    assert refit(ServedModel(project)).model_version == "v3"
+
+
 def test_a_rollback_holds_until_it_is_lifted(project):
     assert label_and_refit(project, range(20, 30)).model_version == "v2"
     assert registry.rollback(project).current == "v1"

@@ -76,6 +76,7 @@ def fit(
     provenance = Provenance(
         trigger=trigger,
         revision=material.known.revision,
+        recalled=material.known.recalled,
         origin=origin,
         training_labels=len(material.training),
         labels_left_out=len(material.known.training) - len(material.training),

@@ -46,6 +46,7 @@ class PoolFigures(BaseModel, frozen=True):
 class Provenance(BaseModel, frozen=True):
     trigger: Literal["train", "refit"]
     revision: int
+    recalled: int  # As in `EncoderOrigin`, when the head was fitted.
     origin: EncoderOrigin
     training_labels: int
     labels_left_out: int  # On near-copies of reserved items.

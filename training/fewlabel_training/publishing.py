@@ -41,7 +41,10 @@ def refit(
     project = served.project
     with project.lock(versions.LOCK, wait=wait):
         state = versions.serving(project)
-        if state.revision == project.facts().revision:
+        revision = project.facts().revision
+        # An old version promoted by hand stays until labels change, or someone waits for a refit.
+        outdated = wait and state.promoted and served.current().provenance.revision != revision
+        if state.revision == revision and not outdated:
             return Outcome.of(state)
         return watch(lambda: _fit_and_publish(served.current()))
 

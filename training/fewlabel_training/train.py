@@ -57,8 +57,6 @@ def train(project: Project, settings: TrainSettings, progress: Progress = SILENT
 
 
 def _publish(project: Project, built: "Built", progress: Progress) -> Outcome:
-    for warning in built.origin.warnings:
-        progress.note(warning)
     if built.pretraining is not None:
         result = built.pretraining.model_dump_json()
         write_text(pretraining_file(project, built.encoder.spec.version), result)

@@ -81,7 +81,9 @@ async def add_items(body: ItemsRequest, request: Request) -> ItemsReply:
     """Add every item or none. They can be searched as soon as this replies."""
     runtime = runtime_of(request)
     model = runtime.model()
-    embedded = await runtime.embed(model.bundle.encoder, [each.input for each in body.items])
+    embedded = await runtime.embed(
+        model.bundle.encoder, [each.input for each in body.items], "items"
+    )
     return await run_in_threadpool(_store, model, body, embedded.vectors)
 
 

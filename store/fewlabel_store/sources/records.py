@@ -96,6 +96,8 @@ def label_text(value: object) -> str | None:
     if isinstance(value, float | Decimal):
         if math.isnan(value):
             return None
+        if isinstance(value, float) and 2**53 <= abs(value) < math.inf:
+            raise InvalidInput(f"The number {value:g} is too long to be exact. Give it as text.")
         if math.isfinite(value) and value == int(value):
             return str(int(value))
     return str(value)

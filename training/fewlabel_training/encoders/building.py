@@ -17,7 +17,7 @@ from fewlabel_models.encoder import Encoder
 from fewlabel_models.errors import Conflict
 from fewlabel_models.progress import Progress
 from fewlabel_store import items
-from fewlabel_store.project import Project
+from fewlabel_store.project import PRETRAINING_FILE, Project
 from fewlabel_store.schema import RESERVED
 from fewlabel_store.snapshot import snapshot
 from fewlabel_training.embedding import EmbeddedItems, chunks_of
@@ -32,7 +32,6 @@ from fewlabel_training.provenance import EncoderOrigin
 from fewlabel_training.settings import NO_BACKBONE, TrainSettings
 
 _ADAPTER_ROWS = 50_000
-_RESULT_FILE = "pretraining.json"
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class _Builder:
         self.rows = items.rows_in(project, splits)
         self.near_copies = 0
         if not len(self.rows):
-            raise Conflict("Every item is reserved, so there is none to train on. Add more items.")
+            raise Conflict("No item is outside the reserve to train on. Add more items.")
 
     def build(self) -> Built:
         folder = self._base_folder()
@@ -69,8 +68,8 @@ class _Builder:
         encoder = self._with_adapter(base) if self.settings.adapter else base.encoder
 
         result = None
-        if (folder / _RESULT_FILE).exists():
-            result = PretrainResult.model_validate_json((folder / _RESULT_FILE).read_bytes())
+        if (folder / PRETRAINING_FILE).exists():
+            result = PretrainResult.model_validate_json((folder / PRETRAINING_FILE).read_bytes())
         origin = EncoderOrigin(
             settings=self.settings,
             inputs=len(self.rows),
@@ -130,7 +129,7 @@ class _Builder:
             result = learn(
                 draft, checkpoints=checkpoints, seed=settings.seed, progress=self.progress
             )
-            write_text(draft / _RESULT_FILE, result.model_dump_json())
+            write_text(draft / PRETRAINING_FILE, result.model_dump_json())
         remove(checkpoints)
         return folder
 

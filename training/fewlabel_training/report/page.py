@@ -6,6 +6,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fewlabel_models.atomic import write_text
+from fewlabel_models.errors import Conflict
 from fewlabel_store import items
 from fewlabel_store.previews import preview
 from fewlabel_store.project import Project
@@ -15,7 +16,10 @@ from fewlabel_training.report.figures import Report
 
 def write_report(project: Project, report: Report, path: Path | None = None) -> Path:
     path = (path or project.reports / report.model_version).with_suffix(".html")
-    write_text(path.with_suffix(".json"), report.model_dump_json(indent=2))
+    figures = path.with_suffix(".json")
+    if figures.exists() and b'"data_access"' not in figures.read_bytes():
+        raise Conflict(f"The report's figures would overwrite {figures}. Choose another name.")
+    write_text(figures, report.model_dump_json(indent=2))
     write_text(path, render(project, report))
     return path
 
