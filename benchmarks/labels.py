@@ -21,12 +21,12 @@ from benchmarks.datasets import IMBALANCES, imbalance
 from benchmarks.labeled_sets import SETS, prepare, read_split, through_adapter
 from fewlabel.simulation import Plan, labeling_rounds
 from fewlabel_models.head import fit_supervised
+from fewlabel_models.learning import LearnSettings
 from fewlabel_models.neighbours import nearest
 from fewlabel_store import classes, items
 from fewlabel_store.deleting import delete_items
 from fewlabel_store.project import Project
 from fewlabel_store.snapshot import snapshot
-from fewlabel_training.publishing import refit
 from fewlabel_training.settings import TrainSettings
 from fewlabel_training.train import train
 from fewlabel_training.workspace import Model, ServedModel
@@ -52,7 +52,8 @@ def one_seed(
         dropped = np.delete(pool.ids, imbalance(pool.labels, kind, seed))
         delete_items(project, dropped.tolist())
         scored = imbalance(test.labels, kind, seed)
-    train(project, TrainSettings(seed=seed))
+    nameless = TrainSettings(seed=seed, learn=LearnSettings(class_names=False))
+    train(project, nameless)
     model, backbone_vectors = ServedModel(project).current(), arrays["x_test"][scored]
     vectors = through_adapter(model.bundle, backbone_vectors, test.inputs[scored[0]])
     truth, answers = test.labels[scored], dict(zip(pool.ids, pool.labels.tolist(), strict=True))
@@ -76,7 +77,7 @@ def one_seed(
         run = copy_project(project.folder, scratch / f"names-{names}")
         if names:
             classes.declare(run, arrays["names"].tolist())
-            refit(ServedModel(run))
+            train(run, TrainSettings(seed=seed))
         plan = Plan(rounds=4 if kind else 8, batch=max(10, len(set(answers.values()))))
         for at, (spent, model) in enumerate(labeling_rounds(run, answers, plan)):
             if at in ROUNDS and model.bundle.head is not None:
