@@ -1,9 +1,13 @@
 """The metrics that count events. Workers write them to shared files, and a scrape adds them up."""
 
+import asyncio
 import os
 import tempfile
 import time
+from collections import deque
 from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from prometheus_client import Counter, Histogram, Metric, values
@@ -11,6 +15,8 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.values import MultiProcessValue
 
 from fewlabel_training.publishing import Outcome
+
+FLUSH_SECONDS = 0.25
 
 _SCRATCH_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 _STAGES = ("prepare", "encode", "classify", "search")
@@ -41,15 +47,23 @@ class Instruments:
         self.refits = _counter("refits", "Refits of the head by this service", "outcome")
         for outcome in ("promoted", "rejected", "failed"):
             self.refits.labels(outcome)  # Prometheus sees a first failure only as a rise from 0.
+        self._series = cache(self._new_series)
+        self._timings: deque[tuple[Histogram, float]] = deque()
+        self._flush_due = False
 
     def answered(self, route: str, status: int, started: float) -> None:
-        self.requests.labels(route, status).inc()
-        self.request_seconds.labels(route).observe(time.perf_counter() - started)
+        """Call on the event loop."""
+        count, seconds = self._series(route, status)
+        count.inc()
+        self._timings.append((seconds, time.perf_counter() - started))
+        if not self._flush_due:
+            self._flush_due = True
+            asyncio.get_running_loop().call_later(FLUSH_SECONDS, self._flush)
 
     def stage_done(self, stage: str, started: float) -> float:
         """`started` is a `time.perf_counter()`. Returns the start of the next stage."""
         now = time.perf_counter()
-        self._stages[stage].observe(now - started)
+        self._timings.append((self._stages[stage], now - started))
         return now
 
     def watch_refit(self, refit: Callable[[], Outcome]) -> Outcome:
@@ -59,7 +73,19 @@ class Instruments:
         return outcome
 
     def collect(self) -> Iterable[Metric]:
+        self._flush()
         return MultiProcessCollector(None, str(self.scratch)).collect()
+
+    def _flush(self) -> None:
+        """Timings are written many at a time: after each encoder run, the CPU's caches are cold."""
+        self._flush_due = False
+        with suppress(IndexError):
+            while True:
+                histogram, seconds = self._timings.popleft()
+                histogram.observe(seconds)
+
+    def _new_series(self, route: str, status: int) -> tuple[Counter, Histogram]:
+        return self.requests.labels(route, status), self.request_seconds.labels(route)
 
 
 def _counter(name: str, meaning: str, *labels: str) -> Counter:

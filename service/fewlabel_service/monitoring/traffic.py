@@ -12,11 +12,10 @@ from fewlabel_models.bundle import Bundle, Classified
 from fewlabel_models.drift.reference import estimated_accuracy
 from fewlabel_models.drift.statistics import drift_tests
 from fewlabel_models.drift.territory import Located
-from fewlabel_service.monitoring.instruments import Instruments
+from fewlabel_service.monitoring.instruments import FLUSH_SECONDS, Instruments
 from fewlabel_service.monitoring.window import Recent, Window
 
 MIN_WINDOW = 100
-_FLUSH_SECONDS = 0.25
 _FLUSH_PREDICTIONS = 128
 
 
@@ -48,7 +47,7 @@ class Traffic:
     def observe(self, bundle: Bundle, found: Classified) -> None:
         """Predictions are recorded many at a time, which costs far less than one by one."""
         if not self._waiting:
-            asyncio.get_running_loop().call_later(_FLUSH_SECONDS, self.flush)
+            asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush)
         self._waiting.append((bundle, found))
         self._waiting_count += len(found.top)
         if self._waiting_count >= _FLUSH_PREDICTIONS:

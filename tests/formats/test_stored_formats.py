@@ -1,0 +1,47 @@
+"""Projects and bundles saved by earlier releases open whole.
+
+The archives are never rebuilt. A new format gets archives of its own beside them.
+"""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+from fewlabel import Model
+from fewlabel_store import items, labels
+from fewlabel_store.project import Project
+from fewlabel_store.status import status
+from fewlabel_training.publishing import refit
+from fewlabel_training.report.figures import build_report
+from fewlabel_training.workspace import ServedModel
+from tests import samples
+
+
+def unpacked(name, folder):
+    shutil.unpack_archive(Path(__file__).with_name(name), folder, filter="data")
+    return folder
+
+
+def test_a_text_project_of_store_format_0001_keeps_everything_and_goes_on_learning(tmp_path):
+    project = Project(unpacked("project-0001.tar.xz", tmp_path))
+    found = status(project)
+    assert (found.items, found.labeled, found.none_of_these, found.disputed) == (60, 12, 1, 1)
+    assert sorted(found.classes) == ["login", "money", "shipping"]
+    stored = [item for page in items.pages(project) for item in page]
+    assert [item.text for item in stored] == [text for text, _ in samples.tickets(60)]
+    assert (stored[0].label, stored[1].metadata) == ("money", {"channel": "phone"})
+    assert labels.disputes(project, 5) == {2: {"first": "shipping", "second": "login"}}
+
+    labels.record(project, [labels.Answer("t3", "billing")], "second")  # The name before `money`.
+    served = ServedModel(project)
+    assert served.current().bundle.version == "v1"
+    assert refit(served).model_version == "v2"
+    assert build_report(served.current()).genuine_labels == 12
+    assert Model(served.current().bundle.folder).predict("refund tax")[0].label == "money"
+
+
+@pytest.mark.parametrize("colour", samples.COLOURS)
+def test_an_image_bundle_of_format_1_predicts(tmp_path, colour):
+    model = Model(unpacked("bundle-1.tar.xz", tmp_path))
+    assert model.predict(samples.picture(colour, 500))[0].label == colour
