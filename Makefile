@@ -9,8 +9,9 @@ install: .venv/installed
 demo: .venv/installed
 	$(BIN)/fewlabel demo
 
+# The tests' models are tiny, and run faster on one thread.
 test: .venv/dev-installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .

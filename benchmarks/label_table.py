@@ -45,7 +45,7 @@ def line(title: str, curve: Curve, budgets: list[int]) -> str:
     def cell(values: np.ndarray | None) -> str:
         if values is None:
             return ""
-        return f"{values.mean():.1f}" + (f" ± {values.std(ddof=1):.1f}" * (len(values) > 1))
+        return f"{values.mean():.1f}" + (f" ± {values.std(ddof=1):.1f}" if len(values) > 1 else "")
 
     seeds = min(map(len, curve.values()))
     return f"| {title} | {' | '.join(cell(curve.get(n)) for n in budgets)} | {seeds} |"
