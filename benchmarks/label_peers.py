@@ -140,6 +140,7 @@ def main() -> None:
     parser.add_argument("--imbalance", choices=IMBALANCES, help="drawn afresh with each seed")
     options = parser.parse_args()
 
+    options.output.parent.mkdir(parents=True, exist_ok=True)
     results = json.loads(options.output.read_text()) if options.output.exists() else []
     for seed in options.seeds:
         task = load(options.vectors, options.imbalance, seed)
