@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when run, so that `--help` is instant."""
 
+import io
 import sys
 
 import typer
@@ -36,6 +37,8 @@ app.add_typer(models.models, name="models")
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A terminal may lack a class name's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="fewlabel")
     except FewlabelError as error:

@@ -120,3 +120,10 @@ def test_quick_commands_import_nothing_heavy(command, text_project):
     ran = subprocess.run(arguments, env=variables, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
     assert not imported & {"numpy", "torch", "onnxruntime", "bentoml", "alembic", "pyarrow"}
+
+
+def test_a_terminal_that_lacks_a_letter_gets_an_escape(cli, tmp_path):
+    cli("classes", "add", "Café")
+    arguments = [sys.executable, "-m", "fewlabel", "classes", "list"]
+    ran = subprocess.run(arguments, env={"PYTHONIOENCODING": "ascii"}, capture_output=True)
+    assert b"Caf\\xe9" in ran.stdout, ran.stderr

@@ -95,7 +95,7 @@ def build_report(model: Model) -> Report:
         validation=validation,
         classes=_class_counts(model, material),
         likely_mistakes=_mistakes(material),
-        pretraining=json.loads(trained.read_text()) if trained.exists() else None,
+        pretraining=json.loads(trained.read_bytes()) if trained.exists() else None,
         notes=_notes(model, material, measured=validation is not None),
     )
 
