@@ -35,6 +35,11 @@ class LinearHead:
     def predict(self, vectors: np.ndarray) -> np.ndarray:
         return self.logits(vectors).argmax(axis=1)
 
+    def with_columns(self, columns: np.ndarray) -> "LinearHead":
+        """The classes at `columns`, in that order. -1 adds a class with no evidence."""
+        bias = np.where(columns >= 0, self.bias[columns], _ABSENT).astype(np.float32)
+        return LinearHead(self.weights[:, columns], bias)
+
     def cooled(self, temperature: float) -> "LinearHead":
         """The same decisions, with logits divided by `temperature`."""
         bias = np.where(self.known, self.bias / temperature, self.bias)

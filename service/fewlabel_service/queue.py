@@ -21,7 +21,6 @@ _MIX: dict[Purpose, float] = {"audit": 0.2, "review": 0.05, "train": 0.75}
 # The first labels buy the most accuracy, so the mix spends them all on training.
 _TRAIN_FIRST, _TRAIN_FIRST_PER_CLASS = 80, 8
 _SUGGESTIONS = 5
-_IMPOSSIBLE = -1e4
 
 
 @dataclass(frozen=True)
@@ -156,7 +155,4 @@ class _Picker:
         names = current_names(self.model.workspace.project, bundle.manifest.classes)
         column = {name: at for at, name in enumerate(names)}
         at = np.array([column.get(name, -1) for name in self.known.classes], np.int64)
-        if (at >= 0).sum() < 2:
-            return None
-        bias = np.where(at >= 0, bundle.head.bias[at], _IMPOSSIBLE).astype(np.float32)
-        return LinearHead(bundle.head.weights[:, at], bias)
+        return bundle.head.with_columns(at) if (at >= 0).sum() >= 2 else None

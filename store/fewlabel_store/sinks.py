@@ -1,17 +1,17 @@
 """Writes rows as CSV, JSONL or Parquet: streaming, and all or nothing."""
 
 import csv
-import os
-import uuid
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import orjson
 
+from fewlabel_models.atomic import staged
 from fewlabel_models.errors import InvalidInput
+from fewlabel_store.database import batches
 from fewlabel_store.formula_guard import guard
 
 Rows = Iterator[dict[str, Any]]
@@ -40,19 +40,14 @@ def write_rows(path: Path, rows: Iterable[dict[str, Any]], columns: Columns) -> 
             count += 1
             yield {name: _typed(row.get(name), kind) for name, kind in columns.items()}
 
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.touch()
-    except OSError as error:
-        raise InvalidInput(f"Cannot write {path}: {error.strerror}. Pick another folder.") from None
-    try:
-        write(partial, typed_rows(), columns)
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with ExitStack() as stack:
+        try:
+            draft = stack.enter_context(staged(path))
+            draft.touch()
+        except OSError as error:
+            message = f"Cannot write {path}: {error.strerror}. Pick another folder."
+            raise InvalidInput(message) from None
+        write(draft, typed_rows(), columns)
     return count
 
 
@@ -94,7 +89,7 @@ def _write_parquet(path: Path, rows: Rows, columns: Columns) -> None:
     }
     schema = pa.schema([(name, types.get(kind, kind)) for name, kind in columns.items()])
     with path.open("wb") as file, pq.ParquetWriter(file, schema) as writer:
-        while group := list(islice(rows, _PARQUET_GROUP_ROWS)):
+        for group in batches(rows, _PARQUET_GROUP_ROWS):
             writer.write_table(pa.Table.from_pylist(group, schema))
 
 

@@ -70,7 +70,7 @@ def fit(
     learned = learn(material.working.pool, evidence, settings.learn, seed=settings.seed)
     accuracy = None
     if learned and len(material.validation):
-        predicted = learned.head.probabilities(evidence.validation_vectors).argmax(axis=1)
+        predicted = learned.head.predict(evidence.validation_vectors)
         accuracy = float((predicted == evidence.validation_labels).mean())
     reference = _reference(material, learned, settings) if learned else None
     provenance = Provenance(

@@ -50,7 +50,7 @@ def compare(material: Material, settings: TrainSettings) -> Comparisons:
         labels = material.working.labels(material.training.where(np.arange(total) < size))
         early = replace(blind, labels=labels)
         if learned := learn(material.working.pool, early, settings.learn, seed=settings.seed):
-            predicted = learned.head.probabilities(evidence.validation_vectors).argmax(axis=1)
+            predicted = learned.head.predict(evidence.validation_vectors)
             curve.append((f"{size} labels", size, predicted == evidence.validation_labels))
     if not curve:
         return Comparisons()
@@ -64,7 +64,7 @@ def compare(material: Material, settings: TrainSettings) -> Comparisons:
         if settings.learn.class_names and len(evidence.name_classes):
             plain = settings.learn.model_copy(update={"pseudo_labels": "off"})
             if learned := learn(material.working.pool, blind, plain, seed=settings.seed):
-                predicted = learned.head.probabilities(evidence.validation_vectors).argmax(axis=1)
+                predicted = learned.head.predict(evidence.validation_vectors)
                 stages.append(("+ class names", total, predicted == evidence.validation_labels))
         if settings.learn.pseudo_labels != "off":
             stages.append(("+ pseudo-labels", total, curve[-1][2]))
@@ -78,7 +78,7 @@ def _labels_alone(material: Material, width: int) -> np.ndarray:
     evidence, training = material.evidence, material.training
     vectors = unit(material.workspace.embedded.file.read(training.rows)[:, :width])
     head = fit_supervised(vectors, training.classes, evidence.class_count)
-    predicted = head.probabilities(unit(evidence.validation_vectors[:, :width])).argmax(axis=1)
+    predicted = head.predict(unit(evidence.validation_vectors[:, :width]))
     return predicted == evidence.validation_labels
 
 
