@@ -9,9 +9,9 @@ install: .venv/installed
 demo: .venv/installed
 	$(BIN)/fewlabel demo
 
-# The tests' models are tiny, and run faster on one thread.
+# The tests' models are tiny, and run faster on one thread each.
 test: .venv/dev-installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check .
@@ -31,5 +31,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable ".[train,dev]"
+	$(INSTALL) --editable ".[train,postgres,ray,dev]"
 	touch $@ .venv/installed
