@@ -21,7 +21,8 @@ from fewlabel_models.sessions import open_session
 from fewlabel_store.database import batches
 from fewlabel_store.items import find_rows
 from fewlabel_store.project import Project
-from fewlabel_training.embedding import EmbeddedItems, in_parallel
+from fewlabel_training.embedding import EmbeddedItems
+from fewlabel_training.engines import in_parallel
 
 SETS = ("banking77", "hwu64", "agnews", "cifar10")
 

@@ -1,37 +1,19 @@
-"""Passing a project's items through an encoder, each once, on every core."""
+"""Passing a project's items through an encoder, each once."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Iterator
 
 import numpy as np
 
-from fewlabel_models.cores import usable_cores
 from fewlabel_models.encoder import Encoder
-from fewlabel_models.errors import InvalidInput, TooLarge
-from fewlabel_models.inputs import Kind
+from fewlabel_models.inputs import Input, Kind
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_store import items
 from fewlabel_store.project import Project
 from fewlabel_store.vectors import VectorFile
-
-A = TypeVar("A")
-B = TypeVar("B")
+from fewlabel_training.engines import LOCAL, Engine, Threads
 
 CHUNK: dict[Kind, int] = {"text": 128, "image": 16, "vector": 4096}
 """Inputs in one piece of work: about a second's worth, which is all that a kill can lose."""
-
-
-def in_parallel(work: Callable[[A], B], chunks: Iterable[A], threads: int) -> Iterator[B]:
-    """`map` on threads, in order, reading only a little ahead."""
-    with ThreadPoolExecutor(threads) as executor:
-        running: deque[Future[B]] = deque()
-        for chunk in chunks:
-            running.append(executor.submit(work, chunk))
-            if len(running) > threads:
-                yield running.popleft().result()
-        yield from (future.result() for future in running)
 
 
 def chunks_of(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
@@ -47,16 +29,26 @@ class EmbeddedItems:
         self.file = VectorFile(project, encoder.spec.version, encoder.spec.dimensions)
 
     def fill(
-        self, rows: np.ndarray, progress: Progress = SILENT, *, threads: int | None = None
+        self,
+        rows: np.ndarray,
+        progress: Progress = SILENT,
+        *,
+        threads: int | None = None,
+        engine: Engine = LOCAL,
     ) -> np.ndarray:
-        """Embed the rows that have no vector yet. Returns which of `rows` now have one."""
+        """Embed the rows that have no vector yet. Returns which of `rows` now have one.
+
+        `threads` keeps the work in this process, on that many threads.
+        """
         missing = np.sort(rows[~self.file.has(rows)])
         if len(missing):
-            chunks = chunks_of(missing, CHUNK[self.encoder.spec.kind])
+            engine = Threads(threads) if threads else engine
             with progress.stage("Embedding items", len(missing)) as advance:
-                for count, refusals in in_parallel(self._embed, chunks, threads or usable_cores()):
-                    for refusal in refusals:
-                        progress.note(refusal)
+                for (count, read), encoded in engine.encode(self.encoder, self._read(missing)):
+                    self.file.write(np.delete(read, list(encoded.refusals)), encoded.vectors)
+                    for at, reason in encoded.refusals.items():
+                        for item in items.describe(self.project, [int(read[at])]).values():
+                            progress.note(f"Item {item.id!r} is left out: {reason}")
                     advance(count)
         return self.file.has(rows)
 
@@ -64,13 +56,9 @@ class EmbeddedItems:
         """The vectors of those of `rows` that can be embedded."""
         return self.file.read(rows[self.fill(rows)])
 
-    def _embed(self, rows: np.ndarray) -> tuple[int, list[str]]:
-        vectors, refusals = {}, []
-        for row, content in sorted(items.inputs(self.project, rows).items()):
-            try:
-                vectors[row] = self.encoder.embed([content])[0]
-            except (InvalidInput, TooLarge) as error:
-                for item in items.describe(self.project, [row]).values():
-                    refusals.append(f"Item {item.id!r} is left out: {error}")
-        self.file.write(np.array(list(vectors), np.int64), np.array(list(vectors.values())))
-        return len(rows), refusals
+    def _read(self, rows: np.ndarray) -> Iterator[tuple[tuple[int, np.ndarray], list[Input]]]:
+        """Chunks of inputs, tagged with how many rows were asked for and which still exist."""
+        for asked in chunks_of(rows, CHUNK[self.encoder.spec.kind]):
+            content = items.inputs(self.project, asked)
+            read = sorted(content)
+            yield (len(asked), np.array(read, np.int64)), [content[row] for row in read]
