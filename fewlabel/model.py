@@ -10,7 +10,7 @@ from fewlabel.inputs import Given, blaming, listed_inputs, model_input
 from fewlabel.results import Embeddings, Prediction
 from fewlabel_models.bundle import Bundle
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.inputs import Kind
+from fewlabel_models.inputs import CHUNK, Kind
 from fewlabel_models.predictions import predictions
 
 _ROWS_AT_ONCE = 1024
@@ -47,9 +47,11 @@ class Model:
     def embed(self, inputs: Iterable[Given] | Given) -> Embeddings:
         given, encoder = listed_inputs(self.kind, inputs), self._bundle.encoder
         vectors, truncated = np.empty((len(given), self.dimensions), np.float32), []
-        for position, value in enumerate(given):
-            with blaming("inputs", position):
-                prepared = encoder.prepare(model_input(self.kind, value))
-                vectors[position] = encoder.run([prepared])[0]
-            truncated.append(prepared.truncated)
+        for start in range(0, len(given), size := CHUNK[self.kind]):
+            prepared = []
+            for position, value in enumerate(given[start : start + size], start):
+                with blaming("inputs", position):
+                    prepared.append(encoder.prepare(model_input(self.kind, value)))
+            vectors[start : start + size] = encoder.run(prepared)
+            truncated += [each.truncated for each in prepared]
         return Embeddings(vectors, truncated, self.encoder_version)

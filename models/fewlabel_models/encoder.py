@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 
 from fewlabel_models.errors import FewlabelError, InvalidInput
 from fewlabel_models.inputs import Input, Kind
-from fewlabel_models.preprocessing import Prepared, Preprocessing, Preprocessor
+from fewlabel_models.preprocessing import INPUT_NAME, Prepared, Preprocessing, Preprocessor, stacked
 from fewlabel_models.sessions import open_session
 
 SPEC_FILE = "encoder.json"
@@ -18,6 +18,9 @@ GRAPH_FILE = "encoder.onnx"
 TOKENIZER_FILE = "tokenizer.json"
 
 Precision = Literal["int8", "fp32"]
+
+_RUN_SIZE: dict[Kind, int] = {"text": 256, "image": 50_000, "vector": 50_000}
+"""The tokens or numbers that fill one run: enough to pay for reading the weights."""
 
 
 class EncoderSpec(BaseModel, frozen=True, extra="forbid"):
@@ -45,6 +48,8 @@ class Encoder:
         self.spec = spec
         self.preprocessor = Preprocessor(spec.preprocessing, tokenizer)
         self._session = open_session((folder / GRAPH_FILE).read_bytes(), threads=threads)
+        self._takes_batches = self._session.get_inputs()[0].shape[0] != 1
+        self.run_size = _RUN_SIZE[spec.kind]
 
     @classmethod
     def load(cls, folder: Path, *, threads: int = 1) -> "Encoder":
@@ -71,12 +76,19 @@ class Encoder:
     def run(self, prepared: Sequence[Prepared]) -> np.ndarray:
         """Unit rows, float32 (len(prepared), dimensions).
 
-        Each row has a run to itself. Nothing is padded, and no row shares an int8 scale with
-        another, so an input gets the same bits whatever it arrives with.
+        An input gets the same bits whatever it arrives with. A graph that could not promise that
+        for a batch was exported to take one input at a time.
         """
         vectors = np.empty((len(prepared), self.spec.dimensions), dtype=np.float32)
-        for row, each in enumerate(prepared):
-            vectors[row] = self._session.run(None, each.feeds)[0]
+        total = sum(each.tensor.size for each in prepared)
+        full = total / max(1, round(total / self.run_size)) if self._takes_batches else 0
+        start = size = 0
+        for end, each in enumerate(prepared, 1):
+            size += each.tensor.size
+            if size >= full or end == len(prepared):
+                batch = stacked([one.tensor for one in prepared[start:end]])
+                vectors[start:end] = self._session.run(None, {INPUT_NAME: batch})[0]
+                start, size = end, 0
         if not np.isfinite(vectors).all():
             row = int(np.isfinite(vectors).all(axis=1).argmin())
             raise InvalidInput(f"Input {row} overflows the encoder. Check the scale of its values.")

@@ -9,3 +9,6 @@ Kind = Literal["text", "image", "vector"]
 
 Input: TypeAlias = "str | bytes | np.ndarray"
 """A text, an image file's bytes, or a float32 vector."""
+
+CHUNK: dict[Kind, int] = {"text": 128, "image": 16, "vector": 4096}
+"""Inputs in one piece of work: under a second's worth, which is all that a kill can lose."""

@@ -1,5 +1,6 @@
 """From a raw input to the one tensor an encoder reads. Training and serving both come here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated, Literal, TypeAlias
 
@@ -14,6 +15,8 @@ from fewlabel_models.inputs import Input
 
 INPUT_NAME = "input"
 """What every encoder graph calls its only input."""
+
+PADDING = -1
 
 CHARACTERS_PER_TOKEN = 32
 """A text is read no further than this times its token limit, so a huge one costs no more."""
@@ -30,9 +33,17 @@ class Prepared:
     truncated: bool = False
     tokens: int = 0
 
-    @property
-    def feeds(self) -> dict[str, np.ndarray]:
-        return {INPUT_NAME: self.tensor}
+
+def stacked(tensors: Sequence[np.ndarray]) -> np.ndarray:
+    """Batches of one as one batch. Shorter texts are filled up with `PADDING`."""
+    if len(tensors) == 1:
+        return tensors[0]
+    if tensors[0].dtype != np.int64:
+        return np.concatenate(tensors)
+    ids = np.full((len(tensors), max(each.size for each in tensors)), PADDING)
+    for row, each in enumerate(tensors):
+        ids[row, : each.size] = each
+    return ids
 
 
 class TextSpec(BaseModel, frozen=True, extra="forbid"):

@@ -53,7 +53,9 @@ def exported(folder, inputs, **options):
 
 
 def operators(encoder):
-    return [node.op_type for node in onnx.load(encoder.folder / "encoder.onnx").graph.node]
+    nodes = onnx.load(encoder.folder / "encoder.onnx").graph.node
+    inner = [each for node in nodes for attribute in node.attribute for each in attribute.g.node]
+    return [node.op_type for node in [*nodes, *inner]]
 
 
 def assert_same_directions(vectors, expected, atol=1e-5):

@@ -5,15 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from fewlabel_models.encoder import Encoder
-from fewlabel_models.inputs import Input, Kind
+from fewlabel_models.inputs import CHUNK, Input
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_store import items
 from fewlabel_store.project import Project
 from fewlabel_store.vectors import VectorFile
 from fewlabel_training.engines import LOCAL, Engine, Threads
-
-CHUNK: dict[Kind, int] = {"text": 128, "image": 16, "vector": 4096}
-"""Inputs in one piece of work: about a second's worth, which is all that a kill can lose."""
 
 
 def chunks_of(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:

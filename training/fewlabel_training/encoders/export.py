@@ -3,6 +3,7 @@
 import copy
 import hashlib
 from collections.abc import Callable, Sequence
+from itertools import product
 from pathlib import Path
 from typing import cast
 
@@ -22,24 +23,28 @@ from fewlabel_models.encoder import (
 )
 from fewlabel_models.errors import FewlabelError, TooLarge
 from fewlabel_models.inputs import Input
+from fewlabel_models.packed import DYNAMIC
 from fewlabel_models.preprocessing import (
     INPUT_NAME,
     Prepared,
     Preprocessing,
     Preprocessor,
     TextSpec,
+    stacked,
 )
 from fewlabel_models.sessions import open_session
-from fewlabel_training.encoders.fusion import trace_fused, transformer_configs
+from fewlabel_training.encoders.fusion import fuse_normalisation, trace_fused, transformer_configs
+from fewlabel_training.encoders.packing import pack_texts
 from fewlabel_training.encoders.parity import (
     graph_vectors,
     is_faithful,
     probes,
+    range_probes,
     require_agreement,
     torch_vectors,
     usable,
 )
-from fewlabel_training.encoders.quantization import quantize_weights
+from fewlabel_training.encoders.quantization import quantize as to_int8
 from fewlabel_training.encoders.quiet import first_line
 from fewlabel_training.encoders.smoothing import smooth_activations
 from fewlabel_training.encoders.tracing import OUTPUT_NAME, trace_quickly, trace_thoroughly
@@ -79,12 +84,17 @@ def export_encoder(
     preprocessor = Preprocessor(preprocessing, tokenizer)
     example, *extremes = probes(preprocessor)
     pool = usable(preprocessor, samples if quantize else samples[:PARITY_SAMPLES])
-    free_axes = {1: "tokens"} if isinstance(preprocessing, TextSpec) else {}
-    model, width = _verified_graph(module, example, free_axes, pool[:PARITY_SAMPLES] + extremes)
-    rounded = _faithful_int8(model, pool, extremes[-1]) if quantize else None
+    checked, is_text = pool[:PARITY_SAMPLES] + extremes, isinstance(preprocessing, TextSpec)
+    if is_text:
+        model, width = _verified_graph(module, example, {1: "tokens"}, checked)
+        model = _packed(model, example, checked) or model
+    else:
+        model, width = _verified_graph(module, stacked([example] * 2), {0: "batch"}, checked)
+    ranges = range_probes(preprocessor) if is_text and _batch_axis(model).dim_param else []
+    rounded = _faithful_int8(model, pool, extremes[-1], ranges) if quantize else None
     return _write(
         folder,
-        rounded or model,
+        _batched_if_exact(rounded or model, [example, *checked]),
         preprocessor,
         backbone,
         "int8" if rounded else "fp32",
@@ -148,6 +158,7 @@ def _verified_graph(
     for trace in (*ways, trace_quickly, trace_thoroughly):
         try:
             model = trace(module, example, free_axes)
+            fuse_normalisation(model)
             require_agreement(model, checked, expected)
         except Exception as error:  # Neither the exporters nor onnxruntime raise anything narrower.
             fault = first_line(error)
@@ -165,19 +176,53 @@ def _with_width(model: onnx.ModelProto, width: int) -> onnx.ModelProto:
     return model
 
 
-def _faithful_int8(
-    model: onnx.ModelProto, pool: list[np.ndarray], probe: np.ndarray
+def _batch_axis(model: onnx.ModelProto) -> onnx.TensorShapeProto.Dimension:
+    """Named if the graph takes several inputs in a run, else fixed at 1."""
+    return model.graph.input[0].type.tensor_type.shape.dim[0]
+
+
+def _packed(
+    model: onnx.ModelProto, example: np.ndarray, checked: list[np.ndarray]
 ) -> onnx.ModelProto | None:
-    """Plain int8 if it is faithful on `pool`, else the slightly slower smoothed int8 if that is."""
-    wiring = Wiring(model)
-    if len(pool) < 2 or not any(map(wiring.is_linear, wiring.nodes)):
+    """The graph for many texts at a time, if it is of a kind that can be packed."""
+    packed = copy.deepcopy(model)
+    try:
+        pack_texts(packed, example)
+        _batch_axis(packed).dim_param = "batch"
+        require_agreement(packed, [stacked(checked)], graph_vectors(model, checked))
+    except Exception:  # An unsuitable graph fails in the rewrite, in onnxruntime or in the check.
+        return None
+    return packed
+
+
+def _batched_if_exact(model: onnx.ModelProto, checked: list[np.ndarray]) -> onnx.ModelProto:
+    """Allow batches only if every input gets the same bits in one as it does alone."""
+    if _batch_axis(model).dim_param:
+        try:
+            vectors = graph_vectors(model, [stacked(checked), *checked])
+            exact = np.array_equal(*np.split(vectors, 2))
+        except Exception:  # The trace has the batch's size baked in.
+            exact = False
+        if not exact or any(node.op_type == DYNAMIC for node in model.graph.node):
+            _batch_axis(model).dim_value = 1
+    return model
+
+
+def _faithful_int8(
+    model: onnx.ModelProto, pool: list[np.ndarray], probe: np.ndarray, ranges: list[np.ndarray]
+) -> onnx.ModelProto | None:
+    """The fastest int8 that is faithful on `pool`.
+
+    Activations in the fixed `ranges` beat those scaled in each run, and plain beat smoothed.
+    """
+    if len(pool) < 2 or not Wiring(model).linear_inputs():
         return None
     exact = graph_vectors(model, pool)
-    for smoothed in (False, True):
+    for fixed, smoothed in product([ranges, []] if ranges else [[]], (False, True)):
         rounded = copy.deepcopy(model)
         if smoothed:
             smooth_activations(rounded, probe)
-        quantize_weights(rounded)
+        to_int8(rounded, fixed)
         if is_faithful(graph_vectors(rounded, pool), exact):
             return rounded
     return None

@@ -15,11 +15,11 @@ import torch
 from onnx import NodeProto, helper
 from torch import nn
 
+from fewlabel_models.packed import ATTENTION, RUNTIME_DOMAIN
 from fewlabel_training.encoders.tracing import trace_quickly
-from fewlabel_training.encoders.wiring import RUNTIME_DOMAIN, Wiring
+from fewlabel_training.encoders.wiring import Wiring
 
 IMPLEMENTATION = "fewlabel_fused"
-ATTENTION = "MultiHeadAttention"
 TOKEN_WISE = {"Add", "Mul", "Gelu", "LayerNormalization"}
 
 
@@ -35,12 +35,13 @@ def trace_fused(
     with _fused_attention(transformer_configs(module)):
         model = trace_quickly(module, example, free_axes)
     _drop_head_reshapes(Wiring(model))
-    _finish_first_token_only(Wiring(model))
+    if example.ndim == 4:  # Texts are packed instead, and then have many first tokens.
+        _finish_first_token_only(Wiring(model))
     return model
 
 
 class _Attention(torch.autograd.Function):
-    """Unmasked attention over queries, keys and values of shape (1, tokens, width)."""
+    """Unmasked attention over queries, keys and values of shape (batch, tokens, width)."""
 
     @staticmethod
     def forward(
@@ -74,9 +75,10 @@ def _attend(
     scaling: float | None = None,
     **_: Any,
 ) -> tuple[torch.Tensor, None]:
-    """The attention interface of transformers, which passes (1, heads, tokens, head width)."""
+    """The attention interface of transformers, which passes (batch, heads, tokens, head width)."""
     heads, head_width = int(query.shape[1]), int(query.shape[3])
-    flat = (each.transpose(1, 2).reshape(1, -1, heads * head_width) for each in (query, key, value))
+    shape = (query.shape[0], -1, heads * head_width)
+    flat = (each.transpose(1, 2).reshape(shape) for each in (query, key, value))
     return _Attention.apply(*flat, heads, scaling or head_width**-0.5), None
 
 
@@ -93,6 +95,22 @@ def _fused_attention(configs: list[Any]) -> Iterator[None]:
     finally:
         for config, original in zip(configs, originals, strict=True):
             config._attn_implementation = original
+
+
+def fuse_normalisation(model: onnx.ModelProto) -> None:
+    """Scaling rows to unit length as one operator, which also rounds alike in any batch."""
+    wiring = Wiring(model)
+    for node in wiring.nodes:
+        if node.op_type != "Div" or not (spread := wiring.made_by(node.input[1], "Expand")):
+            continue
+        floor = wiring.made_by(spread.input[0], "Clip")
+        norm = wiring.made_by(floor.input[0], "ReduceL2") if floor else None
+        if norm and norm.input[0] == node.input[0]:
+            axis = wiring.value(norm.input[1]).item()
+            node.CopyFrom(
+                helper.make_node("LpNormalization", node.input[:1], node.output, axis=axis)
+            )
+    wiring.commit(wiring.nodes)
 
 
 def _drop_head_reshapes(wiring: Wiring) -> None:

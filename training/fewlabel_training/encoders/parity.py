@@ -40,6 +40,15 @@ def probes(preprocessor: Preprocessor) -> list[np.ndarray]:
     return [ids[:, : shortest + 6], ids[:, :shortest], ids]
 
 
+def range_probes(preprocessor: Preprocessor) -> list[np.ndarray]:
+    """Made-up texts of many lengths. The largest activations belong to the model, not to a pool."""
+    longest = probes(preprocessor)[-1][0]
+    rng = np.random.default_rng(0)
+    lengths = [length for length in (0, 1, 2, 4, 8, 16, 32, 64) for _ in range(2)]
+    middles = (rng.permutation(longest[1:-1])[:length] for length in lengths)
+    return [np.r_[longest[0], middle, longest[-1]][None] for middle in middles] + [longest[None]]
+
+
 def usable(preprocessor: Preprocessor, samples: Sequence[Input]) -> list[np.ndarray]:
     """The tensor of each sample that has one. Bad items are reported by the pass over the pool."""
     tensors = []
@@ -57,6 +66,18 @@ def torch_vectors(module: nn.Module, tensors: Sequence[np.ndarray]) -> np.ndarra
 def graph_vectors(model: onnx.ModelProto, tensors: Sequence[np.ndarray]) -> np.ndarray:
     session = open_session(model.SerializeToString())
     return np.concatenate([session.run(None, {INPUT_NAME: each})[0] for each in tensors])
+
+
+def values_inside(
+    model: onnx.ModelProto, names: list[str], tensors: Sequence[np.ndarray]
+) -> list[list[np.ndarray]]:
+    """For each of `tensors`, the values that the graph computes under `names`."""
+    inner = [name for name in names if name != model.graph.output[0].name]
+    model.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, inner))
+    graph = model.SerializeToString()
+    del model.graph.output[1:]
+    session = open_session(graph)
+    return [session.run(names, {INPUT_NAME: each}) for each in tensors]
 
 
 def require_agreement(

@@ -1,11 +1,14 @@
-"""Dynamic int8: weights are stored as integers, and activations are scaled at each run."""
+"""int8: weights are stored as integers, and activations are rounded on their way to them."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import onnx
 from onnx import NodeProto, TensorProto, helper
 
-from fewlabel_models.preprocessing import INPUT_NAME
-from fewlabel_training.encoders.wiring import RUNTIME_DOMAIN, Wiring
+from fewlabel_models.packed import DYNAMIC, FIXED, RUNTIME_DOMAIN
+from fewlabel_training.encoders.parity import values_inside
+from fewlabel_training.encoders.wiring import Wiring
 
 WEIGHT_LIMIT = 64
 """x86 without VNNI sums pairs of uint8 x int8 products in 16 bits, and saturates silently.
@@ -17,27 +20,43 @@ full range too, but take a slower kernel.
 TABLE_LIMIT = 127
 
 
-def quantize_weights(model: onnx.ModelProto) -> None:
-    """Rewrite the linear layers and the token table in place. Convolutions stay as they are."""
+def quantize(model: onnx.ModelProto, probes: Sequence[np.ndarray] = ()) -> None:
+    """Rewrite the linear layers and the token table in place. Convolutions stay as they are.
+
+    With `probes`, each activation gets the fixed range that they reach, so that the rows of a
+    batch cannot sway each other. Without, its range is found anew in each run.
+    """
     wiring = Wiring(model)
+    names = wiring.linear_inputs()
+    reached = zip(*values_inside(model, names, probes), strict=True) if probes else ()
+    fixed = {name: _fixed(wiring, name, seen) for name, seen in zip(names, reached, strict=False)}
+    unplaced = dict(fixed)  # Queries, keys and values share one input.
     # Keyed by the output that they take over.
     replacements: dict[str, list[NodeProto]] = {}
     for node in wiring.nodes:
-        nodes = []
         if wiring.is_linear(node):
-            nodes = [_linear(wiring, node)]
-        elif node.op_type == "Gather" and _is_token_lookup(wiring, node):
-            nodes = _lookup(wiring, node)
-        if nodes:
-            replacements[nodes[-1].output[0]] = nodes
-    wiring.commit(new for node in wiring.nodes for new in replacements.get(node.output[0], [node]))
+            product = _linear(wiring, node, fixed.get(node.input[0]))
+            first = [unplaced.pop(node.input[0])] if node.input[0] in unplaced else []
+            replacements[node.output[0]] = [*first, product]
+        elif wiring.is_token_lookup(node):
+            replacements[node.output[0]] = _lookup(wiring, node)
+    taken = {nodes[-1].output[0] for nodes in replacements.values()} - set(replacements)
+    kept = (node for node in wiring.nodes if node.output[0] not in taken)
+    wiring.commit(new for node in kept for new in replacements.get(node.output[0], [node]))
 
 
-def _is_token_lookup(wiring: Wiring, gather: NodeProto) -> bool:
-    table, ids = gather.input
-    while reshape := wiring.made_by(ids, "Reshape"):
-        ids = reshape.input[0]
-    return ids == INPUT_NAME and wiring.is_matrix(table)
+def _fixed(wiring: Wiring, name: str, seen: Sequence[np.ndarray]) -> NodeProto:
+    """Rounds `name` to bytes. Steps of 2^(1/8) keep another CPU's last bits out of the graph."""
+    low = min(0.0, *(float(each.min()) for each in seen))
+    high = max(1e-6, *(float(each.max()) for each in seen))
+    step = np.exp2(np.ceil(8 * np.log2((high - low) / 255)) / 8)
+    zero = round(255 * -low / (high - low))
+    inputs = [
+        name,
+        wiring.add_constant(f"{name}/step", np.array(step, np.float32)),
+        wiring.add_constant(f"{name}/zero", np.array(zero, np.uint8)),
+    ]
+    return helper.make_node("QuantizeLinear", inputs, [f"{name}/bytes"])
 
 
 def _rounded(matrix: np.ndarray, axis: int, limit: int) -> tuple[np.ndarray, np.ndarray]:
@@ -48,7 +67,7 @@ def _rounded(matrix: np.ndarray, axis: int, limit: int) -> tuple[np.ndarray, np.
     return steps.round(out=steps).astype(np.int8), scales
 
 
-def _linear(wiring: Wiring, matmul: NodeProto) -> NodeProto:
+def _linear(wiring: Wiring, matmul: NodeProto, rounding: NodeProto | None) -> NodeProto:
     """One operator for the product and for any bias or per-column scale that follows it."""
     weights = wiring.value(matmul.input[1])
     bias = np.zeros(weights.shape[1], dtype=np.float32)
@@ -66,14 +85,17 @@ def _linear(wiring: Wiring, matmul: NodeProto) -> NodeProto:
             weights, bias = weights * operand, bias * operand
         output = follower.output[0]
     integers, scales = _rounded(weights, 0, WEIGHT_LIMIT)
-    inputs = [
-        matmul.input[0],
-        wiring.add_constant(f"{output}/weights", integers),
-        wiring.add_constant(f"{output}/scales", scales[0]),
-        "",  # No zero point.
-        wiring.add_constant(f"{output}/bias", bias),
-    ]
-    return helper.make_node("DynamicQuantizeMatMul", inputs, [output], domain=RUNTIME_DOMAIN)
+    matrix, scale, shift = (
+        wiring.add_constant(f"{output}/{name}", value)
+        for name, value in {"weights": integers, "scales": scales[0], "bias": bias}.items()
+    )
+    if rounding is None:
+        kind, inputs = DYNAMIC, [matmul.input[0], matrix, scale, "", shift]
+    else:
+        _, step, zero = rounding.input
+        kind = FIXED
+        inputs = [rounding.output[0], matrix, step, scale, zero, "", shift]
+    return helper.make_node(kind, inputs, [output], domain=RUNTIME_DOMAIN)
 
 
 def _lookup(wiring: Wiring, gather: NodeProto) -> list[NodeProto]:

@@ -10,16 +10,15 @@ import numpy as np
 import onnx
 from onnx import helper
 
-from fewlabel_models.preprocessing import INPUT_NAME
-from fewlabel_models.sessions import open_session
+from fewlabel_training.encoders.parity import values_inside
 from fewlabel_training.encoders.wiring import Wiring
 
 
 def smooth_activations(model: onnx.ModelProto, probe: np.ndarray) -> None:
     """Rewrite a float32 graph in place, at the cost of one multiplication per linear input."""
     wiring = Wiring(model)
-    names = list(dict.fromkeys(node.input[0] for node in wiring.nodes if wiring.is_linear(node)))
-    factors = dict(zip(names, map(_factors, _activations(model, names, probe)), strict=True))
+    names = wiring.linear_inputs()
+    factors = dict(zip(names, map(_factors, values_inside(model, names, [probe])[0]), strict=True))
     nodes = []
     for node in wiring.nodes:
         if wiring.is_linear(node):
@@ -33,13 +32,6 @@ def smooth_activations(model: onnx.ModelProto, probe: np.ndarray) -> None:
             node.input[:] = [smoothed, wiring.add_constant(f"{node.output[0]}/scaled", scaled)]
         nodes.append(node)
     wiring.commit(nodes)
-
-
-def _activations(model: onnx.ModelProto, names: list[str], probe: np.ndarray) -> list[np.ndarray]:
-    model.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in names)
-    session = open_session(model.SerializeToString())
-    del model.graph.output[1:]
-    return session.run(names, {INPUT_NAME: probe})
 
 
 def _factors(activations: np.ndarray) -> np.ndarray:

@@ -7,8 +7,10 @@ import numpy as np
 import onnx
 from onnx import NodeProto, helper, numpy_helper
 
-RUNTIME_DOMAIN = "com.microsoft"
-"""Where onnxruntime keeps its fused operators. Its CPU build has them on every platform."""
+from fewlabel_models.packed import RUNTIME_DOMAIN
+from fewlabel_models.preprocessing import INPUT_NAME
+
+_REARRANGING = ("Reshape", "Unsqueeze", "Compress")
 
 
 class Wiring:
@@ -39,6 +41,17 @@ class Wiring:
 
     def is_linear(self, node: NodeProto) -> bool:
         return node.op_type == "MatMul" and self.is_matrix(node.input[1])
+
+    def linear_inputs(self) -> list[str]:
+        return list(dict.fromkeys(node.input[0] for node in self.nodes if self.is_linear(node)))
+
+    def is_token_lookup(self, node: NodeProto) -> bool:
+        if node.op_type != "Gather" or not self.is_matrix(node.input[0]):
+            return False
+        ids = node.input[1]
+        while ids in self.producers and self.producers[ids].op_type in _REARRANGING:
+            ids = self.producers[ids].input[0]
+        return ids == INPUT_NAME
 
     def add_constant(self, name: str, value: np.ndarray) -> str:
         self.model.graph.initializer.append(numpy_helper.from_array(value, name))
