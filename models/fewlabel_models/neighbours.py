@@ -24,7 +24,9 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 def top_k(scores: np.ndarray, k: int) -> Neighbours:
     """The `k` highest scores of each row, ties among them in column order."""
     columns = scores.shape[1]
-    if k < columns:
+    if k == 1 and columns:
+        best = scores.argmax(axis=1)[:, None]
+    elif k < columns:
         best = np.sort(np.argpartition(scores, columns - k, axis=1)[:, columns - k :], axis=1)
     else:
         best = np.broadcast_to(np.arange(columns), scores.shape)

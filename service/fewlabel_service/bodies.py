@@ -14,7 +14,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from fewlabel_models.errors import InvalidInput
-from fewlabel_service.runtime import WireInput, runtime_of
+from fewlabel_service.runtime import runtime_of
+from fewlabel_service.wire import WireInput
 from fewlabel_store.sources.records import checked_text, label_text
 
 MAX_ENTRIES = 10_000
@@ -45,7 +46,7 @@ def _name(value: object) -> str:
 def _wire_input(value: object) -> WireInput:
     if isinstance(value, str):
         return value
-    if isinstance(value, list) and all(type(each) in (int, float) for each in value):
+    if isinstance(value, list) and set(map(type, value)) <= {int, float}:
         return value
     raise ValueError("An input is a string (a text, or an image as base64) or a list of numbers")
 
@@ -82,19 +83,19 @@ class JsonRoute(APIRoute):
             request = _JsonRequest(request.scope, request.receive)
             if request.headers.get("content-type", "").lower().startswith("multipart/"):
                 request = await _as_json(request)
-            await _refuse_too_many(request)
+            with suppress(orjson.JSONDecodeError):  # FastAPI reports that.
+                check_counts(request, await request.json())
             return await handle(request)
 
         return handler
 
 
-async def _refuse_too_many(request: Request) -> None:
+def check_counts(request: Request, fields: object) -> None:
     """Count first: checking each entry of a huge list would hold up the worker for seconds."""
-    with suppress(orjson.JSONDecodeError):  # FastAPI reports that.
-        if isinstance(body := await request.json(), dict):
-            for name in ("inputs", "items"):
-                if isinstance(entries := body.get(name), list):
-                    runtime_of(request).check_count(len(entries))
+    if isinstance(fields, dict):
+        for name in ("inputs", "items"):
+            if isinstance(entries := fields.get(name), list):
+                runtime_of(request).check_count(len(entries))
 
 
 async def _as_json(request: Request) -> Request:

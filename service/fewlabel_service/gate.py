@@ -1,5 +1,6 @@
 """The outermost layer of our own: access, load and size are settled before any route runs."""
 
+import asyncio
 import time
 
 from anyio.to_thread import current_default_thread_limiter
@@ -10,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fewlabel_service.access import PROBES, refusal
 from fewlabel_service.errors import error_response, log_unexpected
+from fewlabel_service.express import express
 from fewlabel_service.settings import ServiceSettings
 
 _BODY_TYPES = ("application/json", "multipart/form-data")
@@ -60,7 +62,10 @@ class Gate:
         if response := refusal(request, self._settings) or self._overload(scope["path"]):
             return await response(scope, receive, send)
         if scope["path"] in PROBES:
-            return await self._bentoml(scope, receive, send)
+            if scope["method"] not in ("GET", "HEAD"):
+                response = error_response(405, "method_not_allowed", "Ask a probe with GET.")
+                response.headers["Allow"] = "GET, HEAD"
+            return await (response or self._bentoml)(scope, receive, send)
         self._pending += 1
         try:
             await self._admit(request, send)
@@ -93,7 +98,13 @@ class Gate:
             await send(message)
 
         try:
-            await self._routes(request.scope, replay, send_safely)
+            reply = await express(self._routes, request, body)
+            await (reply or self._routes)(request.scope, replay, send_safely)
+        except asyncio.CancelledError:
+            if not started:
+                message = "The server stopped before it could answer. Retry."
+                await error_response(503, "unavailable", message)(request.scope, replay, send)
+            raise
         except Exception as error:
             log_unexpected(error)
             if not started:

@@ -1,4 +1,4 @@
-"""The background work of a worker: following new versions, refitting, embedding new items.
+"""The background work of a worker: following new versions, refitting, embedding, indexing.
 
 Every worker runs it. File locks let one at a time do each job, so any can take over.
 """
@@ -13,13 +13,15 @@ from contextlib import suppress
 from functools import partial
 
 from fewlabel_models.errors import FewlabelError
+from fewlabel_models.inputs import CHUNK
 from fewlabel_service.errors import log_unexpected
 from fewlabel_service.monitoring.capture import Capture
-from fewlabel_service.runtime import Runtime, from_wire, logger
+from fewlabel_service.runtime import Runtime, logger
+from fewlabel_service.wire import from_wire
 from fewlabel_store import items, versions
 from fewlabel_store.deleting import finish_erasing
 from fewlabel_store.project import Busy
-from fewlabel_training.embedding import CHUNK, chunks_of
+from fewlabel_training.embedding import chunks_of
 from fewlabel_training.workspace import SEARCHABLE
 
 _TICK_SECONDS = 0.5
@@ -38,7 +40,7 @@ class Keeper:
     def start(self) -> None:
         jobs: list[Callable[[], None]] = []
         if self._runtime.has_project:
-            jobs += [self._refit, self._embed_new_items, self._finish_erasing]
+            jobs += [self._refit, self._embed_new_items, self._index, self._finish_erasing]
         if self._runtime.capture:
             jobs.append(partial(self._store_captured, self._runtime.capture))
         for job in [*jobs, self._follow_parent]:
@@ -84,6 +86,10 @@ class Keeper:
                     return
                 embedded.fill(rows, threads=1)
         self._embedded_up_to[spec.version] = end
+
+    def _index(self) -> None:
+        self._runtime.model().workspace.update_index(wait=False)
+        self._stopped.wait(_RETRY_SECONDS)
 
     def _store_captured(self, capture: Capture) -> None:
         runtime = self._runtime

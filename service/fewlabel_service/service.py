@@ -1,5 +1,8 @@
 """The BentoML service. `fewlabel serve` and `bentoml serve` both run this."""
 
+import gc
+import sys
+
 import bentoml
 from starlette.types import ASGIApp
 from threadpoolctl import threadpool_limits
@@ -30,6 +33,9 @@ class Fewlabel:
         routes.state.runtime = Runtime(settings)
         self._keeper = Keeper(routes.state.runtime)
         self._keeper.start()
+        # Neither a thread's Python code nor a full collection may hold up a request for long.
+        sys.setswitchinterval(0.0002)
+        gc.freeze()
 
     @bentoml.on_shutdown
     def stop(self) -> None:
@@ -40,4 +46,5 @@ Fewlabel.add_asgi_middleware(Gate, routes=routes, settings=settings)  # type: ig
 
 
 def asgi_app() -> ASGIApp:
-    return Fewlabel.to_asgi()  # type: ignore[attr-defined]
+    """With a gate outside BentoML's middleware too, which then sees only start, stop and probes."""
+    return Gate(Fewlabel.to_asgi(), routes, settings)  # type: ignore[attr-defined]

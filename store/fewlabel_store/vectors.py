@@ -1,11 +1,17 @@
 """One encoder's vectors, at their items' rows, in files that every process maps."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
+from fewlabel_models.neighbours import Neighbours, top_k
 from fewlabel_store.project import Project
+
+_BLOCK = 8192
+_MAPPED_ROWS = 100_000
+"""A longer scan is copied block by block, which leaves the process no larger."""
 
 
 class VectorFile:
@@ -45,7 +51,36 @@ class VectorFile:
         return found
 
     def read(self, rows: np.ndarray) -> np.ndarray:
-        return self.view()[0][rows]
+        """A copy. Reading scattered rows through the map would pull in their surroundings too."""
+        vectors = np.zeros((len(rows), self.width), "<f4")
+        if len(rows):
+            with self._data.open("rb", buffering=0) as file:
+                size = vectors[0].nbytes
+                for first, start, end in _runs(rows):
+                    os.preadv(file.fileno(), [vectors[start:end]], first * size)
+        return vectors
+
+    def nearest(self, queries: np.ndarray, k: int, rows: np.ndarray) -> Neighbours:
+        """Each query's `k` nearest among the rising `rows`, exactly. The indices are rows."""
+        matrix = self.view()[0]
+        found = [np.zeros((len(queries), 0), np.int64)]
+        scores = [np.zeros((len(queries), 0), np.float32)]
+        for start in range(0, len(rows), _BLOCK):
+            block = rows[start : start + _BLOCK]
+            first, end = block[0], block[-1] + 1
+            if len(rows) <= _MAPPED_ROWS and end - first <= 2 * len(block):
+                similarities = (queries @ matrix[first:end].T)[:, block - first]
+            else:
+                similarities = queries @ self.read(block).T
+            best = top_k(similarities, k)
+            found.append(block[best.indices])
+            scores.append(best.similarities)
+        best = top_k(np.hstack(scores), k)
+        return Neighbours(np.take_along_axis(np.hstack(found), best.indices, 1), best.similarities)
+
+    def beside(self, suffix: str) -> Path:
+        """The place for a file that is derived from these vectors, and removed with them."""
+        return self._data.with_suffix(suffix)
 
     def write(self, rows: np.ndarray, vectors: np.ndarray) -> None:
         _write_rows(self._data, rows, vectors.astype("<f4", copy=False))
@@ -57,15 +92,20 @@ class VectorFile:
         _write_rows(self._data, rows, np.zeros((len(rows), self.width), "<f4"))
 
 
+def _runs(rows: np.ndarray) -> Iterator[tuple[int, int, int]]:
+    """Each stretch of consecutive rows: its first row, and its start and end within `rows`."""
+    starts = [0, *(np.flatnonzero(np.diff(rows) != 1) + 1).tolist()]
+    return zip(rows[starts].tolist(), starts, [*starts[1:], len(rows)], strict=True)
+
+
 def _write_rows(path: Path, rows: np.ndarray, values: np.ndarray) -> None:
-    """Write each run of consecutive rows at its place. Other processes may write other rows."""
+    """Write each row at its place. Other processes may write other rows."""
     if not len(rows):
         return
-    breaks = np.flatnonzero(np.diff(rows) != 1) + 1
     path.touch()
     with path.open("r+b") as file:
-        for first, run in zip(rows[np.r_[0, breaks]], np.split(values, breaks), strict=True):
-            file.seek(int(first) * run[0].nbytes)
-            file.write(run.tobytes())
+        for first, start, end in _runs(rows):
+            file.seek(first * values[0].nbytes)
+            file.write(values[start:end].tobytes())
         file.flush()
         os.fsync(file.fileno())

@@ -11,6 +11,7 @@ from fewlabel_models.bundle import Bundle
 from fewlabel_models.encoder import Encoder
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_store import items, versions
+from fewlabel_store.index import VectorIndex
 from fewlabel_store.project import Project
 from fewlabel_store.schema import RESERVED
 from fewlabel_training.embedding import EmbeddedItems
@@ -27,11 +28,18 @@ class Workspace:
         self.project = project
         self.encoder = encoder
         self.embedded = EmbeddedItems(project, encoder)
+        self.index = VectorIndex(self.embedded.file)
         self.working_sets = WorkingSets(self.embedded)
         self.phrase_vector = lru_cache(maxsize=20_000)(self._embed_phrase)
 
     def embed_all(self, progress: Progress = SILENT) -> None:
         self.embedded.fill(items.rows_in(self.project, SEARCHABLE), progress)
+
+    def update_index(self, progress: Progress = SILENT, *, wait: bool = True) -> None:
+        if self.index.is_due():
+            with self.project.lock("index", wait=wait), progress.stage("Indexing for search"):
+                if self.index.is_due():
+                    self.index.update()
 
     def _embed_phrase(self, phrase: str) -> np.ndarray:
         return self.encoder.embed([phrase])[0]

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from fewlabel_models.neighbours import unit
+from fewlabel_models.neighbours import nearest, unit
 
 _AXES_SAMPLE = 4000
 _STEPS = 3
@@ -29,7 +29,7 @@ def prototypes_of(vectors: np.ndarray, count: int) -> np.ndarray:
         return vectors
     centres = vectors[np.random.default_rng(0).permutation(len(vectors))[:count]]
     for _ in range(_STEPS):
-        owners = (vectors @ centres.T).argmax(axis=1)
+        owners = nearest(vectors, centres, 1).indices[:, 0]
         members = (np.ones(len(vectors), np.float32), (owners, np.arange(len(vectors))))
         centres = unit((sparse.csr_array(members) @ vectors)[np.unique(owners)])
     return centres

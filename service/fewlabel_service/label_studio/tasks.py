@@ -11,7 +11,8 @@ from fewlabel_models.errors import InvalidInput, TooLarge
 from fewlabel_models.inputs import Input, Kind
 from fewlabel_service.label_studio.config import Question, find_question
 from fewlabel_service.label_studio.images import Images
-from fewlabel_service.runtime import Runtime, from_wire, logger
+from fewlabel_service.runtime import Runtime, logger
+from fewlabel_service.wire import from_wire
 from fewlabel_store.classes import canonical_names, current_names
 from fewlabel_store.recognizing import recognize
 from fewlabel_store.sources.records import label_text

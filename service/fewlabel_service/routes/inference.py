@@ -1,6 +1,7 @@
 """`/predict` and `/embed`, which need only a bundle."""
 
 import time
+from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -91,14 +92,18 @@ async def predict(body: PredictRequest, request: Request) -> Response:
     runtime = runtime_of(request)
     bundle = runtime.bundle()
     bundle.require_head()
-    embedded = await runtime.embed(bundle.encoder, body.inputs)
-    started = time.perf_counter()
-    found = bundle.classify(embedded.vectors)
-    answers = predictions(bundle.manifest.classes, found, embedded.truncated, body.top_k)
-    runtime.instruments.stage_done("classify", started)
-    runtime.traffic.observe(bundle, found)
-    if runtime.capture:
-        runtime.capture.offer(body.inputs, found)
+    answers: list[Prediction] = []
+    parts = []
+    async for turn in runtime.turns(bundle.encoder, body.inputs):
+        started = time.perf_counter()
+        parts.append(bundle.classify(turn.vectors))
+        answers += predictions(bundle.manifest.classes, parts[-1], turn.truncated, body.top_k)
+        runtime.instruments.stage_done("classify", started)
+    unseen = iter(body.inputs)
+    for found in parts:  # Only now is it certain that they are served.
+        runtime.traffic.observe(bundle, found)
+        if runtime.capture:
+            runtime.capture.offer(list(islice(unseen, len(found.top))), found)
     return json_response({"model_version": bundle.version, "predictions": answers})
 
 

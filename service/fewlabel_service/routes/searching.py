@@ -80,7 +80,7 @@ def _results(
     among = None
     if body.label is not None or body.metadata:
         among = items.matching_rows(project, body.label, body.metadata)
-    found = search(embedded.file, queries, body.k + 1, among)
+    found = search(model.workspace.index, queries, body.k + 1, among)
     described = items.describe(project, list({row for hits in found for row, _ in hits}))
     kind = embedded.encoder.spec.kind
     return [

@@ -1,0 +1,36 @@
+"""HTTP load from `wrk`, which takes far less of the shared cores than a Python client would."""
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+_SCRIPT = Path(__file__).with_name("requests.lua")
+
+
+@dataclass(frozen=True)
+class Load:
+    requests: int
+    seconds: float
+    failed: int
+    median_ms: float
+    p99_ms: float
+
+    @property
+    def per_second(self) -> float:
+        return self.requests / self.seconds
+
+
+def load(url: str, bodies: Iterable[object], *, clients: int, seconds: int) -> Load:
+    """`clients` connections, each sending its next body as soon as the last is answered."""
+    with tempfile.NamedTemporaryFile("w") as file:
+        file.writelines(json.dumps(body) + "\n" for body in bodies)
+        file.flush()
+        options = ["-t1", f"-c{clients}", f"-d{seconds}s", "--timeout", "120s", "-s", str(_SCRIPT)]
+        printed = subprocess.check_output(["wrk", *options, url, "--", file.name], text=True)
+    result = Load(**json.loads(printed.splitlines()[-1]))
+    if result.failed or not result.requests:
+        raise RuntimeError(f"{result.failed} of {result.requests} requests to {url} failed.")
+    return result

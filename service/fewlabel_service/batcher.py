@@ -1,0 +1,139 @@
+"""Embedding for many requests at once. Whatever is waiting shares a run; nothing waits for company.
+
+A large request goes one turn at a time, so that it cannot keep small ones waiting.
+"""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fewlabel_models.cores import usable_cores
+from fewlabel_models.encoder import Encoder
+from fewlabel_models.errors import InvalidInput, TooLarge
+from fewlabel_models.preprocessing import Prepared
+from fewlabel_service.monitoring.instruments import Instruments
+from fewlabel_service.wire import WireInput, from_wire
+
+_CHARACTERS_PER_TOKEN = 4
+_INLINE_SHARE = 0.5
+"""A lone turn up to this share of a run ends sooner than a thread could be handed it."""
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    vectors: np.ndarray
+    truncated: list[bool]
+    tokens: int
+
+
+@dataclass(frozen=True)
+class _Turn:
+    """A request's inputs from position `start` on, which fill about `share` of a run."""
+
+    encoder: Encoder
+    inputs: Sequence[WireInput]
+    field: str
+    start: int
+    share: float
+    outcome: asyncio.Future[Embeddings]
+
+
+class Batcher:
+    """Call on the event loop only."""
+
+    def __init__(self, instruments: Instruments) -> None:
+        self._instruments = instruments
+        # A thread for each core, since one worker may happen to hold every connection.
+        self._idle = max(2, usable_cores())
+        self._threads = ThreadPoolExecutor(self._idle, "embed")
+        self._waiting: deque[_Turn] = deque()
+
+    async def turns(
+        self, encoder: Encoder, inputs: Sequence[WireInput], field: str
+    ) -> AsyncIterator[Embeddings]:
+        """The embeddings, some rows at a time. An error names its input as `field[position]`."""
+        loop = asyncio.get_running_loop()
+        for start, end, share in _cuts(encoder, inputs):
+            turn = _Turn(encoder, inputs[start:end], field, start, share, loop.create_future())
+            if not self._waiting:
+                loop.call_soon(self._dispatch)  # After the other requests that have arrived.
+            self._waiting.append(turn)
+            yield await turn.outcome
+
+    def _dispatch(self) -> None:
+        while self._waiting and self._idle:
+            batch = [self._waiting.popleft()]
+            filled = batch[0].share
+            while self._waiting and self._waiting[0].encoder is batch[0].encoder:
+                if (filled := filled + self._waiting[0].share) > 1:
+                    break
+                batch.append(self._waiting.popleft())
+            if len(batch) == 1 and batch[0].share <= _INLINE_SHARE:
+                _settle(batch, self._embed(batch))
+            else:
+                self._idle -= 1
+                done = partial(asyncio.get_running_loop().call_soon_threadsafe, self._finish, batch)
+                self._threads.submit(lambda done, batch: done(self._embed(batch)), done, batch)
+
+    def _finish(self, batch: list[_Turn], outcomes: list[Embeddings | Exception]) -> None:
+        self._idle += 1
+        _settle(batch, outcomes)
+        self._dispatch()
+
+    def _embed(self, batch: list[_Turn]) -> list[Embeddings | Exception]:
+        """An outcome for each turn. One request's failure is never another's."""
+        try:
+            started = time.perf_counter()
+            parts = [_prepare(turn) for turn in batch]
+            started = self._instruments.stage_done("prepare", started)
+            vectors = batch[0].encoder.run([each for part in parts for each in part])
+            self._instruments.stage_done("encode", started)
+        except Exception as error:
+            return [error] if len(batch) == 1 else [self._embed([turn])[0] for turn in batch]
+        outcomes: list[Embeddings | Exception] = []
+        for part in parts:
+            own, vectors = vectors[: len(part)], vectors[len(part) :]
+            truncated = [each.truncated for each in part]
+            outcomes.append(Embeddings(own, truncated, sum(each.tokens for each in part)))
+        return outcomes
+
+
+def _cuts(encoder: Encoder, inputs: Sequence[WireInput]) -> Iterator[tuple[int, int, float]]:
+    """The start, end and share of each turn, judged without decoding anything."""
+    spec, start, share = encoder.spec.preprocessing, 0, 0.0
+    for end, each in enumerate(inputs, 1):
+        if spec.kind == "text":
+            share += (2 + len(each) / _CHARACTERS_PER_TOKEN) / encoder.run_size
+        elif spec.kind == "vector":
+            share += (1 + len(each)) / encoder.run_size
+        else:  # Decoding a large file takes long, however small the encoder's own input is.
+            share += max(spec.channels * spec.height * spec.width, len(each)) / encoder.run_size
+        if share >= 1 or end == len(inputs):
+            yield start, end, share
+            start, share = end, 0.0
+
+
+def _prepare(turn: _Turn) -> list[Prepared]:
+    encoder, prepared = turn.encoder, []
+    for position, each in enumerate(turn.inputs, turn.start):
+        try:
+            prepared.append(encoder.prepare(from_wire(encoder.spec.kind, each)))
+        except (InvalidInput, TooLarge) as error:
+            raise type(error)(f"{turn.field}[{position}]: {error}") from None
+    return prepared
+
+
+def _settle(batch: list[_Turn], outcomes: list[Embeddings | Exception]) -> None:
+    for turn, outcome in zip(batch, outcomes, strict=True):
+        if turn.outcome.cancelled():
+            continue
+        if isinstance(outcome, Exception):
+            turn.outcome.set_exception(outcome)
+        else:
+            turn.outcome.set_result(outcome)
