@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from fewlabel.cli import options
+from fewlabel.cli.clusters import RayAddress, open_engine
 from fewlabel.cli.console import ConsoleProgress, say, show
 from fewlabel.cli.model_input import open_model_input
 from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, ProjectFolder
@@ -26,6 +27,7 @@ def predict(
     id_column: options.IdColumn = None,
     image_column: options.ImageColumn = None,
     encoding: options.Encoding = None,
+    ray: RayAddress = None,
     as_json: AsJson = False,
 ) -> None:
     """Classify every row or image, keeping your columns beside the predictions."""
@@ -33,7 +35,9 @@ def predict(
     from fewlabel_training.batch import predict_file
 
     model, source, _ = open_model_input(path, reading, project, bundle)
-    _show(predict_file(model, source, path, output, ConsoleProgress()), as_json)
+    with open_engine(ray) as engine:
+        report = predict_file(model, source, path, output, ConsoleProgress(), engine)
+    _show(report, as_json)
 
 
 def embed(
@@ -47,6 +51,7 @@ def embed(
     id_column: options.IdColumn = None,
     image_column: options.ImageColumn = None,
     encoding: options.Encoding = None,
+    ray: RayAddress = None,
     as_json: AsJson = False,
 ) -> None:
     """Embed every row or image, keeping your columns beside the vectors."""
@@ -54,7 +59,9 @@ def embed(
     from fewlabel_training.batch import embed_file
 
     model, source, _ = open_model_input(path, reading, project, bundle)
-    _show(embed_file(model, source, path, output, ConsoleProgress()), as_json)
+    with open_engine(ray) as engine:
+        report = embed_file(model, source, path, output, ConsoleProgress(), engine)
+    _show(report, as_json)
 
 
 def _show(report: "BatchReport", as_json: bool) -> None:

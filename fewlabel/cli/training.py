@@ -1,13 +1,18 @@
 """`fewlabel train`."""
 
 from dataclasses import asdict
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Option
 
+from fewlabel.cli.clusters import RayAddress, open_engine, open_ranks
 from fewlabel.cli.console import ConsoleProgress, say, show
 from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, Backbone, ProjectFolder, open_project
 from fewlabel_models.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from fewlabel_training.encoders.ranks import Ranks
 
 
 def train(
@@ -57,13 +62,26 @@ def train(
     transductive: Annotated[
         bool, Option("--transductive", help="Use reserved inputs too, to label this pool only.")
     ] = False,
+    ray: RayAddress = None,
     as_json: AsJson = False,
 ) -> None:
     """Train an encoder and a head, export them and write a report. Needs no labels.
 
     Options left out keep the values that made the served model.
     """
-    given = _nested({name: value for name, value in locals().items() if value is not None})
+    flags = {name: value for name, value in locals().items() if value is not None}
+    with open_ranks() as ranks:
+        if ranks is None or ranks.rank == 0:
+            _lead(project, _nested(flags), ray, ranks, as_json)
+        else:
+            from fewlabel_training.encoders.torchrun import follow
+
+            follow(ranks)
+
+
+def _lead(
+    project: Path, given: dict[str, Any], ray: str | None, ranks: "Ranks | None", as_json: bool
+) -> None:
     from fewlabel_training.report.figures import build_report
     from fewlabel_training.report.page import write_report
     from fewlabel_training.train import next_settings
@@ -71,7 +89,9 @@ def train(
     from fewlabel_training.workspace import ServedModel
 
     opened, progress = open_project(project), ConsoleProgress()
-    outcome = run_training(opened, next_settings(opened, given), progress)
+    settings = next_settings(opened, given)
+    with open_engine(ray) as engine:
+        outcome = run_training(opened, settings, progress, engine=engine, ranks=ranks)
     with progress.stage("Writing the report"):
         report = build_report(ServedModel(opened).current())
         page = write_report(opened, report)

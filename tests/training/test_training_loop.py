@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch import nn
 
+from fewlabel_models.atomic import PARTIAL
 from fewlabel_models.errors import Conflict
 from fewlabel_models.progress import SILENT
 from fewlabel_training.encoders import training_loop
@@ -38,7 +39,6 @@ def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(tmp_path):
     unbroken, _ = fit(tmp_path / "a", Budget(steps=40))
     with pytest.raises(KeyboardInterrupt):
         fit(tmp_path / "b", Budget(steps=40), interrupt_at=25)
-    (tmp_path / "b" / "checkpoint.partial").write_bytes(b"what a kill leaves of a save")
     resumed, run = fit(tmp_path / "b", Budget(steps=40))
     assert 0 < run.resumed_at_step <= 25
     assert (run.steps, run.stop_reason) == (40, "steps")
@@ -62,6 +62,8 @@ def test_a_runaway_learning_rate_is_stopped_and_named(tmp_path):
 def test_other_settings_start_afresh_and_only_old_runs_are_deleted(tmp_path):
     old = run_folder(tmp_path, "pool", 0)
     (tmp_path / "run-notes").mkdir()
+    (old / f"{PARTIAL}1.safetensors").write_bytes(b"what a kill leaves of a save")
     assert run_folder(tmp_path, "pool", 0) == old
+    assert not any(old.iterdir())
     new = run_folder(tmp_path, "pool", 1)
     assert set(tmp_path.iterdir()) == {new, tmp_path / "run-notes"}

@@ -16,6 +16,7 @@ from fewlabel_store.carrying import carried
 from fewlabel_store.sinks import Columns, Rows, write_rows
 from fewlabel_store.sources.records import Rejected, Source
 from fewlabel_store.sources.tables import column_key
+from fewlabel_training.engines import LOCAL, Engine
 from fewlabel_training.streaming import Embedded, embed_source
 
 # Not `label`: `fewlabel add` would take a column of that name for a person's labels.
@@ -47,7 +48,12 @@ class BatchReport:
 
 
 def predict_file(
-    bundle: Bundle, source: Source, path: Path, output: Path, progress: Progress = SILENT
+    bundle: Bundle,
+    source: Source,
+    path: Path,
+    output: Path,
+    progress: Progress = SILENT,
+    engine: Engine = LOCAL,
 ) -> BatchReport:
     """`source` is `path`, opened."""
     bundle.require_head()
@@ -62,12 +68,17 @@ def predict_file(
             }
 
     job = _Job(bundle, source, path, output)
-    job.write(output, embed_source(bundle.encoder, source, progress), _PREDICTION, answer)
+    job.write(output, embed_source(bundle.encoder, source, progress, engine), _PREDICTION, answer)
     return job.report
 
 
 def embed_file(
-    bundle: Bundle, source: Source, path: Path, output: Path, progress: Progress = SILENT
+    bundle: Bundle,
+    source: Source,
+    path: Path,
+    output: Path,
+    progress: Progress = SILENT,
+    engine: Engine = LOCAL,
 ) -> BatchReport:
     """A .npy `output` holds the vectors alone; a CSV beside it says what each row is."""
     version = bundle.manifest.encoder_version
@@ -77,7 +88,7 @@ def embed_file(
             yield {"embedding": vector, "truncated": truncated, "encoder_version": version}
 
     job = _Job(bundle, source, path, output)
-    chunks = embed_source(bundle.encoder, source, progress)
+    chunks = embed_source(bundle.encoder, source, progress, engine)
     if output.suffix.lower() != ".npy":
         job.write(output, chunks, {"embedding": list} | _EMBEDDING, answer)
         return job.report

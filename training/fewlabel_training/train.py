@@ -10,6 +10,7 @@ from fewlabel_models.progress import SILENT, Progress
 from fewlabel_store import versions
 from fewlabel_store.project import Project
 from fewlabel_store.snapshot import snapshot
+from fewlabel_training.engines import LOCAL, Engine
 from fewlabel_training.fitting import fit
 from fewlabel_training.promotion import MIN_LABELS
 from fewlabel_training.provenance import Provenance
@@ -21,6 +22,7 @@ from fewlabel_training.workspace import Model, ServedModel, Workspace
 
 if TYPE_CHECKING:
     from fewlabel_training.encoders.building import Built
+    from fewlabel_training.encoders.ranks import Ranks
 
 
 def next_settings(project: Project, given: dict[str, Any]) -> TrainSettings:
@@ -32,8 +34,18 @@ def next_settings(project: Project, given: dict[str, Any]) -> TrainSettings:
     return last.updated(given)
 
 
-def train(project: Project, settings: TrainSettings, progress: Progress = SILENT) -> Outcome:
-    """With fine-tuning, the frozen encoder is trained first, as the one to beat."""
+def train(
+    project: Project,
+    settings: TrainSettings,
+    progress: Progress = SILENT,
+    *,
+    engine: Engine = LOCAL,
+    ranks: "Ranks | None" = None,
+) -> Outcome:
+    """With fine-tuning, the frozen encoder is trained first, as the one to beat.
+
+    `engine` embeds the pool, and `ranks` share the pretraining. Neither is saved with the model.
+    """
     settings.check(project.kind)
     runs = [settings]
     if settings.fine_tune:
@@ -42,12 +54,13 @@ def train(project: Project, settings: TrainSettings, progress: Progress = SILENT
     if not all(map(find_spec, ("torch", "transformers", "onnxscript"))):
         raise Conflict('Training needs torch. In the fewlabel folder, run: pip install ".[train]"')
     from fewlabel_training.encoders.building import build_encoder
+    from fewlabel_training.encoders.ranks import ALONE
 
     with project.lock("train", wait=False):
         used = []
         for run in runs:
-            built = build_encoder(project, run, progress)
-            outcome = _publish(project, built, progress)
+            built = build_encoder(project, run, progress, engine, ranks or ALONE)
+            outcome = _publish(project, built, progress, engine)
             used += [built.encoder, built.base]
         for folder in set(project.encoders.iterdir()) - {encoder.folder for encoder in used}:
             remove(folder)
@@ -56,12 +69,12 @@ def train(project: Project, settings: TrainSettings, progress: Progress = SILENT
     return outcome
 
 
-def _publish(project: Project, built: "Built", progress: Progress) -> Outcome:
+def _publish(project: Project, built: "Built", progress: Progress, engine: Engine) -> Outcome:
     if built.pretraining is not None:
         result = built.pretraining.model_dump_json()
         write_text(pretraining_file(project, built.encoder.spec.version), result)
     workspace = Workspace(project, built.encoder)
-    workspace.embed_all(progress)
+    workspace.embed_all(progress, engine)
     with progress.stage("Fitting the head"):
         served = _up_to_date_rival(project, built, progress)
         with project.lock(versions.LOCK):

@@ -14,6 +14,7 @@ from fewlabel_store import items, versions
 from fewlabel_store.project import Project
 from fewlabel_store.schema import RESERVED
 from fewlabel_training.embedding import EmbeddedItems
+from fewlabel_training.engines import LOCAL, Engine
 from fewlabel_training.provenance import Provenance
 from fewlabel_training.working_set import WorkingSets
 
@@ -30,8 +31,8 @@ class Workspace:
         self.working_sets = WorkingSets(self.embedded)
         self.phrase_vector = lru_cache(maxsize=20_000)(self._embed_phrase)
 
-    def embed_all(self, progress: Progress = SILENT) -> None:
-        self.embedded.fill(items.rows_in(self.project, SEARCHABLE), progress)
+    def embed_all(self, progress: Progress = SILENT, engine: Engine = LOCAL) -> None:
+        self.embedded.fill(items.rows_in(self.project, SEARCHABLE), progress, engine=engine)
 
     def _embed_phrase(self, phrase: str) -> np.ndarray:
         return self.encoder.embed([phrase])[0]

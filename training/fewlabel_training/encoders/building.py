@@ -26,6 +26,8 @@ from fewlabel_training.encoders.backbones import default_backbone, export_backbo
 from fewlabel_training.encoders.export import attach_adapter
 from fewlabel_training.encoders.fine_tuning import fine_tune
 from fewlabel_training.encoders.pretraining import PretrainResult, pretrain
+from fewlabel_training.encoders.ranks import Ranks
+from fewlabel_training.engines import Engine
 from fewlabel_training.fitting_rows import corpus_of, raw_features, without_near_copies
 from fewlabel_training.mismatch import mismatch_warning
 from fewlabel_training.provenance import EncoderOrigin
@@ -42,13 +44,23 @@ class Built:
     pretraining: PretrainResult | None
 
 
-def build_encoder(project: Project, settings: TrainSettings, progress: Progress) -> Built:
-    return _Builder(project, settings, progress).build()
+def build_encoder(
+    project: Project, settings: TrainSettings, progress: Progress, engine: Engine, ranks: Ranks
+) -> Built:
+    return _Builder(project, settings, progress, engine, ranks).build()
 
 
 class _Builder:
-    def __init__(self, project: Project, settings: TrainSettings, progress: Progress) -> None:
+    def __init__(
+        self,
+        project: Project,
+        settings: TrainSettings,
+        progress: Progress,
+        engine: Engine,
+        ranks: Ranks,
+    ) -> None:
         self.project, self.settings, self.progress = project, settings, progress
+        self.engine, self.ranks = engine, ranks
         self.recalled = project.facts().recalled
         self.known = snapshot(project)
         self.reserved = self.known.reserved
@@ -62,7 +74,8 @@ class _Builder:
     def build(self) -> Built:
         folder = self._base_folder()
         base = EmbeddedItems(self.project, Encoder.load(folder))
-        base.fill(items.rows_in(self.project, ("pool", "pretrain", *RESERVED)), self.progress)
+        everything = items.rows_in(self.project, ("pool", "pretrain", *RESERVED))
+        base.fill(everything, self.progress, engine=self.engine)
         self.rows = self.rows[base.file.has(self.rows)]
         self.guarded = self.guarded[base.file.has(self.guarded)]
         encoder = self._with_adapter(base) if self.settings.adapter else base.encoder
@@ -82,6 +95,12 @@ class _Builder:
     def _base_folder(self) -> Path:
         settings, kind = self.settings, self.project.kind
         backbone = NO_BACKBONE if settings.from_scratch(kind) else settings.backbone
+        pretrains = backbone == NO_BACKBONE and settings.pretrain.objective_for(kind)
+        if self.ranks.count > 1 and (settings.fine_tune or not pretrains):
+            what = (
+                "Fine-tuning is not distributed" if settings.fine_tune else "Nothing is pretrained"
+            )
+            self.progress.note(f"{what}, so rank 0 works alone.")
         if backbone is None:
             backbone, why = default_backbone(corpus_of(self.project, self.rows))
             if why:
@@ -119,7 +138,9 @@ class _Builder:
             recipe: tuple[object, ...] = (backbone, run, examples.fingerprint, *labeled.classes)
         else:
             recipe = (settings.pretrain, size)
-            learn = partial(pretrain, corpus, settings.pretrain.model_copy(update=size))
+            learn = partial(
+                pretrain, corpus, settings.pretrain.model_copy(update=size), ranks=self.ranks
+            )
         folder = self._folder(*recipe, settings.seed, corpus.fingerprint)
         if folder.exists():
             return folder

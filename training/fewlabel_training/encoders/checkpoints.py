@@ -1,7 +1,6 @@
 """The state of a training run on disk, so that Ctrl-C or a kill costs seconds."""
 
 import hashlib
-import os
 import shutil
 from pathlib import Path
 
@@ -9,6 +8,8 @@ import torch
 from pydantic import BaseModel
 from safetensors.torch import load_file, save
 from torch import nn
+
+from fewlabel_models.atomic import PARTIAL, remove, staged
 
 _RUN_PREFIX = "run-"
 
@@ -29,6 +30,8 @@ def run_folder(checkpoints: Path, *identity: object) -> Path:
         if other.name != name:
             shutil.rmtree(other)
     (checkpoints / name).mkdir(parents=True, exist_ok=True)
+    for draft in (checkpoints / name).glob(f"{PARTIAL}*"):
+        remove(draft)
     return checkpoints / name
 
 
@@ -48,11 +51,8 @@ class Checkpoint:
         )
         # Copies, because the format refuses tied weights.
         copies = {name: value.cpu().contiguous().clone() for name, value in tensors.items()}
-        partial = self._path.with_suffix(".partial")
-        with partial.open("wb") as file:
-            file.write(save(copies))
-            os.fsync(file.fileno())
-        partial.replace(self._path)
+        with staged(self._path) as draft:
+            draft.write_bytes(save(copies))
 
     def restore(self) -> Position:
         """Load the saved state, if there is one."""

@@ -1,6 +1,7 @@
 """A corpus decoded once into a memory-mapped file, from which batches are drawn."""
 
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import cast
 
@@ -8,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fewlabel_models.atomic import staged
 from fewlabel_models.inputs import Input
 from fewlabel_models.preprocessing import ImageSpec, Preprocessor, TextSpec
 from fewlabel_models.progress import Progress
@@ -25,10 +27,17 @@ class Decoded:
     def __init__(
         self, corpus: Corpus, preprocessor: Preprocessor, path: Path, progress: Progress
     ) -> None:
-        self.kind = corpus.kind
+        self.kind, self.path = corpus.kind, path
         if not path.exists():
             _decode(corpus, preprocessor, path, progress)
-        self._rows = np.load(path, mmap_mode="r")
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        return np.load(self.path, mmap_mode="r")
+
+    def __getstate__(self) -> dict[str, object]:
+        """Another rank maps the file for itself."""
+        return {"kind": self.kind, "path": self.path}
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -63,9 +72,9 @@ def _decode(corpus: Corpus, preprocessor: Preprocessor, path: Path, progress: Pr
         "fortran_order": False,
         "shape": (len(corpus), *first.shape),
     }
-    partial = path.with_suffix(".partial")
     with (
-        partial.open("wb") as file,
+        staged(path) as draft,
+        draft.open("wb") as file,
         progress.stage(f"Reading the {corpus.kind}s", len(corpus)) as advance,
     ):
         np.lib.format.write_array_header_1_0(file, header)
@@ -73,7 +82,6 @@ def _decode(corpus: Corpus, preprocessor: Preprocessor, path: Path, progress: Pr
             inputs = corpus.read(range(start, min(start + _READ_BATCH, len(corpus))))
             file.writelines(_row(each, preprocessor).tobytes() for each in inputs)
             advance(len(inputs))
-    partial.replace(path)
 
 
 def _row(input: Input, preprocessor: Preprocessor) -> np.ndarray:

@@ -17,11 +17,13 @@ from fewlabel_training.encoders.contact_sheet import ContactSheet, contact_sheet
 from fewlabel_training.encoders.decoded import Decoded, subset
 from fewlabel_training.encoders.export import export_encoder
 from fewlabel_training.encoders.guards import Health, chance_warnings, check_collapse
+from fewlabel_training.encoders.lessons import Lesson
 from fewlabel_training.encoders.objectives import contrastive, masked, rica, vicreg
 from fewlabel_training.encoders.objectives.base import Objective, Setup
 from fewlabel_training.encoders.randomness import seeded_weights
+from fewlabel_training.encoders.ranks import ALONE, Ranks
 from fewlabel_training.encoders.scratch_preprocessing import LARGEST_SIDE, choose_preprocessor
-from fewlabel_training.encoders.training_loop import Budget, Run, train
+from fewlabel_training.encoders.training_loop import Budget, Run
 from fewlabel_training.encoders.whitening import whiten_vectors
 from fewlabel_training.pretrain_settings import (
     Features,
@@ -71,6 +73,7 @@ def pretrain(
     checkpoints: Path,
     seed: int,
     progress: Progress = SILENT,
+    ranks: Ranks = ALONE,
 ) -> PretrainResult:
     """Write a base encoder to `folder`. Called again after an interruption, it carries on."""
     settings.check(corpus.kind)
@@ -100,18 +103,19 @@ def pretrain(
     else:
         with seeded_weights(seed):
             objective = OBJECTIVES[name](setup)
-        run = train(
+        lesson = Lesson(
+            name,
             objective,
-            lambda random: objective.loss(pool.draw(BATCH, random), random),
+            pool,
+            batch=min(BATCH, len(pool)),
             learning_rate=settings.learning_rate or objective.learning_rate,
             budget=Budget.of(settings, default_steps(len(pool))),
             folder=work,
             seed=seed,
-            title=f"Training the encoder ({name})",
-            progress=progress,
         )
+        run = lesson.lead(ranks, progress)
         health, warnings = examine(objective.encoder, setup.sample)
-        chance = objective.collapsed_loss(min(BATCH, len(pool)))
+        chance = objective.collapsed_loss(lesson.batch)
         warnings += chance_warnings(run.last_loss, chance, run.steps)
         encoder = readout.base_vector(objective.encoder, setup.sample)
         if settings.features == "concatenate":

@@ -15,6 +15,7 @@ from fewlabel_models.progress import Progress
 from fewlabel_training.encoders.checkpoints import Checkpoint, Position
 from fewlabel_training.encoders.guards import check_divergence
 from fewlabel_training.encoders.randomness import Randomness
+from fewlabel_training.encoders.ranks import ALONE, Ranks
 from fewlabel_training.pretrain_settings import RunSettings
 
 _CHECKPOINT_SECONDS = 10.0
@@ -66,11 +67,13 @@ def train(
     seed: int,
     title: str,
     progress: Progress,
+    ranks: Ranks = ALONE,
 ) -> Run:
     """Minimise `loss_of` with AdamW, resuming from `folder`. Leaves `model` on the CPU, in eval.
 
     The learning rate warms up and then falls along a cosine over the budget, so a run that is
-    limited by time ends as settled as one limited by steps.
+    limited by time ends as settled as one limited by steps. Among several `ranks`, rank 0 keeps
+    the clock and the checkpoint.
     """
     device = best_device()
     model.to(device)
@@ -88,7 +91,7 @@ def train(
 
     started = monotonic() - position.seconds
     next_save = position.seconds + _CHECKPOINT_SECONDS
-    with progress.stage(title, total=100) as advance:
+    with progress.stage(title, total=100) as advance, ranks.joined_statistics(model):
         advance(100 * budget.spent(position))
         while (spent := budget.spent(position)) < 1:
             optimizer.param_groups[0]["lr"] = learning_rate * _schedule(spent)
@@ -96,17 +99,18 @@ def train(
                 loss = loss_of(Randomness(seed, position.step, device))
             optimizer.zero_grad()
             scaler.scale(loss).backward()
+            ranks.average_gradients(parameters)
             scaler.step(optimizer)
             scaler.update()
 
             position.step += 1
-            position.seconds = monotonic() - started
-            position.losses = [*position.losses[1 - _RECENT_STEPS :], loss.item()]
+            position.seconds, latest = ranks.agree(monotonic() - started, loss.item())
+            position.losses = [*position.losses[1 - _RECENT_STEPS :], latest]
             if position.first_loss is None:
                 position.first_loss = position.losses[0]
             check_divergence(position.losses, position.first_loss, position.step, learning_rate)
             advance(100 * (budget.spent(position) - spent))
-            if position.seconds >= next_save or budget.spent(position) == 1:
+            if ranks.rank == 0 and (position.seconds >= next_save or budget.spent(position) == 1):
                 checkpoint.save(position)
                 # A large model is saved less often, to keep saving under 5% of the run.
                 saving = monotonic() - started - position.seconds

@@ -8,6 +8,7 @@ from fewlabel_models.inputs import Kind
 from fewlabel_models.preprocessing import Preprocessor
 from fewlabel_training.encoders.networks import build_network
 from fewlabel_training.encoders.randomness import Randomness
+from fewlabel_training.encoders.ranks import ALONE, Ranks
 from fewlabel_training.encoders.views import Views
 from fewlabel_training.pretrain_settings import PretrainSettings, WhiteningName
 
@@ -41,8 +42,10 @@ class Objective(nn.Module):
     encoder: nn.Module
     views: Views | None = None
     learning_rate = 3e-3
+    distributed = True
 
-    def loss(self, batch: Tensor, random: Randomness) -> Tensor:
+    def loss(self, batch: Tensor, random: Randomness, ranks: Ranks = ALONE) -> Tensor:
+        """Every rank passes the whole batch. If `distributed`, networks run in `ranks.share`."""
         raise NotImplementedError
 
     def collapsed_loss(self, batch_size: int) -> float | None:

@@ -9,6 +9,7 @@ from torch.nn import functional
 from fewlabel_training.encoders.networks import WIDTH, dense
 from fewlabel_training.encoders.objectives.base import Objective, Setup
 from fewlabel_training.encoders.randomness import Randomness
+from fewlabel_training.encoders.ranks import ALONE, Ranks
 from fewlabel_training.encoders.views import Views
 
 
@@ -33,8 +34,9 @@ class Contrastive(Objective):
         self.temperature = setup.settings.temperature
         self.projector = nn.Sequential(dense(WIDTH, WIDTH), nn.Linear(WIDTH, WIDTH // 2))
 
-    def loss(self, batch: Tensor, random: Randomness) -> Tensor:
-        first, second = self.projector(self.encoder(self.views.pair(batch, random))).chunk(2)
+    def loss(self, batch: Tensor, random: Randomness, ranks: Ranks = ALONE) -> Tensor:
+        network = nn.Sequential(self.encoder, self.projector)
+        first, second = ranks.share(network, self.views.pair(batch, random)).chunk(2)
         return contrastive_loss(first, second, temperature=self.temperature)
 
     def collapsed_loss(self, batch_size: int) -> float:

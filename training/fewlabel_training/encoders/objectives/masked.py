@@ -11,6 +11,7 @@ from torch.nn import functional
 from fewlabel_training.encoders.networks import WIDTH
 from fewlabel_training.encoders.objectives.base import Objective, Setup
 from fewlabel_training.encoders.randomness import Randomness
+from fewlabel_training.encoders.ranks import ALONE, Ranks
 from fewlabel_training.encoders.views import ABSENT, hide_tokens
 from fewlabel_training.encoders.whitening import Standardize
 
@@ -43,13 +44,14 @@ class MaskedValues(Objective):
         self.register_buffer("blank", self.standardize.mean.view(setup.sample.shape[1:]).clone())
         self.decoder = nn.Linear(WIDTH, self.blank.numel())
 
-    def loss(self, batch: Tensor, random: Randomness) -> Tensor:
+    def loss(self, batch: Tensor, random: Randomness, ranks: Ranks = ALONE) -> Tensor:
         if batch.ndim == 2:
             hidden = random.uniform(batch.shape) < _HIDDEN_COLUMNS
         else:
             grid = random.uniform((len(batch), 1, _PATCHES_PER_SIDE, _PATCHES_PER_SIDE))
             hidden = functional.interpolate(grid, batch.shape[2:]) < _HIDDEN_PATCHES
-        predicted = self.decoder(self.encoder(torch.where(hidden, self.blank, batch)))
+        shown = torch.where(hidden, self.blank, batch)
+        predicted = ranks.share(nn.Sequential(self.encoder, self.decoder), shown)
         target = self.standardize(batch.flatten(1))
         return masked_squared_error(predicted, target, hidden.expand_as(batch).flatten(1))
 
@@ -61,10 +63,11 @@ class MaskedWords(Objective):
         self.encoder = setup.network()
         self.decoder = nn.Linear(WIDTH, setup.preprocessor.tokenizer.get_vocab_size())
 
-    def loss(self, batch: Tensor, random: Randomness) -> Tensor:
+    def loss(self, batch: Tensor, random: Randomness, ranks: Ranks = ALONE) -> Tensor:
         shown = hide_tokens(batch, random, _HIDDEN_WORDS)
         hidden = (shown == ABSENT) & (batch != ABSENT)
-        return masked_word_loss(self.decoder(self.encoder(shown)), batch, hidden)
+        logits = ranks.share(nn.Sequential(self.encoder, self.decoder), shown)
+        return masked_word_loss(logits, batch, hidden)
 
 
 def masked(setup: Setup) -> Objective:

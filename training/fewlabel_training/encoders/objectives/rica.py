@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from fewlabel_training.encoders.objectives.base import Objective, Setup
 from fewlabel_training.encoders.randomness import Randomness
+from fewlabel_training.encoders.ranks import ALONE, Ranks
 from fewlabel_training.encoders.whitening import (
     FILTER_RIDGE,
     PatchFilters,
@@ -82,13 +83,14 @@ class DenseFilters(nn.Module):
 class Rica(Objective):
     encoder: PooledFilters | DenseFilters
     learning_rate = 1e-2
+    distributed = False  # One small matrix: there is no network to share.
 
     def __init__(self, setup: Setup) -> None:
         super().__init__()
         self.encoder = (PooledFilters if setup.kind == "image" else DenseFilters)(setup)
         self.settings = setup.settings.rica
 
-    def loss(self, batch: Tensor, random: Randomness) -> Tensor:
+    def loss(self, batch: Tensor, random: Randomness, ranks: Ranks = ALONE) -> Tensor:
         with torch.autocast(batch.device.type, enabled=False):
             # Rows of unit length, as in the exercise, let one λ and one ε suit any data.
             return rica_loss(

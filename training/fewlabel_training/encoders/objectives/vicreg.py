@@ -7,6 +7,7 @@ from torch.nn import functional
 from fewlabel_training.encoders.networks import WIDTH, dense
 from fewlabel_training.encoders.objectives.base import Objective, Setup
 from fewlabel_training.encoders.randomness import Randomness
+from fewlabel_training.encoders.ranks import ALONE, Ranks
 from fewlabel_training.encoders.views import Views
 
 _INVARIANCE = 25.0
@@ -39,8 +40,9 @@ class Vicreg(Objective):
         self.encoder, self.views = setup.network(), setup.views()
         self.expander = nn.Sequential(dense(WIDTH, WIDTH), nn.Linear(WIDTH, WIDTH // 2))
 
-    def loss(self, batch: Tensor, random: Randomness) -> Tensor:
-        expanded = self.expander(self.encoder(self.views.pair(batch, random)))
+    def loss(self, batch: Tensor, random: Randomness, ranks: Ranks = ALONE) -> Tensor:
+        network = nn.Sequential(self.encoder, self.expander)
+        expanded = ranks.share(network, self.views.pair(batch, random))
         with torch.autocast(batch.device.type, enabled=False):
             return vicreg_loss(*expanded.float().chunk(2))
 
