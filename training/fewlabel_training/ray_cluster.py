@@ -14,7 +14,7 @@ from fewlabel_models.errors import Conflict, InvalidInput, Unavailable
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_training.engines import Engine
 
-_CONNECT_SECONDS = 5
+_CONNECT_SECONDS = 3
 _INSTALL = 'In the fewlabel folder, run: pip install ".[ray]"'
 
 # Ray reads these when it is imported. Left alone, it tries a wrong address for many minutes.
@@ -70,7 +70,9 @@ def _join(address: str) -> None:
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
-        cause = str(error.__cause__ or error).strip().splitlines()[0].rstrip(".")
+        # Ray's own words help with a wrong version or token, unless they are a pasted traceback.
+        said = " ".join(str(error.__cause__ or error).split()).rstrip(".")
+        cause = "Ray does not answer there" if "Traceback" in said else said
         raise Unavailable(
             f"Cannot join the Ray cluster at {address}: {cause}. Run fewlabel on one of its nodes, "
             "with the same Ray and Python, and name the port that `ray start --head` printed."
@@ -106,7 +108,7 @@ def _check_nodes(progress: Progress) -> None:
                 )
     cpus = sum(node["Resources"]["CPU"] for node in nodes)
     progress.note(
-        f"Ray cluster: {cpus:g} CPUs on {len(nodes)} nodes."
+        f"Ray nodes: {len(nodes)}. CPUs: {cpus:g}."
         if nodes
         else "The Ray cluster has no CPUs yet. Embedding will wait for a node to join."
     )

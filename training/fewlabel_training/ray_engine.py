@@ -5,6 +5,7 @@ files. A dataset cannot read from a generator, so the stream is cut into windows
 """
 
 import pickle
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -22,7 +23,6 @@ A = TypeVar("A")
 
 CHUNKS_PER_CPU = 16
 WINDOW_BYTES = 128 * 2**20
-_RETRIES = 8  # Ray Data's default has no end, even for a chunk that crashes every worker.
 
 
 class RayEngine:
@@ -36,8 +36,8 @@ class RayEngine:
         following: _Window[A] = _Window()
         while following.fill(unread):
             window, following = following, _Window()
-            for tag, encoded in zip(window.tags, _run(window.parcels, files), strict=True):
-                yield tag, encoded
+            for encoded in _run(window.into_dataset(), files):
+                yield window.tags.popleft(), encoded
                 following.read_one(unread)  # While the workers are busy.
 
 
@@ -45,8 +45,8 @@ class _Window(Generic[A]):
     """Enough chunks to keep the cluster busy as it now stands, within `WINDOW_BYTES`."""
 
     def __init__(self) -> None:
-        self.tags: list[A] = []
-        self.parcels: list[bytes] = []
+        self.tags: deque[A] = deque()
+        self._parcels: list[bytes] = []
         self._most = CHUNKS_PER_CPU * max(1, ray.cluster_resources().get("CPU", 0))
         self._bytes = 0
 
@@ -55,8 +55,8 @@ class _Window(Generic[A]):
         if not has_room or (chunk := next(chunks, None)) is None:
             return False
         self.tags.append(chunk[0])
-        self.parcels.append(pickle.dumps(chunk[1]))
-        self._bytes += len(self.parcels[-1])
+        self._parcels.append(pickle.dumps(chunk[1]))
+        self._bytes += len(self._parcels[-1])
         return True
 
     def fill(self, chunks: Iterator[tuple[A, Sequence[Input]]]) -> bool:
@@ -65,15 +65,19 @@ class _Window(Generic[A]):
             pass
         return bool(self.tags)
 
+    def into_dataset(self) -> "ray.data.Dataset":
+        """Move the inputs to the object store, one block for each chunk."""
+        rows = [{"at": at, "inputs": parcel} for at, parcel in enumerate(self._parcels)]
+        self._parcels.clear()
+        return ray.data.from_items(rows, override_num_blocks=len(rows))
 
-def _run(parcels: list[bytes], files: "ray.ObjectRef") -> Iterator[Encoded]:
+
+def _run(dataset: "ray.data.Dataset", files: "ray.ObjectRef") -> Iterator[Encoded]:
     """One task per chunk. Ray repeats those of a lost node from the driver's copy of the inputs."""
-    rows = [{"at": at, "inputs": parcel} for at, parcel in enumerate(parcels)]
     early: dict[int, bytes] = {}
     due = 0
     try:
-        dataset = ray.data.from_items(rows, override_num_blocks=len(rows))
-        for row in dataset.map(_work, fn_args=[[files]], max_retries=_RETRIES).iter_rows():
+        for row in dataset.map(_work, fn_args=[[files]]).iter_rows():
             early[row["at"]] = row["encoded"]
             while due in early:
                 yield pickle.loads(early.pop(due))
