@@ -4,6 +4,7 @@ Inputs and the encoder travel through Ray's object store, so workers need none o
 files. A dataset cannot read from a generator, so the stream is cut into windows, one dataset each.
 """
 
+import gc
 import pickle
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -39,6 +40,7 @@ class RayEngine:
             for encoded in _run(window.into_dataset(), files):
                 yield window.tags.popleft(), encoded
                 following.read_one(unread)  # While the workers are busy.
+            gc.collect()  # A finished dataset's cycles would hold its blocks in the object store.
 
 
 class _Window(Generic[A]):

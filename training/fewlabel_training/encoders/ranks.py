@@ -8,7 +8,6 @@ the steps that one process would.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import timedelta
-from functools import partial
 from typing import Any
 
 import torch
@@ -16,6 +15,7 @@ from torch import Tensor, distributed, nn
 from torch.nn import functional
 
 from fewlabel_models.errors import Unavailable
+from fewlabel_training.encoders.joined_norm import joined_norms
 
 _WAIT_FOR_ORDERS = timedelta(days=30)
 
@@ -67,16 +67,8 @@ class Group(Ranks):
             functional.pad(network(batch[start:end]), (0, 0, start, len(batch) - end))
         )
 
-    @contextmanager
-    def joined_statistics(self, model: nn.Module) -> Iterator[None]:
-        norms = [each for each in model.modules() if isinstance(each, _BatchNorm)]
-        for norm in norms:
-            vars(norm)["forward"] = partial(_joined_norm, norm)
-        try:
-            yield
-        finally:
-            for norm in norms:
-                del vars(norm)["forward"]
+    def joined_statistics(self, model: nn.Module) -> AbstractContextManager[None]:
+        return joined_norms(model, _total)
 
     def average_gradients(self, parameters: Sequence[nn.Parameter]) -> None:
         gradients = [each.grad for each in parameters if each.grad is not None]
@@ -99,28 +91,6 @@ class Group(Ranks):
         with _reaching_the_others():
             distributed.broadcast_object_list(box, 0, self._orders)
         return box[0]
-
-
-_BatchNorm = nn.BatchNorm1d | nn.BatchNorm2d
-
-
-def _joined_norm(norm: Any, batch: Tensor) -> Tensor:
-    """A batch norm in training, over the rows of all ranks. Torch's own needs a GPU for that."""
-    channels, axes = batch.shape[1], [0, *range(2, batch.ndim)]
-    exact = batch.to(norm.weight.dtype)
-    variance, mean = (each.double() for each in torch.var_mean(exact, axes, correction=0))
-    moments = torch.stack([torch.ones_like(mean), mean, variance + mean.square()])
-    count, first, second = _Total.apply(moments * (batch.numel() // channels))
-    mean = first / count
-    variance = (second / count - mean.square()).clamp(min=0)
-    with torch.no_grad():
-        norm.running_mean.lerp_(mean.to(exact.dtype), norm.momentum)
-        norm.running_var.lerp_((variance * count / (count - 1)).to(exact.dtype), norm.momentum)
-        norm.num_batches_tracked += 1
-    scale = norm.weight * (variance + norm.eps).rsqrt()
-    shape = (channels, *[1] * (batch.ndim - 2))
-    shift, scale = (each.to(exact.dtype).view(shape) for each in (norm.bias - mean * scale, scale))
-    return torch.addcmul(shift, exact, scale).to(batch.dtype)
 
 
 class _Total(torch.autograd.Function):
