@@ -126,9 +126,9 @@ def test_two_blank_images_still_give_an_encoder(run, objective):
 
 def test_a_collapsed_encoder_is_never_written(run, monkeypatch, tmp_path):
     class Collapsing(pretraining.OBJECTIVES["rica"]):
-        def loss(self, batch, random):
+        def loss(self, batch, random, ranks):
             self.encoder.linear.weight.data.zero_()
-            return super().loss(batch, random)
+            return super().loss(batch, random, ranks)
 
     monkeypatch.setitem(pretraining.OBJECTIVES, "rica", Collapsing)
     with pytest.raises(Conflict, match="collapsed"):
