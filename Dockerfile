@@ -2,6 +2,8 @@
 ARG BASE_IMAGE=docker.io/library/python:3.11-slim
 
 FROM ${BASE_IMAGE} AS build
+# With postgres,train the image can also run `fewlabel train`.
+ARG EXTRAS=postgres
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY fewlabel fewlabel
@@ -10,7 +12,7 @@ COPY service service
 COPY store store
 COPY training training
 RUN python3 -m venv /opt/fewlabel \
-    && /opt/fewlabel/bin/pip install --no-cache-dir --constraint constraints.txt .
+    && /opt/fewlabel/bin/pip install --no-cache-dir --constraint constraints.txt ".[${EXTRAS}]"
 
 FROM ${BASE_IMAGE}
 COPY --from=build /opt/fewlabel /opt/fewlabel

@@ -1,6 +1,7 @@
 """Projects trained once on tiny real models. Each test gets its own copy."""
 
 import json
+import os
 import shutil
 import sys
 from dataclasses import dataclass
@@ -9,11 +10,14 @@ import pytest
 
 from fewlabel.cli import main
 from fewlabel_store.adding import add_path
+from fewlabel_store.pairing import URL_VARIABLE
 from fewlabel_store.project import Project
 from fewlabel_store.sources.records import ReadOptions
 from fewlabel_training.settings import TrainSettings
 from fewlabel_training.train import train
 from tests import samples
+
+os.environ.pop(URL_VARIABLE, None)  # No test touches the developer's own database.
 
 
 def trained(folder, data, backbone):
@@ -57,6 +61,31 @@ def text_project(text_template, tmp_path):
 @pytest.fixture
 def image_project(image_template, tmp_path):
     return shutil.copytree(image_template, tmp_path / "image-project")
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    from tests import postgres
+
+    if not postgres.binaries():
+        pytest.skip("PostgreSQL is not installed.")
+    with postgres.running_cluster() as running:
+        yield running
+
+
+@pytest.fixture
+def postgres_url(cluster, monkeypatch):
+    """An empty database, which FEWLABEL_DATABASE_URL names."""
+    monkeypatch.setenv(URL_VARIABLE, url := cluster.new_database())
+    return url
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def either_database(request):
+    """Runs a test twice. The project that it creates is in SQLite, then in PostgreSQL."""
+    if request.param == "postgres":
+        request.getfixturevalue("postgres_url")
+    return request.param
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when run, so that `--help` is instant."""
 
 import io
+import os
 import sys
 
 import typer
@@ -27,6 +28,7 @@ for command in (
     data.export,
     data.delete,
     data.backup,
+    data.move_to_postgres,
     scoring.evaluate,
     scoring.report,
     scoring.simulate,
@@ -34,6 +36,12 @@ for command in (
     app.command()(command)
 app.add_typer(data.classes, name="classes")
 app.add_typer(models.models, name="models")
+
+
+@app.callback()
+def _keep_the_demo_embedded(context: typer.Context) -> None:
+    if context.invoked_subcommand == "demo":  # Its server's workers read the environment too.
+        os.environ.pop("FEWLABEL_DATABASE_URL", None)
 
 
 def main() -> None:

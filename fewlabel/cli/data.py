@@ -109,6 +109,23 @@ def backup(folder: Path, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJs
     show({"backup": str(folder)}, f"Copied the project to {folder}.", as_json)
 
 
+def move_to_postgres(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
+    """Move the project's store into the empty database at FEWLABEL_DATABASE_URL."""
+    from fewlabel_store import moving
+    from fewlabel_store.pairing import URL_VARIABLE, configured_url
+
+    if (url := configured_url()) is None:
+        raise InvalidInput(
+            f"Name the database first: set {URL_VARIABLE} to postgresql://USER:PASSWORD@HOST/NAME."
+        )
+    moved = moving.move_to_postgres(project, url, ConsoleProgress())
+    text = (
+        f"Moved {moved.rows['items']} items and {moved.rows['labels']} entries of label history "
+        f"to {moved.database}. Keep {URL_VARIABLE} set, and keep the folder: it holds the models."
+    )
+    show(asdict(moved), text, as_json)
+
+
 @classes.command("list")
 def list_classes(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
     """Show each class and its number of labels."""

@@ -9,13 +9,15 @@ import secrets
 import socket
 import tempfile
 from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
 
 import uvicorn
 from uvicorn.supervisors.multiprocess import STARTUP_FAILURE, Multiprocess
 
 from fewlabel_models.bundle import Bundle
 from fewlabel_models.cores import usable_cores
-from fewlabel_models.errors import FewlabelError, InvalidInput
+from fewlabel_models.errors import FewlabelError, InvalidInput, Unavailable
 from fewlabel_service.access import is_loopback
 from fewlabel_service.settings import ServiceSettings
 from fewlabel_store import versions
@@ -44,7 +46,7 @@ def url_of(listener: socket.socket) -> str:
 
 def serve(settings: ServiceSettings, listener: socket.socket, say: Callable[[str], None]) -> None:
     """Check what can be checked, then serve until interrupted."""
-    Bundle.load(settings.bundle or versions.folder(Project(settings.project)))
+    Bundle.load(settings.bundle or _served_folder(settings, say))
     workers = settings.workers or usable_cores()
     environment = {
         "FEWLABEL_PROJECT": str(settings.project.resolve()),
@@ -74,6 +76,15 @@ def serve(settings: ServiceSettings, listener: socket.socket, say: Callable[[str
         raise FewlabelError("A worker could not start. The lines above say why.")
 
 
+def _served_folder(settings: ServiceSettings, say: Callable[[str], None]) -> Path:
+    with closing(Project(settings.project)) as project:
+        try:
+            project.facts()
+        except Unavailable as error:
+            say(f"{error} Until it is back, only predict and embed will work.")
+        return versions.folder(project)
+
+
 def api_key(settings: ServiceSettings, host: str, say: Callable[[str], None]) -> str | None:
     """The key that was set, else a generated one wherever serving without one would be unsafe."""
     if settings.api_key is not None:
@@ -88,11 +99,17 @@ def _generated_key(settings: ServiceSettings, say: Callable[[str], None]) -> str
     key = secrets.token_urlsafe(24)
     if settings.bundle is None:
         file = settings.project / KEY_FILE
-        with Project(settings.project).lock("key"):
-            if file.exists() and (kept := file.read_text().strip()):
-                say(f"Requests need the API key kept in {file}.")
-                return kept
-            file.touch(0o600)
-            file.write_text(key + "\n")
+        if not _key_in(file):  # Only a first start needs the database, for its lock.
+            with closing(Project(settings.project)) as project, project.lock("key"):
+                if not _key_in(file):
+                    file.touch(0o600)
+                    file.write_text(key + "\n")
+        if (kept := _key_in(file)) != key:
+            say(f"Requests need the API key kept in {file}.")
+            return kept
     say(f"Requests need an API key, so one was generated: {key}")
     return key
+
+
+def _key_in(file: Path) -> str:
+    return file.read_text().strip() if file.exists() else ""

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
@@ -50,12 +51,19 @@ def add_path(
     """Import `path` into the project in `folder`, which is created once the file proves usable."""
     known: dict[str, Any] = {"exclude": (folder,)}
     if (folder / STORE_FILE).exists():
-        facts = Project(folder).facts()
+        with closing(Project(folder)) as project:
+            facts = project.facts()
         known |= {"kind": facts.kind, "vector_columns": tuple(facts.vector_columns or ())}
     if split == "pretrain":
         known["labels"] = False
     source = open_source(path, options.model_copy(update=known))
-    project = Project(folder, create=True)
+    with closing(Project(folder, create=True)) as project:
+        return _add(project, source, path, split, progress)
+
+
+def _add(
+    project: Project, source: Source, path: Path, split: Split | None, progress: Progress
+) -> ImportReport:
     report = ImportReport(notes=list(source.notes))
 
     problems = _import(project, source, split, report, progress)
@@ -66,7 +74,7 @@ def add_path(
         report.details = str(details)
     if not report.added + report.duplicates:
         raise InvalidInput(" ".join([f"{path} has no usable item.", *report.notes]))
-    if source.vector_columns and not known.get("vector_columns"):
+    if source.vector_columns and not project.facts().vector_columns:
         with project.database.write() as connection:
             set_facts(connection, vector_columns=list(source.vector_columns))
     return report

@@ -7,13 +7,14 @@ from pathlib import Path
 from fewlabel_models.atomic import PARTIAL, require_free, staged
 from fewlabel_models.errors import InvalidInput
 from fewlabel_store import versions
+from fewlabel_store.moving import copy_to_sqlite
 from fewlabel_store.project import STORE_FILE, Project
 
 _LEFT_OUT = shutil.ignore_patterns(f"{STORE_FILE}*", f"{PARTIAL}*", "locks", "checkpoints")
 
 
 def back_up(project: Project, target: Path) -> None:
-    """The copy is a project itself: to restore, serve it or move it into place.
+    """The copy is a SQLite project: to restore, serve it, or move it to an empty database.
 
     Vectors are copied first, then the store, then images, so that every vector has its item and
     every item its image. An item without a vector gets one when the copy is served.
@@ -44,6 +45,7 @@ def back_up(project: Project, target: Path) -> None:
         for path in project.folder.iterdir():
             if path != project.images and not _LEFT_OUT(project.folder, [path.name]):
                 copy(path, draft / path.name)
-        project.database.copy_to(draft / STORE_FILE)
+        copy_to_sqlite(project.database, draft / STORE_FILE)
         if project.images.exists():
             copy(project.images, draft / project.images.name)
+        project.confirm_lock(versions.LOCK)

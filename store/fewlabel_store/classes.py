@@ -8,6 +8,8 @@ from functools import cache
 import sqlalchemy as sa
 
 from fewlabel_models.errors import Conflict, InvalidInput, NotFound, TooLarge
+from fewlabel_models.manifest import Manifest
+from fewlabel_store import schema
 from fewlabel_store.database import ask_for_refit
 from fewlabel_store.project import Project
 from fewlabel_store.schema import ANSWERED, classes, items
@@ -80,7 +82,8 @@ class ClassList:
             )
         key = _key(name)
         self._connection.execute(sa.update(classes).where(classes.c.key == key).values(key=None))
-        new = sa.insert(classes).values(key=key, name=tidy(name), declared=False)
+        since = sa.select(schema.project.c.revision).scalar_subquery()
+        new = sa.insert(classes).values(key=key, name=tidy(name), declared=False, since=since)
         row = self._connection.execute(new.returning(classes)).one()
         self.live[row.id], self._by_key[key], self._successor[row.id] = row, row.id, row.id
         return row.id
@@ -149,11 +152,21 @@ def rename(project: Project, old: str, new: str) -> None:
 
 
 def current_names(project: Project, names: Iterable[str]) -> list[str]:
-    """What each class is called today, after renames and merges. Unknown names stay as given."""
+    """The class that each name leads to today. Unknown names stay. See also `model_names`."""
     with project.database.read() as connection:
         known = ClassList(connection)
     today = cache(lambda name: known.name(known.find(name)) or name)
     return [today(name) for name in names]
+
+
+def model_names(project: Project, manifest: Manifest) -> list[str]:
+    """What a model's classes are called today, even where a new class has taken an old name."""
+    earlier = classes.c.since < manifest.provenance["revision"]
+    query = sa.select(classes.c.name, classes.c.id).where(earlier).order_by(classes.c.id)
+    with project.database.read() as connection:
+        known = ClassList(connection)
+        then = {_key(name): class_id for name, class_id in connection.execute(query)}
+    return [known.name(then.get(_key(name))) or name for name in manifest.classes]
 
 
 def canonical_names(names: Iterable[str], preferred: Iterable[str]) -> list[str]:

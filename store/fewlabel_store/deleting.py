@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from fewlabel_store.database import ask_for_refit, batches, where_in
 from fewlabel_store.items import rows_by_id
 from fewlabel_store.project import PRETRAINING_FILE, Project
+from fewlabel_store.reviews import keep_counts
 from fewlabel_store.schema import items, labels, leases
 from fewlabel_store.vectors import VectorFile
 
@@ -19,6 +20,7 @@ def delete_items(project: Project, ids: Sequence[str]) -> int:
         rows = sorted(set(rows_by_id(connection, ids, pretrain_too=True)))
         hashes = sa.select(items.c.hash)
         orphans = set(where_in(connection, hashes, items.c.row, rows))
+        keep_counts(connection, rows)
         for batch in batches(rows, 5000):
             for column in (items.c.row, labels.c.item_row, leases.c.item_row):
                 connection.execute(sa.delete(column.table).where(column.in_(batch)))

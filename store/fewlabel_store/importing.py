@@ -14,12 +14,13 @@ from fewlabel_models.errors import InvalidInput
 from fewlabel_models.inputs import Input, Kind
 from fewlabel_store import labels, reserve
 from fewlabel_store.classes import ClassList, tidy
-from fewlabel_store.database import ask_for_refit, facts, set_facts, where_in
+from fewlabel_store.database import ask_for_refit, facts, is_postgres, set_facts, where_in
 from fewlabel_store.project import Project
 from fewlabel_store.schema import RESERVED, Split, items
 from fewlabel_store.sources.records import Record
 
 MAX_ID_LENGTH = 1000
+_POSTGRES_KEY_BYTES = 2600  # The most that surely fits an index entry.
 
 
 @dataclass
@@ -128,12 +129,12 @@ class _Batch:
         query = sa.select(*items.c[*names, "label_id", "class_id"])
         ids = {_item_id(record, digest) for record, digest in zip(records, hashes, strict=True)}
         ids |= {_other_id(r, digest) for r, digest in zip(records, hashes, strict=True) if r.path}
-        found = where_in(self.connection, query, items.c.id, ids)
+        found = sorted(where_in(self.connection, query, items.c.id, ids), key=lambda e: e.id)
         groups = {record.group for record in records if record.group is not None}
         for column, wanted in ((items.c.hash, set(hashes)), (items.c.group_key, groups)):
             firsts = sa.select(sa.func.min(items.c.row)).group_by(column, items.c.class_id)
             rows = [row for (row,) in where_in(self.connection, firsts, column, wanted)]
-            found += where_in(self.connection, query, items.c.row, rows)
+            found += where_in(self.connection, query.order_by(items.c.row), items.c.row, rows)
         for each in found:
             if each.id not in self.by_id:
                 self._remember(each._asdict() | {"answered": each.label_id is not None})
@@ -153,6 +154,8 @@ class _Batch:
         if label is None and self.split in RESERVED:
             raise InvalidInput(f"It has no label, and --split {self.split} takes a labeled sample.")
         item_id = self._free_id(record, digest)
+        if is_postgres(self.connection):
+            _check_for_postgres(record, item_id)
         item = self.by_id.get(item_id)
         outcome = Outcome("added" if item is None else "duplicate", item_id)
         if item is None:
@@ -295,6 +298,18 @@ class _Batch:
             set_facts(self.connection, recalled=self.recalled_before + recalled)
         if recalled or self.split == "validation":
             ask_for_refit(self.connection)
+
+
+def _check_for_postgres(record: Record, item_id: str) -> None:
+    """Refuse one record, where PostgreSQL would refuse its batch or every later filter."""
+    if any("\0" in name for name in record.metadata):
+        raise InvalidInput("The name of one of its columns holds a NUL character. Remove it.")
+    keys = {"id": item_id, "group": record.group, "annotator": record.annotator}
+    for name, key in keys.items():
+        if key and (size := len(key.encode())) > _POSTGRES_KEY_BYTES:
+            raise InvalidInput(
+                f"Its {name} has {size} bytes; PostgreSQL indexes at most {_POSTGRES_KEY_BYTES}."
+            )
 
 
 def _item_id(record: Record, digest: str) -> str:

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from fewlabel_models.errors import InvalidInput, NotFound
 from fewlabel_models.inputs import Input
 from fewlabel_store.classes import ClassList
-from fewlabel_store.database import where_in
+from fewlabel_store.database import is_postgres, where_in
 from fewlabel_store.project import Project
 from fewlabel_store.schema import ANSWERED, items, labels
 
@@ -77,7 +77,7 @@ def pages(project: Project, size: int = 5000) -> Iterator[list[Item]]:
     with project.database.read() as connection:
         known = ClassList(connection)
         query = _DESCRIBED.where(items.c.split != "pretrain").order_by(items.c.row)
-        for page in connection.execute(query).partitions(size):
+        for page in connection.execute(query.execution_options(yield_per=size)).partitions():
             yield [_item(each, known) for each in page]
 
 
@@ -103,7 +103,9 @@ def select_rows(connection: sa.Connection, query: sa.Select) -> np.ndarray:
 
 def rows_in(project: Project, splits: Sequence[str], *, start: int = 0) -> np.ndarray:
     """Rising rows of the items in `splits`, from row `start` on."""
-    query = sa.select(items.c.row).where(items.c.split.in_(splits), items.c.row >= start)
+    # An expression keeps the planner off the index of splits, which would pass every older row.
+    split = items.c.split + "" if start else items.c.split
+    query = sa.select(items.c.row).where(split.in_(splits), items.c.row >= start)
     with project.database.read() as connection:
         return np.sort(select_rows(connection, query))
 
@@ -112,19 +114,30 @@ def matching_rows(
     project: Project, label: str | None, metadata: Mapping[str, str | int | float | bool]
 ) -> np.ndarray:
     """Rows of the items that people gave `label` and whose columns equal `metadata`."""
-    query = sa.select(items.c.row)
-    for name, value in metadata.items():
-        if '"' in name or "\\" in name:
-            raise InvalidInput(f"Cannot filter on {name!r}: its name has a quote or backslash.")
-        cell = items.c.metadata[name]
-        # A CSV keeps every value as text, while JSON keeps numbers, and SQLite reads true as 1.
-        same: sa.ColumnElement[bool] = sa.cast(cell.as_string(), sa.Text).in_(
-            [str(value), orjson.dumps(value).decode()]
-        )
-        with suppress(ValueError):
-            same |= cell.as_float() == float(value)
-        query = query.where(same)
     with project.database.read() as connection:
+        query = sa.select(items.c.row).where(
+            *(_column_equals(connection, name, value) for name, value in metadata.items())
+        )
         if label is not None:
             query = query.where(ANSWERED, items.c.class_id == ClassList(connection).require(label))
-        return select_rows(connection, query)
+        return np.sort(select_rows(connection, query))
+
+
+def _column_equals(
+    connection: sa.Connection, name: str, value: str | int | float | bool
+) -> sa.ColumnElement[bool]:
+    if '"' in name or "\\" in name:
+        raise InvalidInput(f"Cannot filter on {name!r}: its name has a quote or backslash.")
+    # A CSV keeps every value as text, while JSON keeps numbers, and SQLite reads true as 1.
+    cell = items.c.metadata[name]
+    text, number = cell.as_string(), cell.as_float()
+    if is_postgres(connection):  # It refuses to read other values as numbers.
+        kind, bit = sa.func.json_typeof(cell), sa.cast(cell.as_boolean(), sa.Integer)
+        text = sa.case({"boolean": sa.cast(bit, sa.Text)}, value=kind, else_=text)
+        number = sa.case({"number": number, "boolean": bit}, value=kind)
+    same: sa.ColumnElement[bool] = sa.cast(text, sa.Text).in_(
+        [str(value), orjson.dumps(value).decode()]
+    )
+    with suppress(ValueError):
+        same |= number == float(value)
+    return same

@@ -6,7 +6,7 @@ all before it.
 """
 
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from fewlabel_models.errors import Conflict, InvalidInput
 from fewlabel_store import reserve
 from fewlabel_store.classes import ClassList
-from fewlabel_store.database import ask_for_refit, batches, where_in
+from fewlabel_store.database import ask_for_refit, batches, now, where_in
 from fewlabel_store.items import rows_by_id
 from fewlabel_store.project import Project
 from fewlabel_store.schema import ANSWERED, RESERVED, items, labels, leases
@@ -97,7 +97,7 @@ def skip(project: Project, ids: Sequence[str], annotator: str) -> None:
 def undo(project: Project, annotator: str, item_id: str | None = None) -> str:
     """Revert the annotator's latest label or skip (on one item, if named); return its item's id."""
     with project.database.write() as connection:
-        query = _in_force().where(labels.c.annotator == annotator)
+        query = in_force().where(labels.c.annotator == annotator)
         if item_id is not None:
             query = query.where(labels.c.item_row == rows_by_id(connection, [item_id])[0])
         latest = connection.execute(query.order_by(labels.c.id.desc()).limit(1)).first()
@@ -105,10 +105,11 @@ def undo(project: Project, annotator: str, item_id: str | None = None) -> str:
             raise Conflict(f"{annotator!r} has nothing to undo.")
         _revert(connection, [latest])
         # The item is theirs again for a moment, selected as it was the first time.
-        _end_leases(connection, [latest.item_row], leases.c.expires_at <= time.time())
+        moment = now(connection)
+        _end_leases(connection, [latest.item_row], leases.c.expires_at <= moment)
         held = sa.select(leases.c.item_row).where(leases.c.item_row == latest.item_row)
         if connection.scalar(held) is None:
-            until = time.time() + _SECOND_THOUGHTS_SECONDS
+            until = moment + _SECOND_THOUGHTS_SECONDS
             lease = {"annotator": annotator, "selection": latest.selection, "expires_at": until}
             connection.execute(sa.insert(leases).values(item_row=latest.item_row, **lease))
         return connection.scalars(sa.select(items.c.id).where(items.c.row == latest.item_row)).one()
@@ -117,7 +118,7 @@ def undo(project: Project, annotator: str, item_id: str | None = None) -> str:
 def withdraw(project: Project, external_ids: Iterable[str]) -> int:
     """Revert the labels that another tool sent under these ids of its own."""
     with project.database.write() as connection:
-        found = where_in(connection, _in_force(), labels.c.external_id, external_ids)
+        found = where_in(connection, in_force(), labels.c.external_id, external_ids)
         _revert(connection, found)
     return len(found)
 
@@ -154,19 +155,8 @@ def settled(project: Project, rows: Iterable[int]) -> set[int]:
         return {row for row, held in _opinions(connection, rows).items() if _is_settled(held)}
 
 
-def pseudo_label_reviews(project: Project) -> Counter[tuple[str, bool]]:
-    """How often people met a pseudo-label, by selection and by whether they confirmed it."""
-    keys = (labels.c.selection, labels.c.pseudo_class_id, labels.c.class_id)
-    query = sa.select(*keys, sa.func.count()).where(labels.c.pseudo_class_id.is_not(None))
-    reviews: Counter[tuple[str, bool]] = Counter()
-    with project.database.read() as connection:
-        for selection, pseudo, given, count in connection.execute(query.group_by(*keys)):
-            reviews[selection, pseudo == given] += count
-    return reviews
-
-
 def skipped_by(connection: sa.Connection, annotator: str) -> list[int]:
-    query = _in_force().where(labels.c.annotator == annotator, labels.c.action == "skip")
+    query = in_force().where(labels.c.annotator == annotator, labels.c.action == "skip")
     return [found.item_row for found in connection.execute(query)]
 
 
@@ -191,7 +181,7 @@ def append(connection: sa.Connection, events: Sequence[dict[str, Any]], known: C
     return disputed
 
 
-def _in_force() -> sa.Select:
+def in_force() -> sa.Select:
     undoing = labels.alias()
     undone = sa.exists().where(
         undoing.c.item_row == labels.c.item_row, undoing.c.reverts == labels.c.id
@@ -200,7 +190,7 @@ def _in_force() -> sa.Select:
 
 
 def _answers_in_force() -> sa.Select:
-    return _in_force().where(labels.c.action != "skip").order_by(labels.c.id)
+    return in_force().where(labels.c.action != "skip").order_by(labels.c.id)
 
 
 def _one_each(rows: Sequence[int], answers: Sequence[Answer]) -> dict[int, Answer]:

@@ -1,11 +1,11 @@
 """Who is looking at which item. A lease only steers the queue: it never blocks a label."""
 
-import time
 from collections.abc import Mapping, Sequence
 
 import sqlalchemy as sa
 
 from fewlabel_store import reserve
+from fewlabel_store.database import now
 from fewlabel_store.items import rows_by_id
 from fewlabel_store.project import Project
 from fewlabel_store.schema import ANSWERED, RESERVED, items, leases
@@ -14,7 +14,7 @@ AUDIT = "audit"
 
 
 def leased_rows(connection: sa.Connection) -> list[int]:
-    active = sa.select(leases.c.item_row).where(leases.c.expires_at > time.time())
+    active = sa.select(leases.c.item_row).where(leases.c.expires_at > now(connection))
     return list(connection.scalars(active))
 
 
@@ -32,7 +32,7 @@ def grant(project: Project, picks: Mapping[int, str], annotator: str, seconds: f
         if not free:
             return free
         connection.execute(sa.delete(leases).where(leases.c.item_row.in_(free)))
-        terms = {"annotator": annotator, "expires_at": time.time() + seconds}
+        terms = {"annotator": annotator, "expires_at": now(connection) + seconds}
         new = [{"item_row": row, "selection": picks[row]} | terms for row in free]
         connection.execute(sa.insert(leases), new)
         if audits := [row for row in free if picks[row] == AUDIT]:
@@ -43,8 +43,8 @@ def grant(project: Project, picks: Mapping[int, str], annotator: str, seconds: f
 
 def release(project: Project, annotator: str, ids: Sequence[str] | None = None) -> int:
     """End the annotator's leases (on `ids`, if given), so that others can have the items."""
-    held = (leases.c.annotator == annotator) & (leases.c.expires_at > time.time())
     with project.database.write() as connection:
+        held = (leases.c.annotator == annotator) & (leases.c.expires_at > now(connection))
         if ids is not None:
             held &= leases.c.item_row.in_(rows_by_id(connection, ids))
         return connection.execute(sa.update(leases).where(held).values(expires_at=0)).rowcount

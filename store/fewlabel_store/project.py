@@ -1,5 +1,6 @@
 """One folder that holds a project's store, images, vectors and model versions."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,30 +10,36 @@ from filelock import FileLock, Timeout
 
 from fewlabel_models.errors import Conflict, NotFound
 from fewlabel_models.inputs import Kind
-from fewlabel_store.database import Database, facts
+from fewlabel_store.database import Busy, facts
+from fewlabel_store.pairing import configured_url, open_database, pair
 
 STORE_FILE = "fewlabel.db"
 PRETRAINING_FILE = "pretraining.json"  # In an encoder's folder. Its sample views show items.
+CREATION = "move-to-postgres"  # The lock under which a folder is paired with a database.
 
 
 class Project:
-    def __init__(self, folder: Path, *, create: bool = False) -> None:
+    """Its store is where FEWLABEL_DATABASE_URL says. A scratch project is `embedded` regardless."""
+
+    def __init__(self, folder: Path, *, create: bool = False, embedded: bool = False) -> None:
         self.folder = folder.resolve()
+        url, store = None if embedded else configured_url(), self.folder / STORE_FILE
         if create:
             self.folder.mkdir(parents=True, exist_ok=True)
-        elif not (self.folder / STORE_FILE).is_file():
-            raise NotFound(
-                f"There is no project in {folder}. Create one with `fewlabel add PATH`, "
-                "or name another with --project."
-            )
+        else:
+            require_project(folder)
+        if url and not store.exists():
+            with file_lock(self.folder, CREATION):
+                if not store.exists():
+                    pair(store, url)
         self.images = self.folder / "images"
         self.encoders = self.folder / "encoders"
         self.vectors = self.folder / "vectors"
         self.versions = self.folder / "versions"
         self.reports = self.folder / "reports"
         self.checkpoints = self.folder / "checkpoints"
-        self.database = Database(self.folder / STORE_FILE)
-        self.database.migrate()
+        self.database = open_database(store, url)
+        self._held = threading.local()
 
     def facts(self) -> sa.Row:
         with self.database.read() as connection:
@@ -50,20 +57,39 @@ class Project:
 
     @contextmanager
     def lock(self, job: str, *, wait: bool = True) -> Iterator[None]:
-        """Do `job` alone, across threads and processes. A dead holder's lock frees itself."""
-        lock = FileLock(self.folder / "locks" / f"{job}.lock", blocking=wait)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise Busy(f"Another `{job}` is running in this project. Wait for it to end.") from None
-        try:
-            yield
-        finally:
-            lock.release()
+        """Do `job` alone, across threads, processes and replicas. A dead holder's lock is freed."""
+        with self.database.lock(job, file_lock(self.folder, job, wait=wait), wait) as confirm:
+            setattr(self._held, job, confirm)
+            try:
+                yield
+            finally:
+                delattr(self._held, job)
+
+    def confirm_lock(self, job: str) -> None:
+        """Raise if this thread took the lock and lost it since, as when PostgreSQL restarts."""
+        if confirm := getattr(self._held, job, None):
+            confirm()
 
     def close(self) -> None:
         self.database.engine.dispose()
 
 
-class Busy(Conflict):
-    code = "busy"
+def require_project(folder: Path) -> None:
+    if not (folder / STORE_FILE).is_file():
+        raise NotFound(
+            f"There is no project in {folder}. Create one with `fewlabel add PATH`, "
+            "or name another with --project."
+        )
+
+
+@contextmanager
+def file_lock(folder: Path, job: str, *, wait: bool = True) -> Iterator[None]:
+    lock = FileLock(folder / "locks" / f"{job}.lock", blocking=wait)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise Busy.with_job(job) from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -4,7 +4,7 @@ from typing import Literal
 
 import sqlalchemy as sa
 
-REVISION = "0001"
+REVISION = "0002"
 
 Split = Literal["pool", "validation", "test", "pretrain"]
 RESERVED = ("validation", "test")
@@ -23,6 +23,7 @@ project = sa.Table(
     sa.Column("revision", sa.Integer, nullable=False),  # Rises when a head should be refitted.
     sa.Column("reserve_cut", sa.Double, nullable=False),
     sa.Column("recalled", sa.Integer, nullable=False),  # Items moved from the pool to the reserve.
+    sa.Column("pairing", sa.Text),  # In PostgreSQL: the token that the project's folder holds too.
 )
 
 classes = sa.Table(
@@ -34,6 +35,8 @@ classes = sa.Table(
     sa.Column("description", sa.Text),
     sa.Column("declared", sa.Boolean, nullable=False),
     sa.Column("merged_into", sa.Integer),
+    # The project's revision when the class took its name.
+    sa.Column("since", sa.Integer, nullable=False, server_default="-1"),
 )
 
 items = sa.Table(
@@ -83,6 +86,15 @@ labels = sa.Table(
     sa.Column("external_id", sa.Text, index=True),
     sa.Column("created_at", sa.Double, nullable=False),
     sqlite_autoincrement=True,
+)
+
+review_counts = sa.Table(
+    "review_counts",
+    metadata,
+    sa.Column("selection", sa.Text, primary_key=True),
+    sa.Column("confirmed", sa.Boolean, primary_key=True),
+    sa.Column("deleted", sa.Integer, nullable=False),  # Reviews of items that are gone.
+    sa.Column("reported", sa.Integer, nullable=False),  # The highest count given out.
 )
 
 leases = sa.Table(

@@ -44,6 +44,7 @@ def serving(project: Project) -> Serving:
 
 
 def save(project: Project, state: Serving) -> None:
+    project.confirm_lock(LOCK)
     write_text(pointer_file(project), json.dumps(asdict(state), indent=2))
 
 

@@ -17,6 +17,9 @@ from fewlabel_store.sources.records import ReadOptions, Record
 from fewlabel_store.status import status
 from tests import samples
 
+pytestmark = pytest.mark.usefixtures("either_database")
+sqlite_only = pytest.mark.parametrize("either_database", ["sqlite"], indirect=True)
+
 
 @pytest.fixture
 def add(tmp_path):
@@ -95,6 +98,7 @@ def test_pretrain_only_items_bring_no_labels_and_are_not_listed(add, tmp_path):
     assert (found.items, found.pretrain_only, found.classes) == (0, 50, [])
 
 
+@sqlite_only
 def test_deleting_leaves_no_trace_of_the_content_on_disk(add, tmp_path):
     add(["id", "text", "label", "owner"], [("1", "zq-secret", "a", "zq-name"), ("2", "b", "a", "")])
     project = Project(tmp_path / "project")
@@ -129,6 +133,7 @@ def test_a_refused_batch_leaves_no_image_behind(tmp_path):
     assert not project.images.exists()
 
 
+@sqlite_only
 def test_erasing_waits_out_a_long_read_without_holding_up_writers(add, tmp_path):
     project = Project(tmp_path / "project", create=True)
     with project.database.read() as connection:
@@ -141,16 +146,17 @@ def test_erasing_waits_out_a_long_read_without_holding_up_writers(add, tmp_path)
 
 @pytest.mark.parametrize(
     ("stored_value", "asked"),
-    [("hoch", "hoch"), (10.0, 10), (3, 3.0), (1e-7, 1e-7), ("7", 7), (True, True), ("true", True)],
+    [("hoch", "hoch"), (10.0, 10), (3, 3.0), (1e-7, 1e-7), ("7", 7), (True, 1), ("true", True)],
 )
 def test_a_metadata_filter_finds_the_value_however_it_is_typed(tmp_path, stored_value, asked):
     project = Project(tmp_path, create=True)
-    values = {"a": stored_value, "b": "other", "c": 0}
+    values = {"a": stored_value, "b": "other", "c": 0, "d": None, "e": False}
     records = [Record("", text, metadata={"Priorität": value}) for text, value in values.items()]
     add_records(project, "text", records)
     assert items.matching_rows(project, None, {"Priorität": asked}).tolist() == [0]
 
 
+@sqlite_only
 def test_a_damaged_store_gets_a_plain_error(tmp_path):
     (tmp_path / "fewlabel.db").write_bytes(b"not a database" * 100)
     with pytest.raises(FewlabelError, match="damaged"):

@@ -1,31 +1,48 @@
 """The label history, against examples and against a simple model of the store."""
 
+import shutil
 import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from hypothesis import settings
+from hypothesis import seed, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from fewlabel_models.errors import Conflict, InvalidInput, NotFound
 from fewlabel_store import classes, items, labels, leases, schema
 from fewlabel_store.deleting import delete_items
 from fewlabel_store.importing import add_records
 from fewlabel_store.labels import Answer
+from fewlabel_store.moving import move_to_postgres
+from fewlabel_store.pairing import URL_VARIABLE
 from fewlabel_store.project import Project
+from fewlabel_store.reviews import pseudo_label_reviews
 from fewlabel_store.sources.records import Record
 from fewlabel_store.status import status
+from fewlabel_training.publishing import refit
+from fewlabel_training.settings import TrainSettings
+from fewlabel_training.train import train
+from fewlabel_training.workspace import ServedModel
+from tests import samples
 
 
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, either_database):
     project = Project(tmp_path, create=True)
     add_records(project, "text", [Record("", "one", "1", "a"), Record("", "two", "2", "b")])
-    return project
+    with closing(project):
+        yield project
 
 
 def current(project):
@@ -98,17 +115,70 @@ def test_a_skip_spares_other_leases_and_an_undo_takes_the_item_back(project):
     assert leases.grant(project, {2: "herding", 3: "herding"}, "eve", 60) == set()
 
 
+def test_review_counts_leave_out_undone_answers_and_never_fall(project):
+    add_records(project, "text", [Record("", f"text {n}", n) for n in "345"])
+
+    def review(item, label):
+        labels.record(project, [Answer(item, label, pseudo_label="a")], "ann")
+
+    def confirmed_and_corrected():
+        counts = pseudo_label_reviews(project)
+        return counts[labels.DIRECT, True], counts[labels.DIRECT, False]
+
+    review("3", "b")
+    labels.undo(project, "ann")
+    review("3", "a")
+    assert confirmed_and_corrected() == (1, 0)
+    labels.undo(project, "ann")
+    assert confirmed_and_corrected() == (1, 0)
+    review("3", "a")
+    assert confirmed_and_corrected() == (1, 0)
+    review("4", "b")
+    delete_items(project, ["3", "4"])
+    assert confirmed_and_corrected() == (1, 1)
+    review("5", "a")
+    assert confirmed_and_corrected() == (2, 1)
+
+
+@pytest.fixture(scope="module")
+def small_template(tmp_path_factory, tiny_text_backbone):
+    """Six tickets, of which ann labeled three as a, b and c, and a model."""
+    with closing(Project(tmp_path_factory.mktemp("small"), create=True)) as project:
+        texts = [text for text, _ in samples.tickets(6)]
+        add_records(project, "text", [Record("", text, f"t{n}") for n, text in enumerate(texts)])
+        classes.declare(project, ["a", "b", "c"])
+        labels.record(project, [Answer(f"t{n}", name) for n, name in enumerate("abc")], "ann")
+        train(project, TrainSettings(backbone=str(tiny_text_backbone), adapter=False))
+    return project.folder
+
+
+def test_a_model_keeps_its_classes_when_their_old_names_are_used_again(small_template, tmp_path):
+    project = Project(shutil.copytree(small_template, tmp_path / "project"))
+    served = ServedModel(project)
+    classes.rename(project, "a", "apple")
+    classes.rename(project, "b", "a")
+    classes.declare(project, ["b"])
+    assert classes.model_names(project, served.current().bundle.manifest) == ["apple", "a", "c"]
+    refit(served)
+    manifest = served.current().bundle.manifest
+    assert classes.model_names(project, manifest) == manifest.classes == ["a", "apple", "b", "c"]
+
+
 class StoreMachine(RuleBasedStateMachine):
     """The model: a list of [item, annotator, label] opinions that undo and delete remove from."""
 
     annotators = st.sampled_from(["ann", "bob"])
 
-    def __init__(self):
+    def __init__(self, template, place_store):
         super().__init__()
         self.scratch = tempfile.TemporaryDirectory()
-        self.project = Project(Path(self.scratch.name), create=True)
-        self.ids, self.opinions, self.names, self.made = [], [], ["a", "b", "c"], 0
-        classes.declare(self.project, self.names)
+        folder = shutil.copytree(template, Path(self.scratch.name) / "project")
+        place_store(folder)
+        self.project = Project(folder)
+        self.served = ServedModel(self.project)
+        self.ids, self.names = [f"t{n}" for n in range(6)], ["a", "b", "c"]
+        self.opinions = [[f"t{n}", "ann", name] for n, name in enumerate("abc")]
+        self.made, self.version = 0, "v1"
 
     def teardown(self):
         self.project.close()
@@ -121,7 +191,8 @@ class StoreMachine(RuleBasedStateMachine):
     def add(self):
         self.made += 1
         self.ids.append(str(self.made))
-        add_records(self.project, "text", [Record("", f"text {self.made}", self.ids[-1])])
+        text = samples.tickets(1, seed=self.made)[0][0]
+        add_records(self.project, "text", [Record("", text, self.ids[-1])])
 
     @precondition(lambda self: self.ids)
     @rule(who=annotators, data=st.data())
@@ -163,20 +234,46 @@ class StoreMachine(RuleBasedStateMachine):
         self.opinions = [opinion for opinion in self.opinions if opinion[0] != item]
 
     @rule()
+    def refit(self):
+        outcome = refit(self.served)
+        model, self.version = self.served.current(), outcome.model_version
+        latest = {item: label for item, _, label in self.opinions}
+        pool = [
+            item.id for page in items.pages(self.project) for item in page if item.split == "pool"
+        ]
+        fitted_on = model.provenance.training_labels + model.provenance.labels_left_out
+        assert (outcome.promoted, model.bundle.version) == (True, self.version)
+        assert fitted_on == sum(latest.get(item) is not None for item in pool)
+        assert model.bundle.manifest.classes == (sorted(self.names) if model.bundle.head else [])
+        assert not status(self.project).refit_pending
+        assert refit(self.served) == outcome
+
+    @rule()
     def restart(self):
         self.project.close()
         self.project = Project(self.project.folder)
+        self.served = ServedModel(self.project)
 
     @invariant()
     def agrees(self):
         latest = dict.fromkeys(self.ids) | {item: label for item, _, label in self.opinions}
         assert current(self.project) == latest
         found = status(self.project)
-        assert sorted(found.classes) == sorted(self.names)
+        assert (sorted(found.classes), found.model_version) == (sorted(self.names), self.version)
         assert found.disputed == sum(len(set(self.standing(i).values())) > 1 for i in self.ids)
 
 
-TestStoreAgainstAModel = StoreMachine.TestCase
-TestStoreAgainstAModel.settings = settings(
-    max_examples=15, stateful_step_count=40, derandomize=True, deadline=None, database=None
-)
+def test_the_store_agrees_with_a_simple_model(
+    small_template, either_database, request, monkeypatch
+):
+    def place_store(folder):
+        if either_database == "postgres":
+            monkeypatch.setenv(
+                URL_VARIABLE, url := request.getfixturevalue("cluster").new_database()
+            )
+            move_to_postgres(folder, url)
+
+    run_state_machine_as_test(
+        seed(0)(lambda: StoreMachine(small_template, place_store)),
+        settings=settings(max_examples=10, stateful_step_count=40, deadline=None, database=None),
+    )

@@ -1,6 +1,7 @@
 """The reserved share and the audit order."""
 
 from collections import Counter, defaultdict
+from contextlib import closing
 
 import pytest
 from scipy.stats import chisquare
@@ -14,8 +15,9 @@ from fewlabel_store.status import status
 
 
 @pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path, create=True)
+def project(tmp_path, either_database):
+    with closing(Project(tmp_path, create=True)) as project:
+        yield project
 
 
 def add(project, numbers, split=None, **fields):

@@ -73,6 +73,7 @@ def publish(candidate: Candidate, encoder_files: list[Path], served: Model | Non
         provenance=candidate.provenance.model_dump(mode="json"),
     )
     head = learned.head if learned else None
+    project.confirm_lock(versions.LOCK)  # A fit is long enough to lose it.
     write_bundle(project.versions / name, manifest, encoder_files, head, candidate.reference)
     state = replace(state, promoted=verdict.promote, reason=verdict.reason)
     if verdict.promote:

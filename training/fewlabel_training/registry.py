@@ -117,6 +117,7 @@ def forget_unused_vectors(project: Project, keep: set[str]) -> None:
     """Remove the vectors of encoders that are in no version and not in `keep`."""
     with suppress(Busy), project.lock(versions.LOCK, wait=False):
         used = keep | {manifest.encoder_version for manifest in _manifests(project).values()}
+        project.confirm_lock(versions.LOCK)
         for path in project.vectors.glob("[!.]*"):
             if path.name.partition(".")[0] not in used:
                 remove(path)

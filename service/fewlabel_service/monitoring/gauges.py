@@ -8,10 +8,11 @@ from prometheus_client import Metric
 
 from fewlabel_models.bundle import Bundle
 from fewlabel_models.drift.reference import estimated_accuracy
+from fewlabel_models.errors import Conflict, Unavailable
 from fewlabel_service.monitoring.traffic import DriftReport
 from fewlabel_store import captured
-from fewlabel_store.labels import pseudo_label_reviews
 from fewlabel_store.project import Project
+from fewlabel_store.reviews import pseudo_label_reviews
 from fewlabel_store.status import status
 from fewlabel_training.provenance import PoolFigures, Provenance
 
@@ -33,7 +34,18 @@ def model_and_traffic(bundle: Bundle, records: np.ndarray, report: DriftReport) 
     yield _single("validation_accuracy", "Accuracy on the validation labels", accuracy)
 
 
-def labeling(project: Project) -> Iterator[Metric]:
+def store(project: Project | None) -> list[Metric]:
+    """While the database is away its metrics are absent: a zero would read as a counter reset."""
+    if project is None:
+        return list(_reviews(None))
+    try:
+        found = [*_reviews(project), *_labeling(project)]
+    except (Unavailable, Conflict):
+        found = []
+    return [*found, _single("database_up", "1 while the project's database answers", bool(found))]
+
+
+def _labeling(project: Project) -> Iterator[Metric]:
     found = status(project)
     yield _single("items", "Items in the project", found.items)
     by_use = {use: getattr(found, f"{use}_labels") for use in ("training", "validation", "test")}
@@ -45,7 +57,7 @@ def labeling(project: Project) -> Iterator[Metric]:
     yield _single("rollback_held", "1 while a rollback holds the version", found.rollback_held)
 
 
-def reviews(project: Project | None) -> Iterator[Metric]:
+def _reviews(project: Project | None) -> Iterator[Metric]:
     counts = pseudo_label_reviews(project) if project else {}
     for name, meaning, selections in (
         ("reviews", "Pseudo-labels that a person then labeled", {how for how, _ in counts}),

@@ -26,8 +26,7 @@ class _Scrape:
         return [
             *runtime.instruments.collect(),
             *gauges.model_and_traffic(bundle, recent.scores, report),
-            *gauges.reviews(project),
-            *(gauges.labeling(project) if project else ()),
+            *gauges.store(project),
         ]
 
 

@@ -1,4 +1,4 @@
-"""Runs the steps inside the transaction that `Database.migrate` opened."""
+"""Runs the steps inside the transaction that `database.upgrade` was given."""
 
 from alembic import context
 
