@@ -24,7 +24,7 @@ from fewlabel_store import versions
 from fewlabel_store.project import Project
 
 KEY_FILE = "api-key"
-_DRAIN_SECONDS = 20
+DRAIN_SECONDS = 20
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -64,7 +64,7 @@ def serve(settings: ServiceSettings, listener: socket.socket, say: Callable[[str
         proxy_headers=False,
         server_header=False,
         timeout_keep_alive=75,
-        timeout_graceful_shutdown=_DRAIN_SECONDS,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
         timeout_worker_healthcheck=15,
     )
     with tempfile.TemporaryDirectory(prefix="fewlabel-") as scratch:

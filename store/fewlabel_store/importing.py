@@ -14,7 +14,7 @@ from fewlabel_models.errors import InvalidInput
 from fewlabel_models.inputs import Input, Kind
 from fewlabel_store import labels, reserve
 from fewlabel_store.classes import ClassList, tidy
-from fewlabel_store.database import ask_for_refit, facts, is_postgres, set_facts, where_in
+from fewlabel_store.database import ask_for_refit, batches, facts, is_postgres, set_facts, where_in
 from fewlabel_store.project import Project
 from fewlabel_store.schema import RESERVED, Split, items
 from fewlabel_store.sources.records import Record
@@ -278,17 +278,18 @@ class _Batch:
 
     def _declare_split(self) -> None:
         """Move the sample into its split, with every copy and group mate that is stored."""
-        related: sa.ColumnElement[bool] = items.c.hash.in_(
-            {item["hash"] for item in self.to_reserve}
-        )
-        related |= items.c.group_key.in_({item["group_key"] for item in self.to_reserve} - {None})
-        related &= ~items.c.declared & (items.c.split != "pretrain")
+        related: dict[int, str] = {}
+        query = sa.select(*items.c["row", "split", "declared"])
+        for key in ("hash", "group_key"):
+            wanted = {item[key] for item in self.to_reserve} - {None}
+            for row, split, declared in where_in(self.connection, query, items.c[key], wanted):
+                if not declared and split != "pretrain":
+                    related[row] = split
         first_new = self.new[0]["row"] if self.new else self.next_row
-        were_fitted = related & (items.c.split == "pool") & (items.c.row < first_new)
-        recalled = self.connection.scalars(sa.select(sa.func.count()).where(were_fitted)).one()
-        self.connection.execute(
-            sa.update(items).where(related).values(split=self.split, declared=True)
-        )
+        recalled = sum(split == "pool" and row < first_new for row, split in related.items())
+        for rows in batches(related, 5000):
+            moved = sa.update(items).where(items.c.row.in_(rows))
+            self.connection.execute(moved.values(split=self.split, declared=True))
         sample = [item["row"] for item in self.to_reserve if item["answered"]]
         self.connection.execute(
             sa.update(items).where(items.c.row.in_(sample)).values(reached=True)

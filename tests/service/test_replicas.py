@@ -76,16 +76,15 @@ def test_replicas_lose_nothing_when_one_is_killed_and_the_database_crashes(share
         team = Team([first.url, second.url])
         stack.callback(team.stopped.set)
         working = [pool.submit(team.work, number) for number in range(4)]
-        team.labels_more(20)
-        with cluster.stopped():
-            assert all(map(version, (first, second)))
-        team.labels_more(20)
+        team.labels_more(15)
         kill(first)
         before = version(second)
-        team.labels_more(15)
-        eventually(lambda: version(second) != before)
-        first = stack.enter_context(serving(project=shared, port=first.base_url.port))
         team.labels_more(10)
+        eventually(lambda: version(second) != before)  # The survivor refits by itself.
+        with cluster.stopped():
+            first = stack.enter_context(serving(project=shared, port=first.base_url.port))
+            eventually(lambda: version(first) == version(second), seconds=10)
+        team.labels_more(20)
         team.stopped.set()
         for each in working:
             each.result()

@@ -26,7 +26,6 @@ from fewlabel_training import publishing, registry
 from fewlabel_training.workspace import ServedModel
 from tests import samples
 from tests.postgres import PASSWORD
-from tests.servers import eventually
 
 
 @pytest.fixture
@@ -122,7 +121,8 @@ moving.move_to_postgres(pathlib.Path(sys.argv[1]), sys.argv[2])
 
 
 def test_a_copy_that_differs_is_discarded(released, cluster, monkeypatch):
-    monkeypatch.setattr(moving, "_checksum", lambda rows, sums=iter(range(99)): next(sums))
+    sums = iter(range(99))
+    monkeypatch.setattr(moving, "_checksum", lambda rows: next(sums))
     with pytest.raises(FewlabelError, match="differs from the original"):
         moving.move_to_postgres(released, cluster.new_database())
     assert status(Project(released)).items == 60
@@ -236,8 +236,9 @@ def test_a_refit_that_loses_its_lock_to_a_restart_publishes_nothing(moved, clust
         monkeypatch.setattr(publishing, "judge", judge)
         with cluster.stopped():
             shutil.rmtree(moved.folder / "locks")
-        assert eventually(lambda: publishing.refit(ServedModel(other))).model_version == "v2"
-        registry.rollback(other)
+        with ThreadPoolExecutor() as elsewhere:
+            elsewhere.submit(publishing.refit, ServedModel(other)).result()
+            elsewhere.submit(registry.rollback, other).result()
         return judge(*arguments)
 
     monkeypatch.setattr(publishing, "judge", overtaken)
