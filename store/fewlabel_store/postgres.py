@@ -35,6 +35,7 @@ class Postgres(Database):
     def __init__(self, url: str, pairing: str) -> None:
         link = Link(url)
         self.name, self._pairing = link.name, pairing
+        self._unused = f"{pairing} unused"  # Until its first use, a repeated move may refill it.
         self.engine = sa.create_engine(
             "postgresql+psycopg://",
             isolation_level="AUTOCOMMIT",  # `_begun` says BEGIN itself.
@@ -84,14 +85,14 @@ class Postgres(Database):
                     f"The database {self.name} cannot hold every text. "
                     "Create one with `createdb --encoding UTF8 --template template0`."
                 )
-            if _pairing_in(connection) not in (None, self._pairing):
+            if _pairing_in(connection) not in (None, self._unused):
                 raise Conflict(
                     f"The database {self.name} is not empty, and a project needs its own. Name a "
                     "new one in FEWLABEL_DATABASE_URL, or its project's folder with --project."
                 )
             upgrade(connection)
             yield connection
-            set_facts(connection, pairing=self._pairing)
+            set_facts(connection, pairing=self._unused)
             for table in (schema.classes, schema.labels):  # Copied rows bring their own ids.
                 sequence = sa.func.pg_get_serial_sequence(table.name, "id")
                 highest = sa.func.max(table.c.id)
@@ -109,16 +110,18 @@ class Postgres(Database):
     def _check(self, connection: sa.Connection) -> None:
         with _begun(connection, _READ):
             found = _pairing_in(connection)
-            if found != self._pairing:
+            if found not in (self._pairing, self._unused):
                 state = "is empty" if found is None else "belongs to another project"
                 raise Conflict(
                     f"The database {self.name} {state}, and this folder's store is elsewhere. "
                     "Correct FEWLABEL_DATABASE_URL or --project, or restore a backup."
                 )
             current = is_current(connection)
-        if not current:
+        if not current or found == self._unused:
             with _begun(connection, _WRITE):
-                upgrade(connection)
+                if not current:
+                    upgrade(connection)
+                set_facts(connection, pairing=self._pairing)
 
     @contextmanager
     def _connection(self) -> Iterator[sa.Connection]:

@@ -80,6 +80,9 @@ def test_one_more_item_costs_the_same_in_a_pool_twenty_times_the_size(tmp_path, 
         add_records(
             project, "text", [Record("", f"{size} {n}", group=f"{size} {n}") for n in range(size)]
         )
+        if project.database.engine.name == "postgresql":
+            with project.database.engine.connect() as connection:
+                connection.exec_driver_sql("VACUUM ANALYZE items")  # As autovacuum soon would.
         start = project.facts().next_row
         drawn = next(n for n in range(10**6) if reserve.draw(0, f"{size}:{n}")[0] < 1e-4)
         with counting_work(project) as work:

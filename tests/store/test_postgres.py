@@ -1,11 +1,12 @@
 """Pairing a folder with a database, moving a project over, and locks that replicas share."""
 
+import os
 import shutil
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 import pytest
@@ -120,6 +121,18 @@ moving.move_to_postgres(pathlib.Path(sys.argv[1]), sys.argv[2])
     assert not list(released.glob(f"{PARTIAL}*"))
 
 
+def test_a_copy_taken_after_a_failed_move_cannot_overwrite_the_live_database(
+    released, postgres_url, tmp_path
+):
+    with pytest.raises(Unavailable, match="authentication failed"):
+        moving.move_to_postgres(released, postgres_url.replace(PASSWORD, "wrong"))
+    copy = shutil.copytree(released, tmp_path / "copy")
+    moving.move_to_postgres(released, postgres_url)
+    labels.record(Project(released), [Answer("t40", "login")], "ann")
+    with pytest.raises(Conflict, match="is not empty"):
+        moving.move_to_postgres(copy, postgres_url)
+
+
 def test_a_copy_that_differs_is_discarded(released, cluster, monkeypatch):
     sums = iter(range(99))
     monkeypatch.setattr(moving, "_checksum", lambda rows: next(sums))
@@ -178,6 +191,15 @@ def test_scratch_projects_stay_out_of_the_database(postgres_url, tiny_text_backb
     assert cli("add", data, "--json").json["added"] == 30  # It needs an empty database.
 
 
+def test_the_demos_server_does_not_inherit_the_database(monkeypatch, cli):
+    def stop_early(*_):
+        raise Conflict(f"The workers would see {os.environ.get(URL_VARIABLE)}.")
+
+    monkeypatch.setenv(URL_VARIABLE, "postgresql:///unused")
+    monkeypatch.setattr(demo, "run_demo", stop_early)
+    assert "would see None" in cli("demo", "--no-serve").err
+
+
 def test_a_value_that_postgres_cannot_hold_costs_only_its_own_row(moved):
     wide = "".join(chr(0x20000 + 37 * n) for n in range(900))
     records = [Record("", "a", wide), Record("", "b", metadata={"x\0": 1}), Record("", "c")]
@@ -202,6 +224,21 @@ def test_a_read_sees_one_moment_and_holds_up_no_writer(moved):
 def test_a_slow_statement_is_not_taken_for_an_outage(moved):
     with moved.database.read() as connection:
         assert connection.scalar(sa.text("SELECT 1 FROM pg_sleep(2.5)")) == 1
+
+
+def test_a_write_under_way_gives_up_on_a_frozen_server_and_stores_nothing(moved, cluster):
+    before = contents(moved.folder)
+    events = [labels.event(row, "skip", "ann", labels.DIRECT) for row in (40, 41)]
+    with ExitStack() as outage:
+
+        def write():
+            with moved.database.write() as connection:
+                outage.enter_context(cluster.frozen())
+                connection.execute(sa.insert(schema.labels), events)
+
+        with pytest.raises(Unavailable, match="cannot be used"):
+            write()
+    assert contents(moved.folder) == before
 
 
 def test_a_replica_whose_clock_is_ahead_respects_leases(moved, monkeypatch):
