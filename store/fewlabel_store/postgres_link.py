@@ -3,11 +3,11 @@
 import re
 import threading
 import time
-from collections.abc import Generator
 from contextlib import suppress
 from typing import Any
 
 import psycopg
+from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 from psycopg.errors import ConnectionTimeout
 from psycopg.pq import TransactionStatus
@@ -31,7 +31,7 @@ class Link:
     """One server. While it hangs, one caller at a time waits to find out; the rest fail at once."""
 
     def __init__(self, url: str) -> None:
-        self._parameters = _DEFAULTS | _parsed(url) | {"client_encoding": "utf8"}
+        self._parameters: dict[str, Any] = _DEFAULTS | _parsed(url) | {"client_encoding": "utf8"}
         given = self._parameters.get
         place = ":".join(str(given(part)) for part in ("host", "port") if given(part))
         self.name = f"{place}/{given('dbname', '')}"
@@ -71,14 +71,14 @@ class _Watched(psycopg.Connection):
 
     link: Link
 
-    def wait(self, gen: Generator, *arguments: Any, **options: Any) -> Any:
+    def wait(self, gen: PQGen[Any], *arguments: Any, **options: Any) -> Any:
         try:
             return super().wait(self._impatient(gen), *arguments, **options)
         except TimeoutError:
             self.close()
             raise psycopg.OperationalError("it stopped answering") from None
 
-    def _impatient(self, exchange: Generator) -> Generator:
+    def _impatient(self, exchange: PQGen[Any]) -> PQGen[Any]:
         """Outside a transaction come only pings and BEGIN, which a live server answers at once.
 
         Inside one, a statement may take long, provided that the server still greets newcomers.
