@@ -25,7 +25,7 @@ from fewlabel_training.embedding import chunks_of
 from fewlabel_training.workspace import SEARCHABLE
 
 _TICK_SECONDS = 0.5
-_RETRY_SECONDS = 10
+_RETRY_SECONDS = 3
 _CAPTURE_SECONDS = 3
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from fewlabel_models.neighbours import nearest
 from fewlabel_service.shared_results import shared
 from fewlabel_store import items
-from fewlabel_store.classes import current_names
+from fewlabel_store.classes import model_names
 from fewlabel_store.items import Item
 from fewlabel_store.snapshot import snapshot
 from fewlabel_training.workspace import Model
@@ -51,7 +51,7 @@ def pool_map(model: Model) -> list[Point]:
 
     predicted: list[str | None] = [None] * len(rows)
     if model.bundle.head is not None:
-        names = current_names(project, model.bundle.manifest.classes)
+        names = model_names(project, model.bundle.manifest)
         predicted = [names[at] for at in model.bundle.classify(file.read(rows)).top]
     found = items.describe(project, rows)
     return [

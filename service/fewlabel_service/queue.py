@@ -8,7 +8,7 @@ import numpy as np
 from fewlabel_models.acquisition import Situation, select
 from fewlabel_models.head import LinearHead
 from fewlabel_store import items, leases
-from fewlabel_store.classes import current_names
+from fewlabel_store.classes import model_names
 from fewlabel_store.items import Item
 from fewlabel_store.labels import skipped_by
 from fewlabel_store.snapshot import snapshot
@@ -152,7 +152,7 @@ class _Picker:
         bundle = self.model.bundle
         if bundle.head is None:
             return None
-        names = current_names(self.model.workspace.project, bundle.manifest.classes)
+        names = model_names(self.model.workspace.project, bundle.manifest)
         column = {name: at for at, name in enumerate(names)}
         at = np.array([column.get(name, -1) for name in self.known.classes], np.int64)
         return bundle.head.with_columns(at) if (at >= 0).sum() >= 2 else None

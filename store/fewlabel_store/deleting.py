@@ -6,6 +6,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from fewlabel_store.database import ask_for_refit, batches, where_in
+from fewlabel_store.index import VectorIndex
 from fewlabel_store.items import rows_by_id
 from fewlabel_store.project import PRETRAINING_FILE, Project
 from fewlabel_store.reviews import keep_counts
@@ -30,6 +31,7 @@ def delete_items(project: Project, ids: Sequence[str]) -> int:
         project.image_file(content_hash).unlink(missing_ok=True)
     for vectors in VectorFile.all_in(project):
         vectors.erase(np.array(rows, np.int64))
+        VectorIndex(vectors).erase_absent()
     # These quote items. `fewlabel report` makes another report.
     for path in [*project.reports.glob("*"), *project.encoders.glob(f"*/{PRETRAINING_FILE}")]:
         path.unlink(missing_ok=True)

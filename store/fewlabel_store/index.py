@@ -136,7 +136,8 @@ class VectorIndex:
         queries = self.file.read(own)
         # An item is its own nearest, which says nothing. Among equals, any will do.
         bars = self.file.nearest(queries, _TRIAL_K + 1, rows).similarities[:, -1] - 1e-5
-        for cells.nprobe in np.unique(np.geomspace(4, cells.nlist, 30).astype(int)).tolist():
+        for probes in np.unique(np.geomspace(4, cells.nlist, 30).round().astype(int)).tolist():
+            cells.nprobe = probes
             reached = [
                 np.sum(self.file.read(found[found >= 0]) @ query >= bar) - 1
                 for query, found, bar in zip(

@@ -20,18 +20,18 @@ from tests.tiny_backbones import text_backbone
 
 
 def test_the_pool_passes_through_the_backbone_once_even_if_interrupted(text_project, monkeypatch):
-    project, seen, embed = Project(text_project), [], Encoder.embed
+    project, seen, prepare = Project(text_project), [], Encoder.prepare
     new = [text for text, _ in samples.tickets(400, seed=3)]
     add_records(project, "text", [Record("", text) for text in new])
 
-    def counting(self, inputs):
-        if inputs[0] == new[300] and None not in seen:
+    def counting(self, text):
+        if text == new[300] and None not in seen:
             seen.append(None)
             raise KeyboardInterrupt
-        seen.extend(inputs)
-        return embed(self, inputs)
+        seen.append(text)
+        return prepare(self, text)
 
-    monkeypatch.setattr(Encoder, "embed", counting)
+    monkeypatch.setattr(Encoder, "prepare", counting)
     with pytest.raises(KeyboardInterrupt):
         train(project, next_settings(project, {}))
     assert versions.serving(project).current == "v1"

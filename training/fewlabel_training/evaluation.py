@@ -11,7 +11,7 @@ from fewlabel_models.bundle import Bundle
 from fewlabel_models.errors import Conflict, InvalidInput
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_models.scores import Scores, score
-from fewlabel_store.classes import canonical_names, current_names
+from fewlabel_store.classes import canonical_names, current_names, model_names
 from fewlabel_store.importing import count_fitted_copies
 from fewlabel_store.project import Project
 from fewlabel_store.snapshot import test_labels
@@ -51,7 +51,7 @@ def evaluate_source(
         )
     classes = bundle.manifest.classes
     if project is not None:
-        classes, truth = current_names(project, classes), current_names(project, truth)
+        classes, truth = model_names(project, bundle.manifest), current_names(project, truth)
     truth = canonical_names(truth, classes)
     notes = []
     if left_out:
@@ -71,7 +71,7 @@ def score_rows(model: Model, labels: dict[int, str]) -> Scores | None:
     if not len(rows):
         return None
     found = model.bundle.classify(model.workspace.embedded.file.read(rows))
-    classes = current_names(model.workspace.project, model.bundle.manifest.classes)
+    classes = model_names(model.workspace.project, model.bundle.manifest)
     return score([labels[row] for row in rows], [classes[at] for at in found.top], found.confidence)
 
 

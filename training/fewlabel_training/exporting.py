@@ -8,7 +8,7 @@ import numpy as np
 
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_store import items, versions
-from fewlabel_store.classes import current_names
+from fewlabel_store.classes import model_names
 from fewlabel_store.project import Project
 from fewlabel_store.sinks import write_rows
 from fewlabel_training.workspace import Model, ServedModel
@@ -45,7 +45,7 @@ def pseudo_labels(model: Model, rows: np.ndarray) -> dict[int, tuple[str, float]
     rows = rows[file.has(rows)]
     if model.bundle.head is None or not len(rows):
         return {}
-    names = current_names(model.workspace.project, model.bundle.manifest.classes)
+    names = model_names(model.workspace.project, model.bundle.manifest)
     found = model.bundle.classify(file.read(rows))
     return {
         int(rows[at]): (names[found.top[at]], float(found.confidence[at]))

@@ -34,7 +34,9 @@ class Workspace:
         self.phrase_vector = lru_cache(maxsize=20_000)(self._embed_phrase)
 
     def embed_all(self, progress: Progress = SILENT, engine: Engine = LOCAL) -> None:
+        """Make every item searchable."""
         self.embedded.fill(items.rows_in(self.project, SEARCHABLE), progress, engine=engine)
+        self.update_index(progress)
 
     def update_index(self, progress: Progress = SILENT, *, wait: bool = True) -> None:
         if self.index.is_due():

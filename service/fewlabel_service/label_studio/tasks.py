@@ -13,7 +13,7 @@ from fewlabel_service.label_studio.config import Question, find_question
 from fewlabel_service.label_studio.images import Images
 from fewlabel_service.runtime import Runtime, logger
 from fewlabel_service.wire import from_wire
-from fewlabel_store.classes import canonical_names, current_names
+from fewlabel_store.classes import canonical_names, current_names, model_names
 from fewlabel_store.recognizing import recognize
 from fewlabel_store.sources.records import label_text
 from fewlabel_training.workspace import Model
@@ -80,7 +80,8 @@ def _choices(question: Question, classes: list[str], model: Model | None) -> lis
     def today(names: Sequence[str]) -> list[str]:
         return current_names(model.workspace.project, names) if model else list(names)
 
-    classes = today(classes)
+    if model:
+        classes = model_names(model.workspace.project, model.bundle.manifest)
     if not question.choices:
         return list(classes)
     shown = canonical_names(today(list(question.choices.values())), classes)

@@ -23,7 +23,7 @@ from fewlabel_store.snapshot import snapshot
 from fewlabel_training.embedding import EmbeddedItems, chunks_of
 from fewlabel_training.encoders.adapter import train_adapter
 from fewlabel_training.encoders.backbones import default_backbone, export_backbone
-from fewlabel_training.encoders.export import attach_adapter
+from fewlabel_training.encoders.export import EDITION, attach_adapter
 from fewlabel_training.encoders.fine_tuning import fine_tune
 from fewlabel_training.encoders.pretraining import PretrainResult, pretrain
 from fewlabel_training.encoders.ranks import Ranks
@@ -112,7 +112,7 @@ class _Builder:
         self.progress.note(f"Backbone: {backbone}")
         files = sorted(Path(backbone).rglob("*")) if Path(backbone).is_dir() else []
         stamps = [(path.name, path.stat().st_mtime_ns) for path in files if path.is_file()]
-        folder = self._folder(backbone, stamps, settings.precision, settings.image_size)
+        folder = self._folder(backbone, stamps, settings.precision, settings.image_size, EDITION)
         if not folder.exists():
             with staged(folder) as draft:
                 export_backbone(

@@ -50,6 +50,8 @@ from fewlabel_training.encoders.smoothing import smooth_activations
 from fewlabel_training.encoders.tracing import OUTPUT_NAME, trace_quickly, trace_thoroughly
 from fewlabel_training.encoders.wiring import Wiring
 
+EDITION = 2
+"""Raise it when exports improve, so that `train` does not reuse a project's earlier one."""
 PARITY_SAMPLES = 3
 MAX_GRAPH_BYTES = 2_100_000_000
 """One ONNX file holds at most 2 GiB."""

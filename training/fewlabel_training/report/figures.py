@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from fewlabel_models.learning import LearnSummary
 from fewlabel_models.scores import Scores
 from fewlabel_store import items
-from fewlabel_store.classes import current_names
+from fewlabel_store.classes import model_names
 from fewlabel_store.project import Project
 from fewlabel_training.evaluation import score_rows
 from fewlabel_training.fitting import Material, gather
@@ -107,7 +107,7 @@ def _class_counts(model: Model, material: Material) -> list[ClassCounts]:
         name: ClassCounts(name=name, genuine_labels=count, predicted=0, accepted=0)
         for name, count in zip(names, genuine, strict=True)
     }
-    today = current_names(model.workspace.project, model.bundle.manifest.classes)
+    today = model_names(model.workspace.project, model.bundle.manifest)
     for at, name in enumerate(today):
         if pool and name in counts:
             counts[name].predicted += pool.predicted_per_class[at]
