@@ -26,7 +26,7 @@ from sklearn.metrics import accuracy_score, f1_score
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 
 METHODS = ("random", "MaxHerding", "TypiClust", "DropQuery", "SelfTraining", "LabelSpreading")
-_HERDING_SAMPLE = 3000  # MaxHerding builds a square kernel matrix over its candidates.
+HERDING_SAMPLE = 3000  # MaxHerding builds a square kernel matrix over its candidates.
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +88,7 @@ def choose(method: str, task: Task, budget: int, names: bool) -> np.ndarray:
     if method == "MaxHerding":
         # The paper's kernel width. The default, 1 / dimensions, is nearly flat on unit vectors.
         herding = MaxHerding(metric_dict={"gamma": 1.0}, **common)
-        sample = shuffled[:_HERDING_SAMPLE]
+        sample = shuffled[:HERDING_SAMPLE]
         # It never reads a label's value, so one long batch equals many rounds.
         return sample[herding.query(task.x_train[sample], np.full(len(sample), -1), None, budget)]
     if method == "TypiClust":

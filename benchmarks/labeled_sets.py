@@ -13,7 +13,6 @@ import onnx
 
 from fewlabel_models.bundle import Bundle
 from fewlabel_models.class_names import name_phrase
-from fewlabel_models.cores import usable_cores
 from fewlabel_models.encoder import GRAPH_FILE, Encoder
 from fewlabel_models.inputs import Input
 from fewlabel_models.preprocessing import INPUT_NAME
@@ -67,9 +66,7 @@ def prepare(data: Path, work: Path, name: str) -> Path:
             np.array(find_rows(project, train.ids))
         ),
         "y_train": train.labels,
-        "x_test": np.vstack(
-            list(in_parallel(backbone.embed, batches(test.inputs, 32), usable_cores()))
-        ),
+        "x_test": np.vstack(list(in_parallel(backbone.embed, batches(test.inputs, 32)))),
         "y_test": test.labels,
     }
     if backbone.spec.kind == "text":

@@ -23,14 +23,15 @@ class Load:
         return self.requests / self.seconds
 
 
-def load(url: str, bodies: Iterable[object], *, clients: int, seconds: int) -> Load:
-    """`clients` connections, each sending its next body as soon as the last is answered."""
+def load(url: str, bodies: Iterable[object], *, clients: int, count: int) -> Load:
+    """`count` requests. Each client sends its next as soon as its last is answered."""
     with tempfile.NamedTemporaryFile("w") as file:
         file.writelines(json.dumps(body) + "\n" for body in bodies)
         file.flush()
-        options = ["-t1", f"-c{clients}", f"-d{seconds}s", "--timeout", "120s", "-s", str(_SCRIPT)]
-        printed = subprocess.check_output(["wrk", *options, url, "--", file.name], text=True)
+        options = ["-t1", f"-c{clients}", "-d300s", "--timeout", "120s", "-s", str(_SCRIPT)]
+        command = ["wrk", *options, url, "--", file.name, str(count)]
+        printed = subprocess.check_output(command, text=True)
     result = Load(**json.loads(printed.splitlines()[-1]))
-    if result.failed or not result.requests:
-        raise RuntimeError(f"{result.failed} of {result.requests} requests to {url} failed.")
+    if result.failed or result.requests < count:
+        raise RuntimeError(f"Of {count} requests to {url}, not all succeeded: {result}.")
     return result

@@ -1,15 +1,32 @@
--- wrk script: POST each line of a file in turn as a JSON body, then print the figures as JSON.
-local requests, at = {}, 0
+-- wrk script: POST the lines of a file in turn as JSON bodies, until `wanted` have been answered.
+-- No request is left running at the end, to go uncounted or to slow whoever is measured next.
+local ffi = require("ffi")
+ffi.cdef("int getpid(void); int kill(int, int);")
+local requests, at, wanted, sent, answered = {}, 0, 0, 0, 0
 
 function init(args)
   for body in io.lines(args[1]) do
     requests[#requests + 1] = wrk.format("POST", nil, {["Content-Type"] = "application/json"}, body)
   end
+  wanted = tonumber(args[2])
+end
+
+function delay()
+  sent = sent + 1
+  return sent > wanted and 1e9 or 0
 end
 
 function request()
   at = at % #requests + 1
   return requests[at]
+end
+
+function response()
+  answered = answered + 1
+  if answered == wanted then
+    wrk.thread:stop()
+    ffi.C.kill(ffi.C.getpid(), 2)
+  end
 end
 
 function done(summary, latency)

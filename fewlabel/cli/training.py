@@ -24,7 +24,7 @@ def train(
     ] = None,
     seed: int | None = None,
     minutes: Annotated[
-        float | None, Option(help="Time for pretraining or fine-tuning the encoder.")
+        float | None, Option(help="Time for pretraining, fine-tuning or distilling.")
     ] = None,
     steps: Annotated[int | None, Option(help="The same, in batches: exactly repeatable.")] = None,
     image_size: Annotated[int | None, Option(help="The side that images are read at.")] = None,
@@ -50,6 +50,9 @@ def train(
     fine_tune: Annotated[
         bool, Option("--fine-tune", help="Also train end to end; kept only if it wins.")
     ] = False,
+    distill: Annotated[
+        bool | None, Option(help="Serve a much smaller student of the backbone.")
+    ] = None,
     consistency: Annotated[
         float | None, Option(help="When fine-tuning: the weight of agreement between views.")
     ] = None,
@@ -100,7 +103,12 @@ def _lead(
         say(f"Validation accuracy: {scores.accuracy:.1%} ({low:.1%} to {high:.1%}).")
     for note in report.notes:
         say(note)
-    result = {"encoder_version": report.encoder_version, "backbone": report.backbone}
+    result: dict[str, Any] = {
+        "encoder_version": report.encoder_version,
+        "backbone": report.backbone,
+    }
+    if report.distillation:
+        result |= {"distillation": report.distillation.model_dump()}
     text = f"Model {outcome.model_version} is current. {outcome.reason}\nReport: {page}"
     show(asdict(outcome) | result | {"report": str(page)}, text, as_json)
 
@@ -123,6 +131,10 @@ def _nested(flags: dict[str, Any]) -> dict[str, Any]:
         given["fine_tune"] = run | among("consistency")
     elif "consistency" in flags:
         raise InvalidInput("--consistency applies while fine-tuning. Add --fine-tune.")
+    elif flags.get("distill"):
+        given["distill"] = run
     else:
         given["pretrain"] |= run
+    if "distill" in flags:
+        given["distill"] = given.get("distill", {}) if flags["distill"] else None
     return given

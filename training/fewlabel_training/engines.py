@@ -76,15 +76,18 @@ class Threads:
         return in_parallel(
             lambda chunk: (chunk[0], encode(encoder, chunk[1])),
             chunks,
-            self.count or usable_cores(),
+            self.count,
         )
 
 
 LOCAL = Threads()
 
 
-def in_parallel(work: Callable[[A], B], chunks: Iterable[A], threads: int) -> Iterator[B]:
-    """`map` on threads, in order, reading only a little ahead."""
+def in_parallel(
+    work: Callable[[A], B], chunks: Iterable[A], threads: int | None = None
+) -> Iterator[B]:
+    """`map` on threads, one for each core by default: in order, reading only a little ahead."""
+    threads = threads or usable_cores()
     with ThreadPoolExecutor(threads) as executor:
         running: deque[Future[B]] = deque()
         for chunk in chunks:

@@ -33,11 +33,16 @@ _OBJECTIVES: dict[Kind, tuple[ObjectiveName, ...]] = {
 }
 
 
-class RunSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
-    """What pretraining and fine-tuning share. Unset values follow from the data."""
+class BudgetSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    """With neither limit, the number of steps follows from the data."""
 
     minutes: PositiveFloat | None = Field(None, description="Stop training after this long")
     steps: PositiveInt | None = Field(None, description="Stop training after this many batches")
+
+
+class RunSettings(BudgetSettings, frozen=True):
+    """What pretraining and fine-tuning share. Unset values follow from the data."""
+
     learning_rate: PositiveFloat | None = None
     views: tuple[str, ...] | None = Field(
         None, min_length=1, description="Transformations that keep the label"

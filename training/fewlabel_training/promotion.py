@@ -37,6 +37,10 @@ class Contest:
         wins, losses = int((self.new & ~self.old).sum()), int((self.old & ~self.new).sum())
         return float(bdtr(wins, wins + losses, 0.5))
 
+    @property
+    def encoder_is_worse(self) -> bool:
+        return self.p_worse < _ENCODER_LEVEL
+
     def __str__(self) -> str:
         scores = f"{self.new.mean():.1%} against {self.old.mean():.1%}"
         return f"{scores} on {len(self.new)} {self.basis}"
@@ -66,7 +70,7 @@ def judge(candidate: Candidate, served: Model | None) -> Verdict:
         return Verdict(True, f"{fitted}; too few labels to compare the encoder with the last one.")
     if provenance.origin.settings.fine_tune and contest.new.sum() <= contest.old.sum():
         return Verdict(False, f"Fine-tuning did not win ({contest}), so {kept}.")
-    if contest.p_worse < _ENCODER_LEVEL:
+    if contest.encoder_is_worse:
         return Verdict(False, f"The new encoder is worse ({contest}), so {kept}.")
     return Verdict(True, f"{fitted}; the new encoder scores {contest}.")
 

@@ -9,12 +9,29 @@ from fewlabel_models.manifest import Manifest
 from fewlabel_training.settings import TrainSettings
 
 
+class Distillation(BaseModel, frozen=True):
+    """A student beside the full model: on `compared` reserved items, and on one core."""
+
+    compared: int
+    agreement: float | None  # None without a classifier, or with too few items to compare on.
+    student_per_second: float
+    full_per_second: float
+
+    def __str__(self) -> str:
+        speed = f"The student embeds {self.student_per_second / self.full_per_second:.0f}x as fast"
+        if self.agreement is None:
+            return f"{speed}; its agreement with the full model is unmeasured."
+        share = f"{self.agreement:.1%} of {self.compared} reserved items"
+        return f"{speed}, and agrees with the full model on {share}."
+
+
 class EncoderOrigin(BaseModel, frozen=True):
     settings: TrainSettings
     inputs: int  # How many items shaped its weights.
     near_copies: int  # How many were left out for copying a reserved item.
     recalled: int  # The store's count of items moved into the reserve, when it was trained.
     warnings: list[str] = []
+    distillation: Distillation | None = None
 
     def caveats(self, recalled_now: int) -> list[str]:
         """What a score on reserved items must be quoted with."""

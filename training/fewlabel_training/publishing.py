@@ -54,12 +54,20 @@ def _fit_and_publish(model: Model) -> Outcome:
     return publish(candidate, model.bundle.encoder_files, model)
 
 
-def publish(candidate: Candidate, encoder_files: list[Path], served: Model | None) -> Outcome:
-    """Store the candidate and serve it if it passes. The caller holds `versions.LOCK`."""
+def publish(
+    candidate: Candidate,
+    encoder_files: list[Path],
+    served: Model | None,
+    verdict: Verdict | None = None,
+) -> Outcome:
+    """Store the candidate, and serve it if it passes, or if a given `verdict` says so.
+
+    The caller holds `versions.LOCK`.
+    """
     workspace, learned = candidate.material.workspace, candidate.learned
     project = workspace.project
     state, name = versions.serving(project), versions.next_name(project)
-    verdict = judge(candidate, served)
+    verdict = verdict or judge(candidate, served)
     if state.held:
         held = f"A rollback holds {state.current}. Lift it with `fewlabel models resume`."
         verdict = Verdict(False, held)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, NonNegativeInt
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.inputs import Kind
 from fewlabel_models.learning import LearnSettings
-from fewlabel_training.pretrain_settings import FineTuneSettings, PretrainSettings
+from fewlabel_training.pretrain_settings import BudgetSettings, FineTuneSettings, PretrainSettings
 
 NO_BACKBONE = "none"
 
@@ -22,6 +22,7 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
     seed: NonNegativeInt = 0
     pretrain: PretrainSettings = PretrainSettings()
     fine_tune: FineTuneSettings | None = None
+    distill: BudgetSettings | None = None
     learn: LearnSettings = LearnSettings()
 
     def updated(self, given: dict[str, Any]) -> "TrainSettings":
@@ -50,6 +51,11 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
         """Refuse pairings that make no sense, before any time is spent."""
         if self.fine_tune:
             self.fine_tune.check(kind)
+        if self.distill and (self.fine_tune or self.from_scratch(kind)):
+            raise InvalidInput(
+                "--distill needs a pretrained backbone as its teacher, and no --fine-tune. "
+                "Pass --no-distill, or leave out the other option."
+            )
         if self.image_size and kind != "image":
             raise InvalidInput(f"--image-size does not apply to {kind}s. Leave it out.")
         if self.from_scratch(kind):
@@ -67,6 +73,6 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
 
 def _merged(base: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
     return base | {
-        name: _merged(base.get(name, {}), value) if isinstance(value, dict) else value
+        name: _merged(base.get(name) or {}, value) if isinstance(value, dict) else value
         for name, value in given.items()
     }

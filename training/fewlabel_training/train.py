@@ -1,5 +1,6 @@
 """`fewlabel train`: an encoder, a head and a report, published as a new model version."""
 
+from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -12,12 +13,13 @@ from fewlabel_store.project import Project
 from fewlabel_store.snapshot import snapshot
 from fewlabel_training.engines import LOCAL, Engine
 from fewlabel_training.fitting import fit
-from fewlabel_training.promotion import MIN_LABELS
+from fewlabel_training.promotion import MIN_LABELS, Verdict
 from fewlabel_training.provenance import Provenance
 from fewlabel_training.publishing import Outcome, publish, refit
 from fewlabel_training.registry import forget_unused_vectors
 from fewlabel_training.report.figures import pretraining_file
 from fewlabel_training.settings import TrainSettings
+from fewlabel_training.students import compare, judge_student
 from fewlabel_training.workspace import Model, ServedModel, Workspace
 
 if TYPE_CHECKING:
@@ -42,7 +44,7 @@ def train(
     engine: Engine = LOCAL,
     ranks: "Ranks | None" = None,
 ) -> Outcome:
-    """With fine-tuning, the frozen encoder is trained first, as the one to beat.
+    """With fine-tuning or distilling, the plain encoder is trained first, to compare with.
 
     `engine` embeds the pool, and `ranks` share the pretraining. Neither is saved with the model.
     """
@@ -50,18 +52,22 @@ def train(
     runs = [settings]
     if settings.fine_tune:
         _require_labels_to_fine_tune(project)
-        runs.insert(0, settings.model_copy(update={"fine_tune": None}))
+    if settings.fine_tune or settings.distill:
+        runs.insert(0, settings.model_copy(update={"fine_tune": None, "distill": None}))
     if not all(map(find_spec, ("torch", "transformers", "onnxscript"))):
         raise Conflict('Training needs torch. In the fewlabel folder, run: pip install ".[train]"')
     from fewlabel_training.encoders.building import build_encoder
     from fewlabel_training.encoders.ranks import ALONE
 
     with project.lock("train", wait=False):
-        used = []
+        built = []
         for run in runs:
-            built = build_encoder(project, run, progress, engine, ranks or ALONE)
-            outcome = _publish(project, built, progress, engine)
-            used += [built.encoder, built.base]
+            built.append(build_encoder(project, run, progress, engine, ranks or ALONE))
+            if not settings.distill:
+                outcome = _publish(project, built[-1], progress, engine)
+        if settings.distill:
+            outcome = _publish_student(project, built[1], built[0], progress, engine)
+        used = [encoder for each in built for encoder in (each.encoder, each.base)]
         for folder in set(project.encoders.iterdir()) - {encoder.folder for encoder in used}:
             remove(folder)
         remove(project.checkpoints)
@@ -80,6 +86,31 @@ def _publish(project: Project, built: "Built", progress: Progress, engine: Engin
         with project.lock(versions.LOCK):
             candidate = fit(workspace, built.origin, "train")
             return publish(candidate, built.encoder.files, served)
+
+
+def _publish_student(
+    project: Project, student: "Built", full: "Built", progress: Progress, engine: Engine
+) -> Outcome:
+    """Both become versions. The full model is a candidate only if the student falls short."""
+    spaces = [Workspace(project, each.encoder) for each in (student, full)]
+    for workspace in spaces:
+        workspace.embed_all(progress, engine)
+    with progress.stage("Fitting the heads"):
+        served = _up_to_date_rival(project, full, progress)
+        with project.lock(versions.LOCK):
+            small, large = (
+                fit(spaces[0], student.origin, "train"),
+                fit(spaces[1], full.origin, "train"),
+            )
+            found = compare(small, large)
+            origin = student.origin.model_copy(update={"distillation": found})
+            small = replace(
+                small, provenance=small.provenance.model_copy(update={"origin": origin})
+            )
+            verdict = judge_student(small, large, found)
+            kept_back = Verdict(False, "Its student is served.") if verdict.promote else None
+            publish(large, full.encoder.files, served, kept_back)
+            return publish(small, student.encoder.files, None, verdict)
 
 
 def _up_to_date_rival(project: Project, built: "Built", progress: Progress) -> Model | None:

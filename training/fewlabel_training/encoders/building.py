@@ -23,6 +23,7 @@ from fewlabel_store.snapshot import snapshot
 from fewlabel_training.embedding import EmbeddedItems, chunks_of
 from fewlabel_training.encoders.adapter import train_adapter
 from fewlabel_training.encoders.backbones import default_backbone, export_backbone
+from fewlabel_training.encoders.distilling import distill
 from fewlabel_training.encoders.export import EDITION, attach_adapter
 from fewlabel_training.encoders.fine_tuning import fine_tune
 from fewlabel_training.encoders.pretraining import PretrainResult, pretrain
@@ -30,10 +31,12 @@ from fewlabel_training.encoders.ranks import Ranks
 from fewlabel_training.engines import Engine
 from fewlabel_training.fitting_rows import corpus_of, raw_features, without_near_copies
 from fewlabel_training.mismatch import mismatch_warning
+from fewlabel_training.pretrain_settings import BudgetSettings
 from fewlabel_training.provenance import EncoderOrigin
 from fewlabel_training.settings import NO_BACKBONE, TrainSettings
 
-_ADAPTER_ROWS = 50_000
+_SAMPLE_ROWS = 50_000  # For an adapter or a student.
+_FEWEST_TO_TEACH = 100
 
 
 @dataclass(frozen=True)
@@ -72,12 +75,9 @@ class _Builder:
             raise Conflict("No item is outside the reserve to train on. Add more items.")
 
     def build(self) -> Built:
-        folder = self._base_folder()
-        base = EmbeddedItems(self.project, Encoder.load(folder))
-        everything = items.rows_in(self.project, ("pool", "pretrain", *RESERVED))
-        base.fill(everything, self.progress, engine=self.engine)
-        self.rows = self.rows[base.file.has(self.rows)]
-        self.guarded = self.guarded[base.file.has(self.guarded)]
+        base = self._embedded(folder := self._base_folder())
+        if self.settings.distill:
+            base = self._embedded(folder := self._student(base, self.settings.distill))
         encoder = self._with_adapter(base) if self.settings.adapter else base.encoder
 
         result = None
@@ -91,6 +91,38 @@ class _Builder:
             warnings=[*(result.warnings if result else []), *self._mismatches(base)],
         )
         return Built(encoder, base.encoder, origin, result)
+
+    def _embedded(self, folder: Path) -> EmbeddedItems:
+        base = EmbeddedItems(self.project, Encoder.load(folder))
+        everything = items.rows_in(self.project, ("pool", "pretrain", *RESERVED))
+        base.fill(everything, self.progress, engine=self.engine)
+        self.rows = self.rows[base.file.has(self.rows)]
+        self.guarded = self.guarded[base.file.has(self.guarded)]
+        return base
+
+    def _student(self, teacher: EmbeddedItems, budget: BudgetSettings) -> Path:
+        self.rows, seed = self._sample(self.rows, _SAMPLE_ROWS), self.settings.seed
+        self._leave_out_near_copies(teacher.file.read)
+        if len(self.rows) < _FEWEST_TO_TEACH:
+            raise Conflict(
+                f"A student needs {_FEWEST_TO_TEACH} items to learn from, and there are "
+                f"{len(self.rows)}. Add more, or pass --no-distill."
+            )
+        corpus = corpus_of(self.project, self.rows)
+        folder = self._folder(teacher.encoder.spec.version, budget, seed, corpus.fingerprint)
+        if not folder.exists():
+            with staged(folder) as draft:
+                distill(
+                    teacher.encoder,
+                    corpus,
+                    teacher.file.read(self.rows),
+                    budget,
+                    draft,
+                    checkpoints=self.project.checkpoints / folder.name,
+                    seed=seed,
+                    progress=self.progress,
+                )
+        return folder
 
     def _base_folder(self) -> Path:
         settings, kind = self.settings, self.project.kind
@@ -156,7 +188,7 @@ class _Builder:
 
     def _with_adapter(self, base: EmbeddedItems) -> Encoder:
         seed = self.settings.seed
-        self.rows = self._sample(self.rows, _ADAPTER_ROWS)
+        self.rows = self._sample(self.rows, _SAMPLE_ROWS)
         self._leave_out_near_copies(base.file.read)
         corpus = corpus_of(self.project, self.rows)
         folder = self._folder(base.encoder.spec.version, seed, corpus.fingerprint)

@@ -217,7 +217,10 @@ def _faithful_int8(
 
     Activations in the fixed `ranges` beat those scaled in each run, and plain beat smoothed.
     """
-    if len(pool) < 2 or not Wiring(model).linear_inputs():
+    wiring = Wiring(model)
+    if len(pool) < 2 or not (
+        wiring.linear_inputs() or any(map(wiring.is_token_lookup, wiring.nodes))
+    ):
         return None
     exact = graph_vectors(model, pool)
     for fixed, smoothed in product([ranges, []] if ranges else [[]], (False, True)):

@@ -72,6 +72,8 @@ def values_inside(
     model: onnx.ModelProto, names: list[str], tensors: Sequence[np.ndarray]
 ) -> list[list[np.ndarray]]:
     """For each of `tensors`, the values that the graph computes under `names`."""
+    if not names:
+        return [[] for _ in tensors]
     inner = [name for name in names if name != model.graph.output[0].name]
     model.graph.output.extend(map(onnx.helper.make_empty_tensor_value_info, inner))
     graph = model.SerializeToString()

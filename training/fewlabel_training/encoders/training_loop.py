@@ -16,7 +16,7 @@ from fewlabel_training.encoders.checkpoints import Checkpoint, Position
 from fewlabel_training.encoders.guards import check_divergence
 from fewlabel_training.encoders.randomness import Randomness
 from fewlabel_training.encoders.ranks import ALONE, Ranks
-from fewlabel_training.pretrain_settings import RunSettings
+from fewlabel_training.pretrain_settings import BudgetSettings
 
 _CHECKPOINT_SECONDS = 10.0
 _WARM_UP = 0.05
@@ -31,7 +31,7 @@ class Budget:
     seconds: float = math.inf
 
     @classmethod
-    def of(cls, settings: RunSettings, default_steps: int) -> "Budget":
+    def of(cls, settings: BudgetSettings, default_steps: int) -> "Budget":
         if settings.minutes:
             return cls(settings.steps or math.inf, settings.minutes * 60)
         return cls(settings.steps or default_steps)

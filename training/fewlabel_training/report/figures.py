@@ -14,6 +14,7 @@ from fewlabel_store.classes import model_names
 from fewlabel_store.project import Project
 from fewlabel_training.evaluation import score_rows
 from fewlabel_training.fitting import Material, gather
+from fewlabel_training.provenance import Distillation
 from fewlabel_training.report.comparisons import Comparisons, compare
 from fewlabel_training.report.mistakes import likely_mistakes
 from fewlabel_training.workspace import Model
@@ -43,6 +44,7 @@ class Report(Comparisons):
     created_at: str
     backbone: str
     precision: str
+    distillation: Distillation | None
     data_access: Literal["inductive", "transductive"]
     selection: dict[str, int]
     genuine_labels: int
@@ -81,6 +83,7 @@ def build_report(model: Model) -> Report:
         created_at=manifest.created_at.isoformat(timespec="seconds"),
         backbone=model.bundle.encoder.spec.backbone,
         precision=model.bundle.encoder.spec.precision,
+        distillation=origin.distillation,
         data_access="transductive" if origin.settings.transductive else "inductive",
         selection=made.selections,
         genuine_labels=made.training_labels,

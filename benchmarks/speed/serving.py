@@ -1,0 +1,141 @@
+"""`/embed` and `/predict` beside Infinity (texts) and BentoML with transformers (images).
+
+    python -m benchmarks.speed.serving DATA --work WORK --peer PYTHON
+
+Servers take turns, and each figure is the median of the rounds. A peer is run in two
+configurations and credited with the better one in each cell. Nothing caches results.
+"""
+
+import base64
+import os
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from statistics import median
+
+import httpx
+import numpy as np
+
+from benchmarks.speed.load import load
+from benchmarks.speed.projects import Bench
+from fewlabel_models.cores import usable_cores
+from tests.servers import eventually, free_port, serving
+
+ROUNDS = 3
+SECONDS = 3  # Roughly, for one server under one load.
+LOADS = ((1, 1), (32, 1), (4, 32))  # Clients, and inputs in a request.
+_QUIET = {"DO_NOT_TRACK": "1", "BENTOML_DO_NOT_TRACK": "true", "ORT_DISABLE_TELEMETRY": "1"}
+
+Target = tuple[str, str]  # A URL, and the name of the body's one field.
+
+
+@contextmanager
+def peer(command: list[str], probe: str, **variables: str) -> Iterator[str]:
+    url = f"http://127.0.0.1:{(port := free_port())}"
+    process = subprocess.Popen(
+        [*command, "--host", "127.0.0.1", "--port", str(port)],
+        env=os.environ | _QUIET | variables,
+        cwd=Path(__file__).parent,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+
+    def ready() -> bool:
+        assert process.poll() is None, f"{command} ended."
+        try:
+            return httpx.get(url + probe, trust_env=False).is_success
+        except httpx.TransportError:
+            return False
+
+    try:
+        eventually(ready, 300)
+        yield url
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def text_peers(bench: Bench, stack: ExitStack) -> dict[str, Target]:
+    command = [str(Path(bench.peer).with_name("infinity_emb")), "v2", "--engine", "optimum"]
+    command += ["--model-id", "Xenova/all-MiniLM-L6-v2", "--pooling-method", "mean"]
+    command += ["--device", "cpu", "--log-level", "warning", "--no-model-warmup"]
+    home = {"INFINITY_HOME": str(bench.work / "infinity"), "INFINITY_ANONYMOUS_USAGE_STATS": "0"}
+    urls = {
+        size: stack.enter_context(peer([*command, "--batch-size", size], "/health", **home))
+        for size in ("32", "8")
+    }
+    return {f"peer, batches of {n}": (f"{url}/embeddings", "input") for n, url in urls.items()}
+
+
+def image_peers(bench: Bench, stack: ExitStack) -> dict[str, Target]:
+    command = [bench.peer, "-m", "bentoml", "serve", "bentoml_peer:Images"]
+    targets = {}
+    for workers in map(str, {1, usable_cores()}):
+        home = str(bench.work / f"bentoml-{workers}")
+        url = stack.enter_context(peer(command, "/readyz", PEER_WORKERS=workers, BENTOML_HOME=home))
+        targets[f"peer, {workers} workers"] = (f"{url}/embed", "inputs")
+    return targets
+
+
+def own_targets(bench: Bench, stack: ExitStack, name: str) -> dict[str, Target]:
+    targets = {}
+    for title, options in {"fewlabel": (), "distilled": ("--distill",)}.items():
+        server = serving(project=bench.project(name, *options), workers=usable_cores())
+        url = stack.enter_context(server).url
+        targets |= {f"{title} {route}": (url + route, "inputs") for route in ("/embed", "/predict")}
+    return targets
+
+
+def compare(title: str, targets: dict[str, Target], inputs: list[str]) -> None:
+    figures, rates = defaultdict(list), {}
+    for name, (url, field) in targets.items():  # Adaptive batching tunes itself at first.
+        for _ in range(2):
+            rates[name] = load(url, ({field: [x]} for x in inputs), clients=8, count=64).per_second
+    for _ in range(ROUNDS):
+        for clients, size in LOADS:
+            for name, (url, field) in targets.items():
+                starts = range(0, len(inputs) - size + 1, size)
+                bodies = [{field: inputs[start : start + size]} for start in starts]
+                count = rates[name] * (SECONDS if clients > 1 else SECONDS / 8) / size
+                found = load(url, bodies, clients=clients, count=max(round(count), clients, 4))
+                figure = found.median_ms if clients == 1 else found.per_second * size
+                figures[name, clients].append(figure)
+    cells = np.array([[median(figures[name, each]) for each, _ in LOADS] for name in targets])
+    theirs = cells[[name.startswith("peer") for name in targets]]
+    print(f"\n{title}: median ms with 1 client; inputs/s at 32 x 1 and 4 x 32 (range; ratio)")
+    for name, row in zip(targets, cells, strict=True):
+        ratios = [theirs[:, 0].min() / row[0], *(row[1:] / theirs[:, 1:].max(axis=0))]
+        rounds = [figures[name, clients] for clients, _ in LOADS]
+        shown = (
+            f"{cell:8.1f} ({min(each):.1f}-{max(each):.1f}; {ratio:.1f}x)"
+            for cell, each, ratio in zip(row, rounds, ratios, strict=True)
+        )
+        print(f"{name:22}", *shown, flush=True)
+
+
+def main() -> None:
+    bench = Bench.from_arguments(__doc__, ["texts", "images"])
+    random = np.random.default_rng(0)
+    if "texts" in bench.only:
+        with ExitStack() as peers:
+            theirs = text_peers(bench, peers)
+            for name in ("banking77", "agnews"):
+                with ExitStack() as ours:
+                    texts = random.permutation(bench.split(name, "test").inputs).tolist()
+                    compare(name, theirs | own_targets(bench, ours, name), texts)
+    if "images" in bench.only:
+        with ExitStack() as stack:
+            targets = own_targets(bench, stack, "cifar10") | image_peers(bench, stack)
+            files = {
+                "cifar10": bench.split("cifar10", "test").inputs[:256],
+                "photos": [path.read_bytes() for path in (bench.data / "photos").iterdir()] * 8,
+            }
+            for name, contents in files.items():
+                encoded = [base64.b64encode(each).decode() for each in contents]
+                compare(name, targets, encoded)
+
+
+if __name__ == "__main__":
+    main()

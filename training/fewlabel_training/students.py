@@ -1,0 +1,64 @@
+"""How a distilled student compares with the full model, and whether it may be served."""
+
+import time
+
+import numpy as np
+
+from fewlabel_models.encoder import Encoder
+from fewlabel_models.inputs import Input
+from fewlabel_training.fitting import Candidate
+from fewlabel_training.fitting_rows import read_inputs
+from fewlabel_training.promotion import MIN_LABELS, Contest, Verdict
+from fewlabel_training.provenance import Distillation
+
+_TIMED = {"text": 256, "image": 16}
+_MOST_LOST = 0.03
+_LEAST_AGREEMENT = 0.85
+
+
+def compare(student: Candidate, full: Candidate) -> Distillation:
+    """On the reserved items, which neither has learned from. Both have seen the same labels."""
+    sides = (student, full)
+    spaces = [each.material.workspace for each in sides]
+    reserved = student.material.known.reserved
+    reserved = reserved[spaces[0].embedded.fill(reserved) & spaces[1].embedded.fill(reserved)]
+    agreement = None
+    if student.learned and full.learned and len(reserved) >= MIN_LABELS:
+        agreement = float(np.mean(_predicted(student, reserved) == _predicted(full, reserved)))
+    rows = np.intersect1d(*(each.material.working.rows for each in sides))
+    rows = np.random.default_rng(0).permutation(rows)[: _TIMED[spaces[0].encoder.spec.kind]]
+    inputs = read_inputs(spaces[0].project, rows)
+    return Distillation(
+        compared=len(reserved),
+        agreement=agreement,
+        student_per_second=_per_second(spaces[0].encoder, inputs),
+        full_per_second=_per_second(spaces[1].encoder, inputs),
+    )
+
+
+def judge_student(student: Candidate, full: Candidate, found: Distillation) -> Verdict:
+    """A student was asked for, so it may lose a little. Labels decide if there are enough."""
+    validation = student.material.validation
+    validation = validation.where(np.isin(validation.rows, full.material.validation.rows))
+    if student.learned and full.learned and len(validation) >= MIN_LABELS:
+        truth = np.array(student.material.known.classes)[validation.classes]
+        new, old = (_predicted(each, validation.rows) == truth for each in (student, full))
+        contest = Contest(new, old, "validation labels")
+        close = old.mean() - new.mean() <= _MOST_LOST or not contest.encoder_is_worse
+        figures = f"{found} It scores {contest}."
+    else:
+        close, figures = found.agreement is None or found.agreement >= _LEAST_AGREEMENT, str(found)
+    return Verdict(close, figures if close else f"{figures} That is too far from the full model.")
+
+
+def _predicted(candidate: Candidate, rows: np.ndarray) -> np.ndarray:
+    assert candidate.learned is not None
+    top = candidate.learned.head.predict(candidate.material.workspace.embedded.file.read(rows))
+    return np.array(candidate.material.known.classes)[top]
+
+
+def _per_second(encoder: Encoder, inputs: list[Input]) -> float:
+    encoder.embed(inputs[:1])
+    started = time.perf_counter()
+    encoder.embed(inputs)
+    return len(inputs) / (time.perf_counter() - started)
