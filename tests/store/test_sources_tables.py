@@ -3,6 +3,7 @@ import csv
 import io
 import json
 import random
+import sys
 import zipfile
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ ITEMS = [
     ("008", 'She said "no"; why £5?', "billing"),
     ("009", "Two\nlines", None),
 ]
+GOOD_LINE = '{"text": "ok", "label": "a"}\n'
 
 
 def as_csv(rows, **dialect):
@@ -90,6 +92,13 @@ def test_a_file_name_is_only_a_name(source, name):
     [
         ("cp1251", "Моя карта не пришла вовремя"),
         ("cp1250", "Zażółć gęślą jaźń, proszę o pomoc"),
+        ("cp1250", "Proszę o pomoc"),
+        ("cp1250", "Děkuji"),
+        ("cp1250", "Nemůžu se přihlásit ke svému účtu"),
+        ("cp1250", "Nem működik a jelszó, előre is köszönöm"),
+        ("cp1250", "Ne mogu pronaći račun"),
+        ("cp1254", "Kartım hala gelmedi"),
+        ("mac_roman", "La contraseña no funciona, ¿qué pasó?"),
         ("cp932", "カードがまだ届いていません"),
         ("gb18030", "我的卡还没有到请帮忙"),
         ("mac_roman", "Je suis très déçu à Noël"),
@@ -102,8 +111,19 @@ def test_an_uncertain_encoding_is_asked_for_and_never_garbled(source, encoding, 
     assert texts(source(content, encoding=encoding)) == [text]
 
 
+def test_a_few_polish_rows_among_english_ones_name_their_encoding(source):
+    rows = [f"Order {at} hasn’t come, it’s late" for at in range(500)]
+    rows += ["Proszę o zwrot pieniędzy", "Moja karta nie działa"]
+    with pytest.raises(InvalidInput, match=r"--encoding \(perhaps cp1250\)"):
+        source(as_csv([["text"], *zip(rows)]).encode("cp1250"))
+
+
 @pytest.mark.parametrize(
-    "text", ["café", "it’s late", "Größe ändern", "¿Dónde está?", "très déçu à Noël", "não", "£5"]
+    "text",
+    [
+        *("café", "it’s late", "Größe ändern", "¿Dónde está?", "très déçu à Noël", "não", "£5"),
+        *("Crème brûlée", "mañana", "Søren", "città", "naïve – “quoted” €5", "wait…", "a\xa0b"),
+    ],
 )
 def test_one_windows_character_at_the_end_of_a_long_file_is_read(source, text):
     content = "id,text,label\n" + "1,plain words,a\n" * 5000 + f"17,{text},billing\n"
@@ -280,12 +300,19 @@ def test_blank_texts_are_rejected_and_a_number_is_a_text(source):
     ids=lambda value: value[:30],
 )
 def test_a_bad_json_line_costs_only_itself(source, line, reason):
-    good = '{"text": "ok", "label": "a"}\n'
-    opened = source(f"{good}\n{line}\n{good}", "a.jsonl")
+    opened = source(f"{GOOD_LINE}\n{line}\n{GOOD_LINE}", "a.jsonl")
     before, bad, after = opened
     assert (before.input, bad.where, after.input) == ("ok", "row 3", "ok")
     assert reason in bad.reason
     assert "".join([bad.reason, *opened.metadata_columns]).isprintable()
+
+
+@pytest.mark.parametrize("column", ["text", "label", "id", "note"])
+def test_nesting_of_any_depth_costs_at_most_its_row(source, column):
+    depths = range(sys.getrecursionlimit() - 200, sys.getrecursionlimit() + 1)
+    deep = [f'{{"text": "a", "{column}": {"[" * depth}{"]" * depth}}}\n' for depth in depths]
+    found = texts(source("".join([GOOD_LINE, *deep, GOOD_LINE]), "a.jsonl"))
+    assert (len(found), found[0], found[-1]) == (len(deep) + 2, "ok", "ok")
 
 
 def test_json_values_keep_their_meaning(source):

@@ -1,9 +1,12 @@
 """Turns a file's bytes into text."""
 
 import io
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
+from statistics import median
 from typing import TextIO
 
 import charset_normalizer
@@ -12,13 +15,28 @@ from charset_normalizer.utils import identify_sig_or_bom
 from fewlabel_models.errors import InvalidInput
 
 _SAMPLE_LINES = 2000
-_LEAST_BYTES = 256
+_JUDGED_LINES = 100
+_LINE_CHARACTERS = 400
 _WESTERN = "cp1252"
-_CANDIDATES = [
-    *("utf_16_le", "utf_16_be", _WESTERN, "mac_roman", "cp1250", "cp1251", "cp1253"),
-    *("cp1254", "cp1255", "cp1256", "cp1257", "cp874", "cp932", "gb18030", "big5", "cp949"),
-]
-_TIE = 0.04
+_WESTERN_LANGUAGES = "en fr de es it pt nl sv da no fi is ca"
+_LANGUAGES = {
+    _WESTERN: _WESTERN_LANGUAGES,
+    "mac_roman": _WESTERN_LANGUAGES,
+    "cp1250": "pl cs sk hu hr sl ro",
+    "cp1251": "ru uk bg",
+    "cp1253": "el",
+    "cp1254": "tr",
+    "cp1255": "he",
+    "cp1256": "ar fa",
+    "cp1257": "lt lv",
+    "cp874": "th",
+    "cp932": "ja",
+    "cp949": "ko",
+    "gb18030": "zh",
+    "big5": "zh",
+}
+_DOUBT = 3.0
+"""The log odds by which another encoding must read better than Windows-1252: 20 to 1."""
 
 
 @dataclass(frozen=True)
@@ -60,42 +78,51 @@ def text_file(path: Path, encoding: str | None) -> TextFile:
 def _detect(path: Path) -> TextFile:
     with path.open("rb") as file:
         head = file.read(4096)
-        if declared := identify_sig_or_bom(head)[0]:
-            return TextFile(path, declared)
-        file.seek(0)
-        # Only lines outside ASCII say anything, and the first may be the last line of the file.
-        wide = head.count(0) > len(head) / 4
-        lines = (
-            [head] if wide else list(islice((x for x in file if not x.isascii()), _SAMPLE_LINES))
-        )
-    valid = [line.decode(errors="ignore").encode() == line for line in lines]
-    if all(valid) and not wide:  # The detector would turn down valid text that is mostly symbols.
-        return TextFile(path, "utf_8")
-    sample = b"".join(lines)
-    sample *= 1 + _LEAST_BYTES // len(sample)  # The scores of a very short text are noise.
-    matches = charset_normalizer.from_bytes(
-        sample, cp_isolation=_CANDIDATES, threshold=1.0, preemptive_behaviour=False
-    )
-    found = {name: match for match in matches for name in match.could_be_from_charset}
-    best, western = matches.best(), found.get(_WESTERN)
-    if best and best.encoding.startswith("utf") and wide:
-        return TextFile(path, best.encoding)
+    if declared := identify_sig_or_bom(head)[0]:
+        return TextFile(path, declared)
+    if head.count(0) > len(head) / 4:
+        wide = charset_normalizer.from_bytes(head, cp_isolation=["utf_16_le", "utf_16_be"]).best()
+        return TextFile(path, wide.encoding if wide else "utf_16_le")
+    unicode = TextFile(path, "utf_8")
+    with unicode.open() as text:  # Only lines outside ASCII say anything, and they may come last.
+        every = iter(partial(text.readline, _LINE_CHARACTERS), "")
+        telling = islice((line for line in every if not line.isascii()), _SAMPLE_LINES)
+        lines = [line.encode(errors="surrogateescape") for line in telling]
+    valid = [_is_valid(line, "utf_8") for line in lines]
+    if all(valid):
+        return unicode
     if any(valid):
         raise InvalidInput(
             f"{path} mixes UTF-8 with another encoding. Pass --encoding utf-8 to read it and "
             "reject the other rows, or name its encoding with --encoding."
         )
-    if (
-        best
-        and western
-        and western.chaos <= best.chaos + _TIE
-        and western.coherence >= best.coherence - _TIE
-    ):
-        note = "Read as Windows-1252. If accents look wrong, name the encoding with --encoding."
-        return TextFile(path, _WESTERN, (note,))
-    likely = [match.encoding for match in list(matches)[:2]]
-    guesses = " or ".join(dict.fromkeys([_WESTERN, *likely] if western or not best else likely))
-    raise InvalidInput(
-        f"{path} is not UTF-8, and its encoding is uncertain. Name it with --encoding (perhaps "
-        f"{guesses}), or save the file as UTF-8."
-    )
+    lead, rival = max((_lead(lines, encoding), encoding) for encoding in _LANGUAGES)
+    if lead > _DOUBT or not _is_valid(b"".join(lines), _WESTERN):
+        raise InvalidInput(
+            f"{path} is not UTF-8, and its encoding is uncertain. Name it with --encoding (perhaps "
+            f"{rival}), or save the file as UTF-8."
+        )
+    note = "Read as Windows-1252. If accents look wrong, name the encoding with --encoding."
+    return TextFile(path, _WESTERN, (note,))
+
+
+def _is_valid(data: bytes, encoding: str) -> bool:
+    return data.decode(encoding, "ignore").encode(encoding) == data
+
+
+def _lead(lines: Sequence[bytes], encoding: str) -> float:
+    """How much more the lines read like a language in `encoding` than in Windows-1252.
+
+    The bytes alone cannot tell, and so charset-normalizer cannot: "très" is the Czech "trčs".
+    """
+    differing = [x for x in lines if x.decode(encoding, "replace") != x.decode(_WESTERN, "replace")]
+    sample = b"".join(differing[:_JUDGED_LINES])
+    return _fluency(sample, encoding) - _fluency(sample, _WESTERN) if sample else 0
+
+
+def _fluency(data: bytes, encoding: str) -> float:
+    """The log odds of the encoding's likeliest language against a middling one."""
+    import py3langid
+
+    scores = dict(py3langid.rank(data.decode(encoding, "replace")))
+    return max(scores[each] for each in _LANGUAGES[encoding].split()) - median(scores.values())

@@ -90,7 +90,7 @@ def label_text(value: object) -> str | None:
         return "true" if value else "false"
     if isinstance(value, list | tuple | dict):
         raise InvalidInput(
-            f"Got several values in one cell, {value!r:.60}; multi-label data is not supported. "
+            "Got several values in one cell; multi-label data is not supported. "
             "Give each item one label."
         )
     if isinstance(value, float | Decimal):

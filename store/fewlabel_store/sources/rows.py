@@ -4,6 +4,7 @@ import datetime
 import json
 import math
 import re
+import reprlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -76,6 +77,8 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
                 yield record(where, unguarded(row[1]))
             except (InvalidInput, TooLarge) as error:
                 yield Rejected(where, str(error))
+            except RecursionError:
+                yield Rejected(where, "A cell is nested too deeply. Flatten it.")
 
     notes = [*table.notes, *layout.notes]
     if layout.exported or any(cells.get("source") == "pseudo" for cells in head):
@@ -98,8 +101,8 @@ def _refuse_multi_label(layout: Layout, head: Sequence[Cells], path: Path) -> No
     given = [label for label in labels if not is_blank(label)]
     if given and all(isinstance(label, list) for label in given):
         raise InvalidInput(
-            f"Column {layout.label!r} of {path} holds lists such as {given[0]!r:.60}; multi-label "
-            "data is not supported. Give each item one label."
+            f"Column {layout.label!r} of {path} holds lists such as {reprlib.repr(given[0])}; "
+            "multi-label data is not supported. Give each item one label."
         )
 
 
