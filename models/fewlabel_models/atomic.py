@@ -1,10 +1,10 @@
 """Files and folders that appear whole or not at all, whatever kills the writer."""
 
+import hashlib
 import os
-import secrets
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from fewlabel_models.errors import Conflict
@@ -14,19 +14,50 @@ PARTIAL = ".partial-"
 
 @contextmanager
 def staged(target: Path, *, durable: bool = True) -> Iterator[Path]:
-    """Yield a free path beside `target`; what the caller puts there becomes `target`."""
+    """Yield a free path beside `target`; what the caller puts there becomes `target`.
+
+    Writers of one target take turns, and each clears away what a killed one left.
+    """
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f"{PARTIAL}{secrets.token_hex(4)}{target.suffix}")
-    try:
-        yield draft
-        if durable:
-            for path in [*draft.iterdir(), draft] if draft.is_dir() else [draft]:
-                flush(path)
-        draft.replace(target)
-        if durable:
-            flush(target.parent)
-    finally:
+    stem = PARTIAL + hashlib.sha256(os.fsencode(target.name)).hexdigest()[:12]
+    draft = target.with_name(stem + target.suffix)
+    with _holding(target.with_name(f"{stem}-lock")):
         remove(draft)
+        try:
+            yield draft
+            if durable:
+                for path in [*draft.iterdir(), draft] if draft.is_dir() else [draft]:
+                    flush(path)
+            draft.replace(target)
+            if durable:
+                flush(target.parent)
+        finally:
+            remove(draft)
+
+
+@contextmanager
+def _holding(lock: Path) -> Iterator[None]:
+    """A lock whose file is gone afterwards, since it may lie in a user's folder."""
+    import fcntl  # Unix only, and a bundle is read on any system.
+
+    while True:
+        with lock.open("ab") as file:
+            with suppress(OSError):  # Some network file systems have no locks.
+                fcntl.flock(file, fcntl.LOCK_EX)
+            if not _is_at(lock, file.fileno()):  # The holder before us removed it.
+                continue
+            try:
+                yield
+            finally:
+                lock.unlink(missing_ok=True)
+            return
+
+
+def _is_at(path: Path, descriptor: int) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(descriptor))
+    except FileNotFoundError:
+        return False
 
 
 def require_free(folder: Path) -> None:
