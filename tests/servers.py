@@ -6,9 +6,13 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import httpx
+import psutil
+
+# Root may write anywhere, unless it gives that up.
+OBEYING_PERMISSIONS = ("setpriv", "--bounding-set=-dac_override") * (os.geteuid() == 0)
 
 
 def free_port():
@@ -41,6 +45,26 @@ class Server(httpx.Client):
         assert reply.status_code == 200, reply.text
         return reply.json()
 
+    def workers(self):
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with suppress(psutil.NoSuchProcess):
+                found += [child] * ("spawn_main" in " ".join(child.cmdline()))
+        return found
+
+    @contextmanager
+    def limited(self, resource, limit):
+        """Hold the running workers to one of the `RLIMIT_*` limits."""
+        before = {worker: worker.rlimit(resource) for worker in self.workers()}
+        assert before
+        for worker, (_, hard) in before.items():
+            worker.rlimit(resource, (limit, hard))
+        try:
+            yield
+        finally:
+            for worker, limits in before.items():
+                worker.rlimit(resource, limits)
+
     def is_ready(self):
         try:
             return self.get("/readyz").status_code == 200
@@ -49,14 +73,14 @@ class Server(httpx.Client):
 
 
 @contextmanager
-def serving(*arguments, workers=1, port=None, **settings):
-    """Keyword arguments become FEWLABEL_* variables."""
+def serving(*arguments, workers=1, port=None, under=(), **settings):
+    """`under` is a command to run it through. Other keywords become FEWLABEL_* variables."""
     port = port or free_port()
     command = [sys.executable, "-m", "fewlabel", "serve", "--port", port, "--workers", workers]
     variables = {f"FEWLABEL_{name.upper()}": str(value) for name, value in settings.items()}
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
-            [str(part) for part in (*command, *arguments)],
+            [str(part) for part in (*under, *command, *arguments)],
             env=os.environ | variables,
             stdout=log,
             stderr=log,
@@ -72,3 +96,15 @@ def serving(*arguments, workers=1, port=None, **settings):
                 process.wait(40)
             finally:
                 process.kill()
+
+
+@contextmanager
+def capped(server, megabytes=1024, seconds=20):
+    """Requests must be answered in time, by a worker that can claim only so much more memory."""
+    usual, used = server.timeout, max(each.memory_info().data for each in server.workers())
+    server.timeout = seconds
+    try:
+        with server.limited(psutil.RLIMIT_DATA, used + megabytes * 2**20):
+            yield
+    finally:
+        server.timeout = usual

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import httpx
 import psutil
@@ -40,15 +39,6 @@ def labeled_ids(folder):
     return {item.id for page in items.pages(Project(folder)) for item in page if item.label}
 
 
-def workers_of(server):
-    children = psutil.Process(server.process.pid).children()
-    workers = []
-    for child in children:
-        with suppress(psutil.NoSuchProcess):
-            workers += [child] * ("spawn_main" in " ".join(child.cmdline()))
-    return workers
-
-
 def has_ended(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
@@ -62,12 +52,12 @@ def test_kills_lose_no_acknowledged_label_and_leave_the_port_free(text_project):
         serving(project=text_project, workers=2, port=port) as server,
         ThreadPoolExecutor() as pool,
     ):
-        victim = workers_of(server)[0]
+        victim = server.workers()[0]
         victim.kill()
-        eventually(lambda: len([w for w in workers_of(server) if w.pid != victim.pid]) == 2)
+        eventually(lambda: len([w for w in server.workers() if w.pid != victim.pid]) == 2)
         labeling = pool.submit(keep_labeling, server.url, acknowledged)
         eventually(lambda: len(acknowledged) > 40)
-        hit, orphan = workers_of(server)
+        hit, orphan = server.workers()
         server.process.kill()
         hit.kill()
         labeling.result()

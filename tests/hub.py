@@ -1,0 +1,63 @@
+"""A stand-in for the Hugging Face Hub, on loopback."""
+
+import hashlib
+import json
+import threading
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
+
+COMMIT = "1" * 40
+
+
+class Hub(ThreadingHTTPServer):
+    """Serves `folder` under any model name. `faults` maps the end of a path to a status."""
+
+    def __init__(self, folder):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        found = (path for path in folder.rglob("*") if path.is_file())
+        self.files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
+        self.faults = {}
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        path, files = unquote(urlsplit(self.path).path), self.server.files
+        for ending, status in self.server.faults.items():
+            if path.endswith(ending):
+                return self._reply(status, b"")
+        if "/resolve/" in path:
+            return self._reply(200, files[path.partition("/resolve/")[2].partition("/")[2]])
+        if "/tree/" in path:
+            listing = [
+                {"type": "file", "path": name, "size": len(content), "oid": _etag(content)}
+                for name, content in files.items()
+            ]
+        else:
+            listing = {"id": "a/b", "sha": COMMIT, "siblings": [{"rfilename": n} for n in files]}
+        self._reply(200, json.dumps(listing).encode())
+
+    do_HEAD = do_GET
+
+    def _reply(self, status, content):
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(content)))
+        self.send_header("ETag", f'"{_etag(content)}"')
+        self.send_header("X-Repo-Commit", COMMIT)
+        self.end_headers()
+        if self.command == "GET":
+            with suppress(ConnectionError):
+                self.wfile.write(content)
+
+    def log_message(self, *_):
+        pass
+
+
+def _etag(content):
+    return hashlib.sha1(content).hexdigest()
