@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from dataclasses import asdict
 
 from fastapi import Request, Response
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from fewlabel_models.errors import FewlabelError
-from fewlabel_service.bodies import new_router
+from fewlabel_service.bodies import MAX_ENTRIES, new_router
 from fewlabel_service.errors import json_response
 from fewlabel_service.label_studio.events import DELETED, SAVED, Event, apply_event
 from fewlabel_service.label_studio.tasks import Task, predict_tasks
@@ -18,7 +18,7 @@ router = new_router("label-studio")
 
 
 class TasksRequest(BaseModel):
-    tasks: list[Task]
+    tasks: list[Task] = Field(max_length=MAX_ENTRIES)
     label_config: str
 
 

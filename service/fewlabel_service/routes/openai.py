@@ -1,8 +1,9 @@
 """`POST /v1/embeddings`, as OpenAI's clients call it."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-from fastapi import Request, Response
+from fastapi import Depends, Request, Response
 from pydantic import BaseModel, BeforeValidator, Field
 
 from fewlabel_models.errors import InvalidInput
@@ -47,7 +48,15 @@ class EmbeddingsReply(BaseModel):
     usage: Usage
 
 
-@router.post("/v1/embeddings", response_model=EmbeddingsReply)
+async def _count_first(request: Request) -> None:
+    """Checking each entry of a huge list would hold up the worker for seconds."""
+    with suppress(ValueError):  # An empty body, which FastAPI reports.
+        body = await request.json()
+        if isinstance(body, dict) and isinstance(batch := _as_batch(body.get("input")), list):
+            runtime_of(request).check_count(len(batch))
+
+
+@router.post("/v1/embeddings", response_model=EmbeddingsReply, dependencies=[Depends(_count_first)])
 async def embeddings(body: EmbeddingsRequest, request: Request) -> Response:
     """The vectors of `/embed`, in OpenAI's format."""
     runtime = runtime_of(request)
