@@ -2,8 +2,10 @@
 
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from starlette.requests import HTTPConnection
@@ -13,7 +15,8 @@ from fewlabel_service.access import refusal
 from fewlabel_service.app import ROUTERS
 from fewlabel_service.settings import ServiceSettings
 from fewlabel_store import versions
-from fewlabel_store.project import Project
+from fewlabel_store.project import STORE_FILE, Project
+from tests import samples
 from tests.servers import serving
 
 ROUTES = [
@@ -30,6 +33,7 @@ INFERENCE = {"/predict", "/model", "/embed", "/search", "/metrics", "/v1/embeddi
 def keyed(text_template, tmp_path_factory):
     project = shutil.copytree(text_template, tmp_path_factory.mktemp("served") / "project")
     with serving(project=project, api_key="full-secret", inference_key="read-secret") as server:
+        server.project = project
         yield server
 
 
@@ -64,6 +68,63 @@ def test_the_key_opens_every_route_for_any_host_and_is_never_logged(keyed):
 def test_the_inference_key_opens_only_inference(keyed):
     found = statuses(keyed, authorization="Bearer read-secret")
     assert {path for (_, path), status in found.items() if status != 403} == INFERENCE
+
+
+def contents(project):
+    with closing(sqlite3.connect(project / STORE_FILE)) as database:
+        rows = list(database.iterdump())
+    files = (path for path in project.rglob("*") if path.is_file())
+    changing = (STORE_FILE, "locks")
+    return rows, {
+        path: path.read_bytes()
+        for path in files
+        if not path.relative_to(project).parts[0].startswith(changing)
+    }
+
+
+def test_the_inference_key_writes_nothing(keyed):
+    keyed.post("/refit", auth=("", "full-secret")).raise_for_status()
+    before, strange = contents(keyed.project), samples.recipes(50)
+    for route, body in [
+        ("/predict", {"inputs": strange}),
+        ("/embed", {"inputs": strange}),
+        ("/v1/embeddings", {"input": strange}),
+        ("/search", {"inputs": strange, "label": "billing"}),
+        ("/search", {"ids": ["t1", "t599"], "metadata": {"channel": "web"}}),
+    ]:
+        keyed.post(route, json=body, auth=("", "read-secret")).raise_for_status()
+    for route in ("/model", "/metrics"):
+        keyed.get(route, auth=("", "read-secret")).raise_for_status()
+    unknown = {"ids": ["t1"], "label": "new"}
+    assert keyed.post("/search", json=unknown, auth=("", "read-secret")).status_code == 404
+    assert contents(keyed.project) == before
+
+
+def test_no_route_logs_what_a_request_holds(keyed):
+    private = "zq-private"
+    config = '<View><Text name="t" value="$text"/><Choices name="c" toName="t"/></View>'
+    tasks = [{"data": {"text": text}} for text in (private, [private], f"{private}\0")]
+    result = [{"from_name": "c", "value": {"choices": [[private]]}}]
+    event = {"action": "ANNOTATION_CREATED", "project": {"label_config": config}, "task": tasks[0]}
+    bodies = [
+        private,
+        {private: private},
+        {"inputs": [private, f"{private}\0"]},
+        {"items": [{"input": private, "id": "t1"}]},
+        {"ids": [private], "annotator": private},
+        {"labels": [{"id": private, "label": private}]},
+        {"name": private, "into": private},
+        {"tasks": tasks, "label_config": config},
+        event | {"annotation": {"id": 1, "result": result}},
+    ]
+    for method, path in [*ROUTES, ("GET", f"/{private}")]:
+        for body in bodies if method == "POST" else [None]:
+            query, key = {"id": private}, ("", "full-secret")
+            assert keyed.request(method, path, json=body, params=query, auth=key).status_code < 500
+        keyed.request(method, path, auth=("", private))
+    assert "Label Studio" in keyed.log()
+    assert private not in keyed.log()
+    assert "secret" not in keyed.log()
 
 
 def test_the_key_may_be_a_basic_password_or_a_same_origin_cookie(keyed):
