@@ -46,10 +46,17 @@ PAST_A_LIMIT = {
     "inputs": ("/predict", lambda: many(b"inputs", b'"a"'), 413, "is 2048"),
     "queries": ("/search", lambda: many(b"inputs", b"1"), 413, "is 2048"),
     "items": ("/items", lambda: many(b"items", b'{"input":"a"}', 10**6), 413, "is 2048"),
-    "OpenAI inputs": ("/v1/embeddings", lambda: many(b"input", b"null"), 413, "is 2048"),
+    "OpenAI inputs": ("/v1/embeddings", lambda: many(b"input", b'"a"'), 413, "is 2048"),
+    "OpenAI nulls": ("/v1/embeddings", lambda: many(b"input", b"null"), 422, "input[0]"),
     "ids": ("/skip", lambda: many(b"ids", b"null"), 422, "10000"),
     "labels": ("/labels", lambda: many(b"labels", b"{}", 10**6), 422, "10000"),
     "tasks": ("/label-studio/predict", lambda: many(b"tasks", b"{}", 10**6), 422, "10000"),
+    "events": (
+        "/label-studio/webhook",
+        lambda: orjson.dumps({"action": "ANNOTATIONS_CREATED", "annotation": [None] * MILLIONS}),
+        422,
+        "annotation[0]",
+    ),
     "results": ("/search", lambda: many(b"ids", b'"t1"', 5001), 413, "is 50000"),
     "nesting": ("/predict", lambda: b"[" * MILLIONS + b"]" * MILLIONS, 400, "depth"),
     "nested input": ("/predict", lambda: many(b"inputs", b"[" * 999 + b"]" * 999, 1), 422, "[0]"),
@@ -120,7 +127,6 @@ def test_a_full_queue_is_refused_while_the_probes_and_metrics_answer(server):
     eventually(lambda: server.get("/model").status_code == 200)
 
 
-@pytest.mark.xfail(strict=True, reason="BentoML waits for a reply to every abandoned upload")
 def test_abandoned_uploads_do_not_hold_up_the_shutdown(server):
     """This ends the server, so it comes last."""
     with unfinished_upload(server):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
+from pydantic import AliasChoices, BaseModel, BeforeValidator, FailFast, Field
 
 from fewlabel_models.errors import InvalidInput, TooLarge
 from fewlabel_models.inputs import Input
@@ -50,10 +50,10 @@ class StudioProject(BaseModel):
 class Event(BaseModel):
     action: str
     project: StudioProject | None = None
-    annotations: Annotated[list[Annotation], _OneOrMany] = Field(
+    annotations: Annotated[list[Annotation], FailFast(), _OneOrMany] = Field(
         [], validation_alias=AliasChoices("annotation", "annotations")
     )
-    task: Annotated[list[Task], _OneOrMany] = []
+    task: Annotated[list[Task], FailFast(), _OneOrMany] = []
 
     def external_id(self, annotation: Annotation) -> str:
         """Another Label Studio counts from 1 again, but made its project at another moment."""

@@ -1,10 +1,9 @@
 """`POST /v1/embeddings`, as OpenAI's clients call it."""
 
-from contextlib import suppress
 from typing import Annotated, Any, Literal
 
-from fastapi import Depends, Request, Response
-from pydantic import BaseModel, BeforeValidator, Field
+from fastapi import Request, Response
+from pydantic import BaseModel, BeforeValidator, FailFast, Field
 
 from fewlabel_models.errors import InvalidInput
 from fewlabel_service.bodies import Inputs, new_router
@@ -23,7 +22,9 @@ def _as_batch(value: Any) -> Any:
 class EmbeddingsRequest(BaseModel, allow_inf_nan=False):
     """Unknown fields are ignored, because clients written for OpenAI add their own."""
 
-    input: Annotated[Inputs, BeforeValidator(_as_batch, json_schema_input_type=str | Inputs)]
+    input: Annotated[
+        Inputs, FailFast(), BeforeValidator(_as_batch, json_schema_input_type=str | Inputs)
+    ]
     model: str | None = Field(None, description="Any name gets the served encoder")
     encoding_format: Literal["float", "base64"] | None = None
     dimensions: int | None = Field(None, description="If given, it must be the encoder's own")
@@ -48,15 +49,7 @@ class EmbeddingsReply(BaseModel):
     usage: Usage
 
 
-async def _count_first(request: Request) -> None:
-    """Checking each entry of a huge list would hold up the worker for seconds."""
-    with suppress(ValueError):  # An empty body, which FastAPI reports.
-        body = await request.json()
-        if isinstance(body, dict) and isinstance(batch := _as_batch(body.get("input")), list):
-            runtime_of(request).check_count(len(batch))
-
-
-@router.post("/v1/embeddings", response_model=EmbeddingsReply, dependencies=[Depends(_count_first)])
+@router.post("/v1/embeddings", response_model=EmbeddingsReply)
 async def embeddings(body: EmbeddingsRequest, request: Request) -> Response:
     """The vectors of `/embed`, in OpenAI's format."""
     runtime = runtime_of(request)
