@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from fastapi import Request, Response
-from pydantic import BaseModel, BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, FailFast, Field
 
 from fewlabel_models.errors import InvalidInput
 from fewlabel_service.bodies import Inputs, new_router
@@ -22,7 +22,9 @@ def _as_batch(value: Any) -> Any:
 class EmbeddingsRequest(BaseModel, allow_inf_nan=False):
     """Unknown fields are ignored, because clients written for OpenAI add their own."""
 
-    input: Annotated[Inputs, BeforeValidator(_as_batch, json_schema_input_type=str | Inputs)]
+    input: Annotated[
+        Inputs, FailFast(), BeforeValidator(_as_batch, json_schema_input_type=str | Inputs)
+    ]
     model: str | None = Field(None, description="Any name gets the served encoder")
     encoding_format: Literal["float", "base64"] | None = None
     dimensions: int | None = Field(None, description="If given, it must be the encoder's own")
