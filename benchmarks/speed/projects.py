@@ -14,7 +14,10 @@ import numpy as np
 
 from benchmarks.labeled_sets import Split, read_split
 from benchmarks.speed import synthetic
+from fewlabel_models.atomic import staged
+from fewlabel_store import versions
 from fewlabel_store.adding import add_path
+from fewlabel_store.project import Project
 from fewlabel_store.sources.records import ReadOptions
 
 POOL_LABELS = 1000
@@ -60,10 +63,16 @@ class Bench:
     def project(self, name: str, *options: str) -> Path:
         """A public set with 8 random labels a class, or 80 in all, trained with `options`."""
         folder = self.work / "speed" / "".join([name, *options])
-        if not (folder / "versions").exists():
-            shutil.rmtree(folder, ignore_errors=True)
-            add_path(folder, self._few_labels(name), ReadOptions())
-            print(f"{folder.name}:", run("train", "--project", folder, *options), flush=True)
+        if not folder.exists():
+            with staged(folder, durable=False) as draft:
+                if options:
+                    shutil.copytree(self.project(name), draft)
+                else:
+                    add_path(draft, self._few_labels(name), ReadOptions())
+                seconds, result = run("train", "--project", draft, *options)
+                print(f"Trained {folder.name} in {seconds:.0f} s. {result['reason']}", flush=True)
+                if options:  # The student is measured even if it was turned down.
+                    run("models", "promote", versions.names(Project(draft))[-1], "--project", draft)
         return folder
 
     def vector_project(self, count: int) -> tuple[Path, dict[str, float]]:

@@ -2,8 +2,9 @@
 
 import hashlib
 import shutil
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from fewlabel_models.drift.reference import Reference
 from fewlabel_models.drift.territory import Located
 from fewlabel_models.encoder import Encoder
 from fewlabel_models.errors import Conflict
-from fewlabel_models.head import LinearHead
+from fewlabel_models.head import LinearHead, softmax
 from fewlabel_models.head_file import read_head, write_head
 from fewlabel_models.manifest import MANIFEST_FILE, Manifest, damaged, read_manifest
 
@@ -29,12 +30,25 @@ class Classified:
     top: np.ndarray
     confidence: np.ndarray
     accepted: np.ndarray
-    vectors: np.ndarray
-    reference: Reference | None
+    locate: Callable[[], Located | None]
 
     @cached_property
     def located(self) -> Located | None:
-        return self.reference.territory.locate(self.vectors) if self.reference else None
+        return self.locate()
+
+    def split(self, sizes: Sequence[int]) -> list["Classified"]:
+        """Consecutive parts with that many inputs each."""
+        located, parts, start = self.located, [], 0
+        for size in sizes:
+            rows = slice(start, start := start + size)
+            own = (
+                each[rows]
+                for each in (self.probabilities, self.top, self.confidence, self.accepted)
+            )
+            parts.append(
+                Classified(*own, partial(Located.part, located, rows) if located else self.locate)
+            )
+        return parts
 
     @cached_property
     def unfamiliar(self) -> np.ndarray:
@@ -87,11 +101,15 @@ class Bundle:
         return self.head
 
     def classify(self, vectors: np.ndarray) -> Classified:
-        probabilities = self.require_head().probabilities(vectors)
+        # Row by row, since a product of whole matrices rounds differently for each batch size.
+        probabilities = softmax(self.require_head().logits(vectors[:, None])[:, 0])
         confidence = probabilities.max(axis=1)
         accepted = confidence >= self.manifest.threshold
         top = probabilities.argmax(axis=1)
-        return Classified(probabilities, top, confidence, accepted, vectors, self.reference)
+        return Classified(probabilities, top, confidence, accepted, partial(self._locate, vectors))
+
+    def _locate(self, vectors: np.ndarray) -> Located | None:
+        return self.reference.territory.locate(vectors) if self.reference else None
 
 
 def write_bundle(

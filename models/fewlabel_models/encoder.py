@@ -19,7 +19,7 @@ TOKENIZER_FILE = "tokenizer.json"
 
 Precision = Literal["int8", "fp32"]
 
-_RUN_SIZE: dict[Kind, int] = {"text": 256, "image": 50_000, "vector": 50_000}
+_RUN_SIZE: dict[Kind, int] = {"text": 384, "image": 50_000, "vector": 50_000}
 """The tokens or numbers that fill one run: enough to pay for reading the weights."""
 
 

@@ -25,16 +25,13 @@ def predictions(
     classes: Sequence[str], found: "Classified", truncated: Sequence[bool], top_k: int | None
 ) -> list[Prediction]:
     """One for each row of `found`, listing `top_k` classes or all. A tie goes to the earlier."""
-    order = np.argsort(-found.probabilities, axis=1, kind="stable")[:, :top_k]
-    ranked = np.take_along_axis(found.probabilities, order, axis=1).tolist()
+    order = (-found.probabilities).argsort(axis=1, kind="stable")[:, :top_k]
+    ranked = found.probabilities[np.arange(len(order))[:, None], order].tolist()
+    name, flags = (
+        classes.__getitem__,
+        (found.accepted.tolist(), found.unfamiliar.tolist(), truncated),
+    )
     return [
-        Prediction(
-            label=classes[best[0]],
-            confidence=ranked[row][0],
-            probabilities={classes[at]: p for at, p in zip(best, ranked[row], strict=True)},
-            accepted=bool(found.accepted[row]),
-            unfamiliar=bool(found.unfamiliar[row]),
-            truncated=truncated[row],
-        )
-        for row, best in enumerate(order.tolist())
+        Prediction(name(best[0]), shares[0], dict(zip(map(name, best), shares, strict=True)), *rest)
+        for best, shares, *rest in zip(order.tolist(), ranked, *flags, strict=True)
     ]

@@ -9,10 +9,10 @@ from collections import deque
 from collections.abc import AsyncIterator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
+from fewlabel_models.bundle import Bundle, Classified
 from fewlabel_models.cores import usable_cores
 from fewlabel_models.encoder import Encoder
 from fewlabel_models.errors import InvalidInput, TooLarge
@@ -21,15 +21,20 @@ from fewlabel_service.monitoring.instruments import Instruments
 from fewlabel_service.wire import WireInput, from_wire
 
 _CHARACTERS_PER_TOKEN = 4
-_INLINE_SHARE = 0.5
-"""A lone turn up to this share of a run ends sooner than a thread could be handed it."""
+_INLINE_SECONDS = 0.002
+"""Work this short is done on the event loop: passing it to a thread and back costs too much."""
+_INLINE_ALONE_SECONDS = 0.005
+"""The same for a lone turn, which has no rival that could use another core meanwhile."""
 
 
 @dataclass(frozen=True)
 class Embeddings:
+    """`classified` is set if a classifier was given."""
+
     vectors: np.ndarray
     truncated: list[bool]
     tokens: int
+    classified: Classified | None = None
 
 
 @dataclass(frozen=True)
@@ -37,11 +42,15 @@ class _Turn:
     """A request's inputs from position `start` on, which fill about `share` of a run."""
 
     encoder: Encoder
+    classifier: Bundle | None
     inputs: Sequence[WireInput]
     field: str
     start: int
     share: float
     outcome: asyncio.Future[Embeddings]
+
+    def goes_with(self, other: "_Turn") -> bool:
+        return self.encoder is other.encoder and self.classifier is other.classifier
 
 
 class Batcher:
@@ -53,14 +62,17 @@ class Batcher:
         self._idle = max(2, usable_cores())
         self._threads = ThreadPoolExecutor(self._idle, "embed")
         self._waiting: deque[_Turn] = deque()
+        self._run_seconds = 1.0  # The least that a full run has cost of late.
 
     async def turns(
-        self, encoder: Encoder, inputs: Sequence[WireInput], field: str
+        self, encoder: Encoder, classifier: Bundle | None, inputs: Sequence[WireInput], field: str
     ) -> AsyncIterator[Embeddings]:
         """The embeddings, some rows at a time. An error names its input as `field[position]`."""
         loop = asyncio.get_running_loop()
         for start, end, share in _cuts(encoder, inputs):
-            turn = _Turn(encoder, inputs[start:end], field, start, share, loop.create_future())
+            turn = _Turn(
+                encoder, classifier, inputs[start:end], field, start, share, loop.create_future()
+            )
             if not self._waiting:
                 loop.call_soon(self._dispatch)  # After the other requests that have arrived.
             self._waiting.append(turn)
@@ -70,16 +82,20 @@ class Batcher:
         while self._waiting and self._idle:
             batch = [self._waiting.popleft()]
             filled = batch[0].share
-            while self._waiting and self._waiting[0].encoder is batch[0].encoder:
-                if (filled := filled + self._waiting[0].share) > 1:
+            while self._waiting and self._waiting[0].goes_with(batch[0]):
+                if filled + self._waiting[0].share > 1:
                     break
                 batch.append(self._waiting.popleft())
-            if len(batch) == 1 and batch[0].share <= _INLINE_SHARE:
+                filled += batch[-1].share
+            brief = _INLINE_SECONDS if len(batch) > 1 else _INLINE_ALONE_SECONDS
+            if filled * self._run_seconds <= brief:
                 _settle(batch, self._embed(batch))
             else:
                 self._idle -= 1
-                done = partial(asyncio.get_running_loop().call_soon_threadsafe, self._finish, batch)
-                self._threads.submit(lambda done, batch: done(self._embed(batch)), done, batch)
+                self._threads.submit(self._embed_aside, batch, asyncio.get_running_loop())
+
+    def _embed_aside(self, batch: list[_Turn], loop: asyncio.AbstractEventLoop) -> None:
+        loop.call_soon_threadsafe(self._finish, batch, self._embed(batch))
 
     def _finish(self, batch: list[_Turn], outcomes: list[Embeddings | Exception]) -> None:
         self._idle += 1
@@ -88,19 +104,29 @@ class Batcher:
 
     def _embed(self, batch: list[_Turn]) -> list[Embeddings | Exception]:
         """An outcome for each turn. One request's failure is never another's."""
+        done, classifier, clock = (
+            self._instruments.stage_done,
+            batch[0].classifier,
+            time.thread_time(),
+        )
         try:
             started = time.perf_counter()
             parts = [_prepare(turn) for turn in batch]
-            started = self._instruments.stage_done("prepare", started)
+            started = done("prepare", started)
             vectors = batch[0].encoder.run([each for part in parts for each in part])
-            self._instruments.stage_done("encode", started)
+            started = done("encode", started)
+            if found := classifier and classifier.classify(vectors):
+                pieces = found.split([len(part) for part in parts])
+                done("classify", started)
         except Exception as error:
             return [error] if len(batch) == 1 else [self._embed([turn])[0] for turn in batch]
+        full_run = (time.thread_time() - clock) / sum(turn.share for turn in batch)
+        self._run_seconds = min(full_run, 1.1 * self._run_seconds)
         outcomes: list[Embeddings | Exception] = []
-        for part in parts:
+        for at, part in enumerate(parts):
             own, vectors = vectors[: len(part)], vectors[len(part) :]
-            truncated = [each.truncated for each in part]
-            outcomes.append(Embeddings(own, truncated, sum(each.tokens for each in part)))
+            truncated, tokens = [each.truncated for each in part], sum(each.tokens for each in part)
+            outcomes.append(Embeddings(own, truncated, tokens, pieces[at] if found else None))
         return outcomes
 
 

@@ -93,8 +93,14 @@ class JsonRoute(APIRoute):
 def check_counts(request: Request, fields: object) -> None:
     """Count first: checking each entry of a huge list would hold up the worker for seconds."""
     if isinstance(fields, dict):
-        for name in ("inputs", "items"):
-            if isinstance(entries := fields.get(name), list):
+        for name in ("inputs", "input", "items"):
+            entries = fields.get(name)
+            # OpenAI's `input` may also be one vector.
+            if (
+                isinstance(entries, list)
+                and entries
+                and (name != "input" or type(entries[0]) not in (int, float))
+            ):
                 runtime_of(request).check_count(len(entries))
 
 

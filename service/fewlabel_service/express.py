@@ -38,5 +38,5 @@ async def express(routes: FastAPI, request: Request, content: bytes) -> Response
     except Exception as error:
         for kind_of_error in type(error).__mro__[: type(error).__mro__.index(Exception)]:
             if handle := routes.exception_handlers.get(kind_of_error):
-                return await handle(request, error)
+                return await handle(request, error)  # type: ignore[misc]
         raise

@@ -1,7 +1,8 @@
 """What one worker holds: the served model, and what runs and watches it."""
 
 import logging
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 from starlette.requests import Request
@@ -9,6 +10,7 @@ from starlette.requests import Request
 from fewlabel_models.bundle import Bundle
 from fewlabel_models.encoder import Encoder
 from fewlabel_models.errors import Conflict, FewlabelError, TooLarge
+from fewlabel_models.predictions import Prediction, predictions
 from fewlabel_service.batcher import Batcher, Embeddings
 from fewlabel_service.monitoring.capture import Capture
 from fewlabel_service.monitoring.instruments import Instruments
@@ -75,17 +77,30 @@ class Runtime:
         if inputs > (limit := self.settings.max_inputs):
             raise TooLarge(f"Got {inputs} inputs; the limit is {limit}. Split the request.")
 
-    def turns(
-        self, encoder: Encoder, inputs: Sequence[WireInput], field: str = "inputs"
-    ) -> AsyncIterator[Embeddings]:
-        """The embeddings, some rows at a time. An error names its input as `field[position]`."""
+    async def classify(
+        self, bundle: Bundle, inputs: Sequence[WireInput], top_k: int | None
+    ) -> list[Prediction]:
+        """Predictions for production traffic, which monitoring and capture get to see."""
+        bundle.require_head()
         self.check_count(len(inputs))
-        return self._batcher.turns(encoder, inputs, field)
+        answers, parts = [], []
+        async for turn in self._batcher.turns(bundle.encoder, bundle, inputs, "inputs"):
+            assert turn.classified is not None
+            parts.append(turn.classified)
+            answers += predictions(bundle.manifest.classes, parts[-1], turn.truncated, top_k)
+        unseen = iter(inputs)
+        for found in parts:  # Only now is it certain that they are served.
+            self.traffic.observe(bundle, found)
+            if self.capture:
+                self.capture.offer(list(islice(unseen, len(found.top))), found)
+        return answers
 
     async def embed(
         self, encoder: Encoder, inputs: Sequence[WireInput], field: str = "inputs"
     ) -> Embeddings:
-        turns = [turn async for turn in self.turns(encoder, inputs, field)]
+        """An error names the input at fault as `field[position]`."""
+        self.check_count(len(inputs))
+        turns = [turn async for turn in self._batcher.turns(encoder, None, inputs, field)]
         if len(turns) == 1:
             return turns[0]
         return Embeddings(

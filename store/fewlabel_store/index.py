@@ -51,7 +51,7 @@ class VectorIndex:
 
     def is_due(self) -> bool:
         if (mapped := self._current()) is None:
-            return np.count_nonzero(self.file.view()[1]) > EXACT_UP_TO
+            return int(np.count_nonzero(self.file.view()[1])) > EXACT_UP_TO
         return len(self._uncovered(mapped)) > _MAX_UNCOVERED
 
     def update(self) -> None:

@@ -57,7 +57,7 @@ class VectorFile:
             with self._data.open("rb", buffering=0) as file:
                 size = vectors[0].nbytes
                 for first, start, end in _runs(rows):
-                    os.preadv(file.fileno(), [vectors[start:end]], first * size)
+                    os.preadv(file.fileno(), [vectors[start:end].data], first * size)
         return vectors
 
     def nearest(self, queries: np.ndarray, k: int, rows: np.ndarray) -> Neighbours:

@@ -26,7 +26,6 @@ def test_the_quota_counts_and_not_the_host(two_of_64_cores):
     assert usable_cores() == 2
 
 
-@pytest.mark.xfail(strict=True, reason="torch sizes its threads from the host")
 def test_training_keeps_torch_within_the_quota(two_of_64_cores, text_project):
     class Stopped(Exception):
         pass

@@ -18,14 +18,13 @@ _LEAST_AGREEMENT = 0.85
 
 def compare(student: Candidate, full: Candidate) -> Distillation:
     """On the reserved items, which neither has learned from. Both have seen the same labels."""
-    sides = (student, full)
-    spaces = [each.material.workspace for each in sides]
+    spaces = [each.material.workspace for each in (student, full)]
     reserved = student.material.known.reserved
     reserved = reserved[spaces[0].embedded.fill(reserved) & spaces[1].embedded.fill(reserved)]
     agreement = None
     if student.learned and full.learned and len(reserved) >= MIN_LABELS:
         agreement = float(np.mean(_predicted(student, reserved) == _predicted(full, reserved)))
-    rows = np.intersect1d(*(each.material.working.rows for each in sides))
+    rows = np.intersect1d(student.material.working.rows, full.material.working.rows)
     rows = np.random.default_rng(0).permutation(rows)[: _TIMED[spaces[0].encoder.spec.kind]]
     inputs = read_inputs(spaces[0].project, rows)
     return Distillation(

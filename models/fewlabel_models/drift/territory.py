@@ -33,6 +33,9 @@ class Located:
     distance: np.ndarray
     unfamiliar: np.ndarray
 
+    def part(self, rows: slice) -> "Located":
+        return Located(*(values[rows] for values in vars(self).values()))
+
     @classmethod
     def joined(cls, parts: Iterable["Located"]) -> "Located":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))

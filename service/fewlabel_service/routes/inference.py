@@ -1,7 +1,5 @@
 """`/predict` and `/embed`, which need only a bundle."""
 
-import time
-from itertools import islice
 from typing import Literal
 
 import numpy as np
@@ -12,7 +10,7 @@ from pydantic import BaseModel, Field, PositiveInt
 from fewlabel_models.bundle import Bundle
 from fewlabel_models.errors import Conflict
 from fewlabel_models.inputs import Kind
-from fewlabel_models.predictions import Prediction, predictions
+from fewlabel_models.predictions import Prediction
 from fewlabel_service.bodies import Body, Inputs, new_router
 from fewlabel_service.errors import json_response
 from fewlabel_service.runtime import runtime_of
@@ -91,19 +89,7 @@ async def predict(body: PredictRequest, request: Request) -> Response:
     """Classify texts, images or vectors."""
     runtime = runtime_of(request)
     bundle = runtime.bundle()
-    bundle.require_head()
-    answers: list[Prediction] = []
-    parts = []
-    async for turn in runtime.turns(bundle.encoder, body.inputs):
-        started = time.perf_counter()
-        parts.append(bundle.classify(turn.vectors))
-        answers += predictions(bundle.manifest.classes, parts[-1], turn.truncated, body.top_k)
-        runtime.instruments.stage_done("classify", started)
-    unseen = iter(body.inputs)
-    for found in parts:  # Only now is it certain that they are served.
-        runtime.traffic.observe(bundle, found)
-        if runtime.capture:
-            runtime.capture.offer(list(islice(unseen, len(found.top))), found)
+    answers = await runtime.classify(bundle, body.inputs, body.top_k)
     return json_response({"model_version": bundle.version, "predictions": answers})
 
 

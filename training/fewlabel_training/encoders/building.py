@@ -11,8 +11,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from fewlabel_models.atomic import remove, staged, write_text
+from fewlabel_models.cores import usable_cores
 from fewlabel_models.encoder import Encoder
 from fewlabel_models.errors import Conflict
 from fewlabel_models.progress import Progress
@@ -50,6 +52,7 @@ class Built:
 def build_encoder(
     project: Project, settings: TrainSettings, progress: Progress, engine: Engine, ranks: Ranks
 ) -> Built:
+    torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))  # It ignores quotas.
     return _Builder(project, settings, progress, engine, ranks).build()
 
 

@@ -202,7 +202,7 @@ def _batched_if_exact(model: onnx.ModelProto, checked: list[np.ndarray]) -> onnx
     if _batch_axis(model).dim_param:
         try:
             vectors = graph_vectors(model, [stacked(checked), *checked])
-            exact = np.array_equal(*np.split(vectors, 2))
+            exact = np.array_equal(vectors[: len(checked)], vectors[len(checked) :])
         except Exception:  # The trace has the batch's size baked in.
             exact = False
         if not exact or any(node.op_type == DYNAMIC for node in model.graph.node):

@@ -143,7 +143,7 @@ def _variants(
     def variant(at: int) -> np.ndarray:
         ids, way = stretch(at), random.integers(6)
         if way < 2:
-            second = stretch(random.choice(neighbours[at]) if way else random.integers(len(texts)))
+            second = stretch(int(random.choice(neighbours[at] if way else len(texts))))
             joined = np.r_[
                 ids[: 1 + random.integers(len(ids))], second[random.integers(len(second)) :]
             ]
