@@ -29,7 +29,7 @@ from tests.servers import Server, serving
 
 SIZES = (1000, 100_000, 1_000_000)
 QUERIES = 200
-PEER_SECONDS = 200
+PEER_SECONDS = 60
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from fewlabel_store.classes import model_names
 from fewlabel_store.items import Item
 from fewlabel_store.labels import skipped_by
 from fewlabel_store.snapshot import snapshot
+from fewlabel_training.embedding import chunks_of
 from fewlabel_training.workspace import Model
 
 Purpose = Literal["train", "audit", "review"]
@@ -21,6 +22,7 @@ _MIX: dict[Purpose, float] = {"audit": 0.2, "review": 0.05, "train": 0.75}
 # The first labels buy the most accuracy, so the mix spends them all on training.
 _TRAIN_FIRST, _TRAIN_FIRST_PER_CLASS = 80, 8
 _SUGGESTIONS = 5
+_TRIED_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -142,10 +144,16 @@ class _Picker:
     def _to_review(self, count: int) -> dict[int, str]:
         if self.model.bundle.head is None:
             return {}
-        accepted = self.open & self.model.bundle.classify(self.working.pool.vectors).accepted
-        self.blocked |= bool((accepted & self.taken).any())
-        order = np.random.default_rng(self.seed).permutation(np.flatnonzero(accepted & ~self.taken))
-        return dict.fromkeys(order[:count].tolist(), "A random pseudo-label, to check")
+        # Items are tried in a random order, a few at a time, and leased ones last.
+        order = np.random.default_rng(self.seed).permutation(np.flatnonzero(self.open))
+        chosen: list[int] = []
+        for tried in chunks_of(order[np.argsort(self.taken[order], kind="stable")], _TRIED_AT_ONCE):
+            accepted = tried[self.model.bundle.classify(self.working.pool.vectors[tried]).accepted]
+            self.blocked |= bool(self.taken[accepted].any())
+            chosen += accepted[~self.taken[accepted]].tolist()
+            if len(chosen) >= count:
+                break
+        return dict.fromkeys(chosen[:count], "A random pseudo-label, to check")
 
     def _head_for_todays_classes(self) -> LinearHead | None:
         """The served head with a column for each class of today, which it may lag behind."""

@@ -20,6 +20,7 @@ from fewlabel_store.sources.records import ReadOptions, Record, Rejected, Source
 from fewlabel_store.status import status as project_status
 
 _BATCH_ROWS = 2000
+_MOST_BATCH_ROWS = 20_000
 _BATCH_BYTES = 64 << 20
 _SHOWN = 5
 _SURE_TO_RESERVE = 100
@@ -87,7 +88,7 @@ def _import(
     respelled: dict[str, str] = {}
     recalled = held_out = 0
     with progress.stage("Adding items", source.total) as advance:
-        for batch in _batches(source):
+        for batch in _batches(project, source):
             records = [each for each in batch if isinstance(each, Record)]
             result = add_records(project, source.kind, records, split=split)
             outcomes = iter(result.outcomes)
@@ -143,14 +144,16 @@ def _shown(problems: Iterator[dict[str, str]], report: ImportReport) -> Iterator
         yield problem
 
 
-def _batches(source: Source) -> Iterator[list[Record | Rejected]]:
+def _batches(project: Project, source: Source) -> Iterator[list[Record | Rejected]]:
+    """They grow with the store, whose indexes cost more to touch, but never hold it for long."""
     batch: list[Record | Rejected] = []
-    size = 0
+    size, rows = 0, _BATCH_ROWS
     for each in source:
         batch.append(each)
         size += len(each.input) if isinstance(each, Record) else 0
-        if len(batch) >= _BATCH_ROWS or size >= _BATCH_BYTES:
+        if len(batch) >= rows or size >= _BATCH_BYTES:
             yield batch
-            batch, size = [], 0
+            project.database.prepare_for_import(stored := project.facts().next_row)
+            batch, size, rows = [], 0, min(max(_BATCH_ROWS, stored // 40), _MOST_BATCH_ROWS)
     if batch:
         yield batch

@@ -46,6 +46,9 @@ class Database(ABC):
         with file_lock:
             yield lambda: None
 
+    def prepare_for_import(self, items: int) -> None:  # noqa: B027
+        """Tune this process for many writes to a store that holds about that many `items`."""
+
     def forget_deleted(self) -> bool:
         """Drop what still holds deleted rows, where we can. False means "try again later"."""
         return True

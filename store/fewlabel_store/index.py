@@ -105,9 +105,10 @@ class VectorIndex:
     def _empty(self, rows: np.ndarray) -> Any:
         import faiss
 
-        count, width = _cell_count(len(rows)), self.file.width
+        count = _cell_count(len(rows))
         drawn = np.random.default_rng(0).permutation(rows)[: count * _SAMPLE_PER_CELL]
-        sample = self.file.read(np.sort(drawn))
+        sample = _padded(self.file.read(np.sort(drawn)))
+        width = sample.shape[1]
         centres = faiss.IndexFlatIP(width)
         centres.add(prototypes_of(sample, count))
         cells = faiss.IndexIVFScalarQuantizer(
@@ -126,7 +127,7 @@ class VectorIndex:
         centres = cells.quantizer.reconstruct_n()
         for start in range(0, len(rows), _BLOCK):
             block = rows[start : start + _BLOCK]
-            vectors = self.file.read(block)
+            vectors = _padded(self.file.read(block))
             owners = nearest(vectors, centres, 1).indices[:, 0].astype(np.int64)
             add_preassigned(cells, vectors, owners, block)
 
@@ -157,7 +158,14 @@ def _propose(cells: Any, queries: np.ndarray, k: int) -> np.ndarray:
 
     # A longer list of neighbours reaches into more cells.
     probes = min(cells.nlist, round(cells.nprobe * max(1, k / (_TRIAL_K + 1)) ** 0.5))
-    return cells.search(queries, 2 * k + 16, params=faiss.SearchParametersIVF(nprobe=probes))[1]
+    reach = faiss.SearchParametersIVF(nprobe=probes)
+    return cells.search(_padded(queries), 2 * k + 16, params=reach)[1]
+
+
+def _padded(vectors: np.ndarray) -> np.ndarray:
+    """faiss scans fifteen times slower unless the width is a multiple of 16."""
+    spare = -vectors.shape[1] % 16
+    return np.hstack([vectors, np.zeros((len(vectors), spare), np.float32)]) if spare else vectors
 
 
 def _open(path: Path, *, writable: bool) -> Any:

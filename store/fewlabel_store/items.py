@@ -98,7 +98,10 @@ def inputs(project: Project, rows: Sequence[int] | np.ndarray) -> dict[int, Inpu
 
 
 def select_rows(connection: sa.Connection, query: sa.Select) -> np.ndarray:
-    return np.fromiter(connection.scalars(query), np.int64)
+    """Rising. They are fetched as one string, which is ten times quicker than row by row."""
+    (row,) = query.subquery().c
+    joined = connection.scalar(sa.select(sa.func.aggregate_strings(sa.cast(row, sa.Text), " ")))
+    return np.sort(np.fromstring(joined or "", np.int64, sep=" "))
 
 
 def rows_in(project: Project, splits: Sequence[str], *, start: int = 0) -> np.ndarray:
@@ -107,7 +110,7 @@ def rows_in(project: Project, splits: Sequence[str], *, start: int = 0) -> np.nd
     split = items.c.split + "" if start else items.c.split
     query = sa.select(items.c.row).where(split.in_(splits), items.c.row >= start)
     with project.database.read() as connection:
-        return np.sort(select_rows(connection, query))
+        return select_rows(connection, query)
 
 
 def matching_rows(
@@ -120,7 +123,7 @@ def matching_rows(
         )
         if label is not None:
             query = query.where(ANSWERED, items.c.class_id == ClassList(connection).require(label))
-        return np.sort(select_rows(connection, query))
+        return select_rows(connection, query)
 
 
 def _column_equals(

@@ -64,7 +64,7 @@ def snapshot(project: Project) -> Snapshot:
         from_traffic = [each.row for each in connection.execute(captured) if each.split == "pool"]
         more = from_traffic + [each.row for each in in_pool]
         sample = np.union1d(select_rows(connection, drawn), np.array(more, np.int64))
-        reserved = np.sort(select_rows(connection, rows.where(items.c.split.in_(RESERVED))))
+        reserved = select_rows(connection, rows.where(items.c.split.in_(RESERVED)))
         counters = facts(connection)
 
     # A class that only test labels mention is left out, and the order owes nothing to them.

@@ -75,6 +75,17 @@ class Sqlite(Database):
         finally:
             self.engine.dispose()
 
+    def prepare_for_import(self, items: int) -> None:
+        """New keys fall all over the indexes. Cache them, and copy each changed page less often."""
+        logged_pages = min(max(1000, items // 10), 100_000)
+        with self.engine.connect() as connection:
+            for pragma in (
+                "cache_size=-262144",
+                "journal_size_limit=-1",
+                f"wal_autocheckpoint={logged_pages}",
+            ):
+                connection.exec_driver_sql(f"PRAGMA {pragma}").close()
+
     def forget_deleted(self) -> bool:
         """Drop the write-ahead log, which still holds the old pages of deleted rows.
 
@@ -94,5 +105,11 @@ class Sqlite(Database):
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None  # `_transaction` says BEGIN itself.
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "cache_size=-65536"):
+    for pragma in (
+        "journal_mode=WAL",
+        "synchronous=FULL",
+        "secure_delete=ON",
+        "cache_size=-65536",
+        "journal_size_limit=67108864",
+    ):
         connection.execute(f"PRAGMA {pragma}")

@@ -19,6 +19,7 @@ from fewlabel_models.neighbours import nearest, unit
 from fewlabel_models.pool import Pool
 
 _SAMPLE = 2500
+_BLOCK = 32  # Rows of the kernel matrix that stay in the cache together.
 _KERNEL_WIDTH = 0.3
 _DOUBT_SCALE = 0.5
 _RARITY_POWER = 0.5
@@ -32,7 +33,6 @@ def herding(situation: Situation, count: int, random: np.random.Generator) -> It
     rows, weights = _sample(doubt, random)
     sample = situation.candidates[rows]
     vectors = _space(situation.pool, sample, uneven)
-    kernel = _kernel(vectors @ vectors.T)
     coverage = np.zeros(len(sample), np.float32)
     if len(covered := situation.covered):
         seen = _space(situation.pool, covered, uneven)
@@ -43,7 +43,11 @@ def herding(situation: Situation, count: int, random: np.random.Generator) -> It
     def gain(row: int) -> float:
         return float(np.maximum(kernel[row] - coverage, 0) @ weights)
 
-    queue = [(-gain(row), row) for row in range(len(sample))]
+    kernel, queue = vectors @ vectors.T, []
+    for start in range(0, len(sample), _BLOCK):
+        block = kernel[start : start + _BLOCK] = _kernel(kernel[start : start + _BLOCK])
+        gains = np.maximum(block - coverage, 0) @ weights
+        queue += list(zip((-gains).tolist(), range(start, start + len(block)), strict=True))
     heapq.heapify(queue)
     typical_doubt = np.median(doubt)
     while queue and count:
