@@ -18,7 +18,7 @@ from fewlabel_models.head import margins
 from fewlabel_models.neighbours import nearest, unit
 from fewlabel_models.pool import Pool
 
-_SAMPLE = 2500
+SAMPLE = 2500
 _BLOCK = 32  # Rows of the kernel matrix that stay in the cache together.
 _KERNEL_WIDTH = 0.3
 _DOUBT_SCALE = 0.5
@@ -77,12 +77,12 @@ def _doubt(situation: Situation, uneven: float) -> np.ndarray:
 
 def _sample(weights: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Priority sampling (Duffield et al., 2007): rows, and weights that keep any sum unbiased."""
-    if len(weights) <= _SAMPLE:
+    if len(weights) <= SAMPLE:
         return np.arange(len(weights)), weights.astype(np.float32)
     priorities = weights / (1 - random.random(len(weights)))
     order = np.argsort(-priorities)
-    rows = np.sort(order[:_SAMPLE])
-    return rows, np.maximum(weights[rows], priorities[order[_SAMPLE]]).astype(np.float32)
+    rows = np.sort(order[:SAMPLE])
+    return rows, np.maximum(weights[rows], priorities[order[SAMPLE]]).astype(np.float32)
 
 
 def _space(pool: Pool, positions: np.ndarray, uneven: float) -> np.ndarray:
