@@ -76,6 +76,7 @@ class Bundle:
                 raise damaged(folder, f"{name} does not match its checksum")
         if reuse is None or reuse.spec.version != manifest.encoder_version:
             reuse = Encoder.load(folder, threads=threads)
+            reuse.prefer_gpu()
         try:
             head = read_head(folder / HEAD_FILE) if manifest.classes else None
             listed = REFERENCE_FILE in manifest.checksums

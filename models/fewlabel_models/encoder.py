@@ -8,9 +8,11 @@ import numpy as np
 from pydantic import BaseModel, PositiveInt
 from tokenizers import Tokenizer
 
+from fewlabel_models import gpu
 from fewlabel_models.errors import FewlabelError, InvalidInput
 from fewlabel_models.inputs import Input, Kind
 from fewlabel_models.preprocessing import INPUT_NAME, Prepared, Preprocessing, Preprocessor, stacked
+from fewlabel_models.probes import probes
 from fewlabel_models.sessions import open_session
 
 SPEC_FILE = "encoder.json"
@@ -21,6 +23,7 @@ Precision = Literal["int8", "fp32"]
 
 _RUN_SIZE: dict[Kind, int] = {"text": 384, "image": 50_000, "vector": 50_000}
 """The tokens or numbers that fill one run: enough to pay for reading the weights."""
+_GPU_FACTOR = 32
 
 
 class EncoderSpec(BaseModel, frozen=True, extra="forbid"):
@@ -50,6 +53,7 @@ class Encoder:
         self._session = open_session((folder / GRAPH_FILE).read_bytes(), threads=threads)
         self._takes_batches = self._session.get_inputs()[0].shape[0] != 1
         self.run_size = _RUN_SIZE[spec.kind]
+        self.on_gpu = False
 
     @classmethod
     def load(cls, folder: Path, *, threads: int = 1) -> "Encoder":
@@ -64,6 +68,16 @@ class Encoder:
                 "Copy it again, or make a new one with `fewlabel train`."
             ) from error
 
+    def prefer_gpu(self) -> None:
+        """Run on a GPU from now on, if one can be used. Call it before sharing the encoder."""
+        if not gpu.is_installed():
+            return
+        checked = probes(self.preprocessor)
+        expected = self.run([Prepared(each) for each in checked])
+        if session := gpu.open_on_gpu((self.folder / GRAPH_FILE).read_bytes(), checked, expected):
+            self._session, self._takes_batches = session, session.get_inputs()[0].shape[0] != 1
+            self.run_size, self.on_gpu = self.run_size * _GPU_FACTOR, True
+
     @property
     def files(self) -> list[Path]:
         names = [SPEC_FILE, GRAPH_FILE] + [TOKENIZER_FILE] * (self.spec.kind == "text")
@@ -76,8 +90,8 @@ class Encoder:
     def run(self, prepared: Sequence[Prepared]) -> np.ndarray:
         """Unit rows, float32 (len(prepared), dimensions).
 
-        An input gets the same bits whatever it arrives with. A graph that could not promise that
-        for a batch was exported to take one input at a time.
+        On a CPU, an input gets the same bits whatever it arrives with. A graph that could not
+        promise that for a batch was exported to take one input at a time.
         """
         vectors = np.empty((len(prepared), self.spec.dimensions), dtype=np.float32)
         total = sum(each.tensor.size for each in prepared)

@@ -1,4 +1,4 @@
-"""What the exporter and the GPU loader agree on about an encoder's graph."""
+"""What the exporter and `gpu` agree on about an encoder's graph."""
 
 RUNTIME_DOMAIN = "com.microsoft"
 """Where onnxruntime keeps its fused operators. Its CPU build has them on every platform."""

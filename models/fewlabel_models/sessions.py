@@ -5,8 +5,10 @@ import os
 import onnxruntime
 
 
-def open_session(graph: bytes, *, threads: int = 1) -> onnxruntime.InferenceSession:
-    """A quiet CPU session that cannot read any other file, whatever the graph refers to."""
+def open_session(
+    graph: bytes, *, threads: int = 1, provider: str = "CPUExecutionProvider"
+) -> onnxruntime.InferenceSession:
+    """A quiet session that cannot read any other file, whatever the graph refers to."""
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.inter_op_num_threads = 1
@@ -20,7 +22,7 @@ def open_session(graph: bytes, *, threads: int = 1) -> onnxruntime.InferenceSess
     session = onnxruntime.InferenceSession(
         graph,
         options,
-        providers=["CPUExecutionProvider"],
+        providers=[provider],
         disabled_optimizers=["SkipLayerNormFusion"],  # Six times slower than its two parts.
         enable_fallback=0,
     )

@@ -24,6 +24,7 @@ from fewlabel_store import versions
 from fewlabel_store.project import Project
 
 KEY_FILE = "api-key"
+_GPU_WORKERS = 4  # Each keeps its own copy of the model on the card.
 DRAIN_SECONDS = 20
 
 
@@ -46,8 +47,10 @@ def url_of(listener: socket.socket) -> str:
 
 def serve(settings: ServiceSettings, listener: socket.socket, say: Callable[[str], None]) -> None:
     """Check what can be checked, then serve until interrupted."""
-    Bundle.load(settings.bundle or _served_folder(settings, say))
-    workers = settings.workers or usable_cores()
+    on_gpu = Bundle.load(settings.bundle or _served_folder(settings, say)).encoder.on_gpu
+    workers = settings.workers or (min(usable_cores(), _GPU_WORKERS) if on_gpu else usable_cores())
+    if on_gpu:
+        say("The encoder runs on the GPU.")
     environment = {
         "FEWLABEL_PROJECT": str(settings.project.resolve()),
         "FEWLABEL_BUNDLE": str(settings.bundle.resolve()) if settings.bundle else "",

@@ -5,7 +5,9 @@ codes. It only proposes candidates; their scores come from the vectors themselve
 to scan is measured on the project's own vectors whenever the index is built.
 """
 
+import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -25,6 +27,7 @@ _SAMPLE_PER_CELL = 32
 _TRIAL_QUERIES = 200
 _TRIAL_K = 10
 _BLOCK = 16_384
+_NO_ROW = np.int64(-1).tobytes()
 
 
 @dataclass(frozen=True)
@@ -72,14 +75,18 @@ class VectorIndex:
 
     def erase_absent(self) -> None:
         """Wipe the codes of vectors that have been erased."""
-        if (cells := _open(self._path, writable=True)) is None:
-            return
-        import faiss
-
-        blank = np.zeros(cells.code_size, np.uint8)
-        for cell, rows in _members(cells):
-            for place in np.flatnonzero((rows >= 0) & ~self.file.has(rows)).tolist():
-                cells.invlists.update_entry(cell, place, -1, faiss.swig_ptr(blank))
+        with suppress(FileNotFoundError), self._path.open("r+b", buffering=0) as file:
+            if (cells := _open(self._path)) is None:
+                return self._path.unlink()
+            if not os.path.samestat(os.fstat(file.fileno()), self._path.stat()):
+                return self.erase_absent()  # An update replaced the file between the two opens.
+            lists, size = _lists(cells), cells.code_size
+            for cell, rows in _members(cells):
+                # faiss maps the file for reading only, but shows where each cell lies in it.
+                start = int(lists.get_codes(cell)) - int(lists.ptr)
+                for place in np.flatnonzero((rows >= 0) & ~self.file.has(rows)).tolist():
+                    os.pwrite(file.fileno(), bytes(size), start + place * size)
+                    os.pwrite(file.fileno(), _NO_ROW, start + len(rows) * size + 8 * place)
 
     def _current(self) -> _Mapped | None:
         try:
@@ -88,7 +95,7 @@ class VectorIndex:
             return None
         stamp = (facts.st_ino, facts.st_size)
         if self._mapped is None or self._mapped.stamp != stamp:
-            if (cells := _open(self._path, writable=False)) is None:
+            if (cells := _open(self._path)) is None:
                 return None
             rows = np.concatenate([rows for _, rows in _members(cells)])
             covered = np.zeros(rows.max(initial=0) + 1, bool)
@@ -157,7 +164,7 @@ def _propose(cells: Any, queries: np.ndarray, k: int) -> np.ndarray:
     import faiss
 
     # A longer list of neighbours reaches into more cells.
-    probes = min(cells.nlist, round(cells.nprobe * max(1, k / (_TRIAL_K + 1)) ** 0.5))
+    probes = min(cells.nlist, round(cells.nprobe * max(1, k / (_TRIAL_K + 1))))
     reach = faiss.SearchParametersIVF(nprobe=probes)
     return cells.search(_padded(queries), 2 * k + 16, params=reach)[1]
 
@@ -168,19 +175,22 @@ def _padded(vectors: np.ndarray) -> np.ndarray:
     return np.hstack([vectors, np.zeros((len(vectors), spare), np.float32)]) if spare else vectors
 
 
-def _open(path: Path, *, writable: bool) -> Any:
-    """None if the file is missing or damaged: it can always be made again."""
-    if not path.exists():
-        return None
+def _open(path: Path) -> Any:
+    """None if the file is damaged: it can always be made again."""
     import faiss
 
     try:
-        flags = faiss.IO_FLAG_MMAP | (0 if writable else faiss.IO_FLAG_READ_ONLY)
-        cells = faiss.read_index(str(path), flags)
+        cells = faiss.read_index(str(path), faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY)
     except RuntimeError:
         return None
-    faiss.downcast_InvertedLists(cells.invlists).prefetch_nthread = 0
+    _lists(cells).prefetch_nthread = 0  # It would start threads for every query.
     return cells
+
+
+def _lists(cells: Any) -> Any:
+    import faiss
+
+    return faiss.downcast_InvertedLists(cells.invlists)
 
 
 def _members(cells: Any) -> Iterator[tuple[int, np.ndarray]]:

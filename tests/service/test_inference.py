@@ -2,6 +2,7 @@
 
 import base64
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnxruntime
@@ -157,3 +158,27 @@ def test_an_uploaded_item_is_found_and_shown(images):
     hit = images.call("/search", inputs=[samples.b64(data)], k=1)["results"][0][0]
     assert [hit["id"]] == ids
     assert images.get(hit["url"]).headers["content-type"] == "image/jpeg"
+
+
+def test_requests_that_share_a_run_get_what_they_would_alone(texts):
+    random, tickets = np.random.default_rng(0), [text for text, _ in samples.tickets(50, seed=4)]
+    asked = [
+        (random.choice(["/predict", "/embed"]), random.choice(tickets, size).tolist() + blank)
+        for size in (1, 1, 1, 3, 90) * 6
+        for blank in ([], [], [" "])
+    ]
+
+    def ask(request):
+        reply = texts.post(request[0], json={"inputs": request[1]})
+        return reply.status_code, reply.json()
+
+    alone = list(map(ask, asked))
+    with ThreadPoolExecutor(24) as threads:
+        assert list(threads.map(ask, asked)) == alone
+    assert [status for status, _ in alone] == [200, 200, 400] * 30
+    assert alone[14][1]["error"]["message"].startswith("inputs[90]: The text is empty")
+
+
+def test_a_probe_asked_with_post_gets_the_usual_kind_of_error(texts):
+    reply = texts.post("/readyz")
+    assert (reply.status_code, reply.json()["error"]["code"]) == (405, "method_not_allowed")

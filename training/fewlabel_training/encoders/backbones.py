@@ -12,13 +12,14 @@ from fewlabel_models.encoder import EncoderSpec
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.inputs import Kind
 from fewlabel_models.preprocessing import Preprocessing, Preprocessor
+from fewlabel_models.probes import probes
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_training.corpus import Corpus
 from fewlabel_training.encoders.export import export_encoder
 from fewlabel_training.encoders.hub import fetch, read_settings
 from fewlabel_training.encoders.image_backbone import load_image_backbone
 from fewlabel_training.encoders.language import foreign_share
-from fewlabel_training.encoders.parity import probes, torch_vectors
+from fewlabel_training.encoders.parity import torch_vectors
 from fewlabel_training.encoders.quiet import first_line, quietly
 from fewlabel_training.encoders.text_backbone import load_text_backbone
 

@@ -32,14 +32,13 @@ from fewlabel_models.preprocessing import (
     TextSpec,
     stacked,
 )
+from fewlabel_models.probes import probes, range_probes
 from fewlabel_models.sessions import open_session
 from fewlabel_training.encoders.fusion import fuse_normalisation, trace_fused, transformer_configs
 from fewlabel_training.encoders.packing import pack_texts
 from fewlabel_training.encoders.parity import (
     graph_vectors,
     is_faithful,
-    probes,
-    range_probes,
     require_agreement,
     torch_vectors,
     usable,

@@ -1,0 +1,104 @@
+"""Search in a pool that is large enough for an index, against sorting every score."""
+
+import numpy as np
+import pytest
+
+from fewlabel_models.neighbours import unit
+from fewlabel_service.search import search
+from fewlabel_store import index as indexing
+from fewlabel_store.deleting import delete_items
+from fewlabel_store.importing import add_records
+from fewlabel_store.index import VectorIndex
+from fewlabel_store.project import Project
+from fewlabel_store.sources.records import Record
+from fewlabel_store.vectors import VectorFile
+
+WIDTH, COUNT = 34, 4000
+
+
+def draw(count, seed, groups=60):
+    centres, random = np.random.default_rng(0).normal(size=(60, WIDTH)), np.random.default_rng(seed)
+    near = centres[random.integers(groups, size=count)] if groups else 0
+    return unit(near + 0.7 * random.normal(size=(count, WIDTH)))
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.setattr(indexing, "EXACT_UP_TO", 1000)
+    monkeypatch.setattr(indexing, "_MAX_UNCOVERED", 100)
+    return Project(tmp_path, create=True)
+
+
+def indexed(project, vectors):
+    (file := VectorFile(project, "e", WIDTH)).write(np.arange(len(vectors)), vectors)
+    assert (index := VectorIndex(file)).is_due()
+    index.update()
+    assert not index.is_due()
+    return index
+
+
+def rows_of(results):
+    return [[row for row, _ in hits] for hits in results]
+
+
+@pytest.mark.parametrize("groups", [60, 0])  # With no groups, far more cells must be scanned.
+@pytest.mark.parametrize("k", [1, 10, 200])
+def test_recall_is_high_and_scores_are_exact(project, groups, k):
+    vectors, queries = draw(COUNT, 1, groups), draw(100, 2, groups)
+    results = search(indexed(project, vectors), queries, k)
+    scores = queries @ vectors.T
+    truth = np.argsort(-scores, axis=1)[:, :k]
+    assert np.mean([np.isin(a, b) for a, b in zip(truth, rows_of(results), strict=True)]) >= 0.95
+    for hits, exact in zip(results, scores, strict=True):
+        assert [s for _, s in hits] == pytest.approx(
+            np.sort(exact[[r for r, _ in hits]])[::-1], abs=1e-6
+        )
+
+
+def test_a_small_pool_and_a_filter_are_searched_exactly(project):
+    vectors, queries = draw(COUNT, 1), draw(20, 2)
+    (small := VectorFile(project, "small", WIDTH)).write(np.arange(0, 2000, 2), vectors[:2000:2])
+    assert not VectorIndex(small).is_due()
+    truth = (2 * np.argsort(-queries @ vectors[:2000:2].T)[:, :10]).tolist()
+    assert rows_of(search(VectorIndex(small), queries, 10)) == truth
+    assert rows_of(search(indexed(project, vectors), queries, 10, np.arange(0, 2000, 2))) == truth
+
+
+@pytest.mark.parametrize("more", [300, 2 * COUNT])  # The second has the cells redrawn.
+def test_new_vectors_are_found_at_once_and_once_only(project, more):
+    writer, new = indexed(project, draw(COUNT, 1)), draw(more, 3)
+    reader = VectorIndex(VectorFile(project, "e", WIDTH))
+    writer.file.write(COUNT + np.arange(more), new)
+    for due in (True, False):
+        found = rows_of(search(reader, new[:50], 10))
+        assert [rows[0] for rows in found] == list(range(COUNT, COUNT + 50))
+        assert {len(set(rows)) for rows in found} == {10}
+        assert reader.is_due() == due
+        writer.update()
+
+
+def test_deleting_an_item_wipes_its_code_from_the_file(project):
+    vectors = draw(COUNT, 1)
+    add_records(project, "vector", [Record("", each, id=str(n)) for n, each in enumerate(vectors)])
+    index = indexed(project, vectors)
+    cells = index._current().cells
+    code = cells.sa_encode(indexing._padded(vectors[7:8]))[0, -cells.code_size :].tobytes()
+    assert code in index.file.beside(".index").read_bytes()
+    delete_items(project, ["7"])
+    assert code not in index.file.beside(".index").read_bytes()
+    (found,) = rows_of(search(index, vectors[7:8], 10))
+    assert len(found) == 10
+    assert 7 not in found
+
+
+@pytest.mark.parametrize("kept", [0, 0.01, 0.9])
+def test_a_truncated_index_is_passed_over_and_made_again(project, kept):
+    vectors = draw(COUNT, 1)
+    file = indexed(project, vectors).file
+    content = file.beside(".index").read_bytes()
+    file.beside(".index").write_bytes(content[: int(kept * len(content))])
+    index = VectorIndex(file)
+    assert rows_of(search(index, vectors[5:6], 1)) == [[5]]
+    assert index.is_due()
+    index.update()
+    assert file.beside(".index").read_bytes() == content

@@ -1,0 +1,69 @@
+import numpy as np
+import pytest
+
+from fewlabel import Model
+from fewlabel_store import items, versions
+from fewlabel_store.project import Project
+from fewlabel_store.schema import RESERVED
+from fewlabel_training import students
+from fewlabel_training.encoders import building
+from tests import samples
+
+
+def model(project, version=None):
+    return Model(versions.folder(Project(project), version))
+
+
+def test_a_text_student_is_served_and_its_agreement_is_as_reported(cli, text_project, monkeypatch):
+    project, taught, distill = Project(text_project), [], building.distill
+
+    def watched(teacher, corpus, *rest, **options):
+        taught.extend(corpus.read(range(len(corpus))))
+        distill(teacher, corpus, *rest, **options)
+
+    monkeypatch.setattr(building, "distill", watched)
+    result = cli("train", "--distill", "--steps", 30, "--project", text_project, "--json").json
+    assert (result["model_version"], result["promoted"]) == ("v3", True)
+    student, full = model(text_project), model(text_project, "v2")
+    assert b"Attention" not in (versions.folder(project) / "encoder.onnx").read_bytes()
+    assert versions.serving(project).history == ["v1", "v3"]
+
+    reserved = list(items.inputs(project, items.rows_in(project, RESERVED)).values())
+    answers = [[each.label for each in side.predict(reserved)] for side in (student, full)]
+    assert result["distillation"]["agreement"] == np.mean(np.equal(*answers))
+    assert len(taught) > 400
+    assert not set(taught) & set(reserved)
+    texts, topics = zip(*samples.tickets(60, seed=9), strict=True)
+    assert np.mean(np.equal([each.label for each in student.predict(texts)], topics)) >= 0.95
+    np.testing.assert_array_equal(
+        student.embed(texts).vectors[7], student.embed(texts[7]).vectors[0]
+    )
+
+    again = cli("train", "--project", text_project, "--json").json
+    assert again["encoder_version"] == result["encoder_version"]
+    plain = cli("train", "--no-distill", "--project", text_project, "--json").json
+    assert plain["encoder_version"] == full.encoder_version
+    assert "distillation" not in plain
+
+
+def test_a_student_that_disagrees_is_kept_back(cli, text_project, monkeypatch):
+    monkeypatch.setattr(students, "_LEAST_AGREEMENT", 1.01)
+    result = cli("train", "--distill", "--steps", 1, "--project", text_project, "--json").json
+    assert (result["model_version"], result["promoted"]) == ("v2", False)
+    assert "too far from the full model" in result["reason"]
+    assert "models promote v3" in result["reason"]
+
+
+def test_an_image_student_tells_new_pictures_apart(cli, image_project):
+    assert cli("train", "--distill", "--steps", 15, "--project", image_project).code == 0
+    student = model(image_project)
+    assert student.encoder_version != model(image_project, "v1").encoder_version
+    pictures = [samples.picture(colour, 500) for colour in samples.COLOURS]
+    assert [each.label for each in student.predict(pictures)] == list(samples.COLOURS)
+
+
+@pytest.mark.parametrize("other", [("--backbone", "none"), ("--fine-tune",)])
+def test_distilling_needs_a_frozen_pretrained_teacher(cli, text_project, other):
+    ran = cli("train", "--distill", *other, "--project", text_project)
+    assert ran.code == 1
+    assert "--distill needs a pretrained backbone" in ran.err
