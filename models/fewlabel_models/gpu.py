@@ -6,19 +6,27 @@ the first and wants the second in one piece, so the graph is rewritten as it is 
 
 import logging
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from fewlabel_models.packed import ATTENTION, DYNAMIC, FIXED, REAL_TOKENS
+from fewlabel_models.onnx_graphs import (
+    ATTENTION,
+    DYNAMIC_PRODUCT,
+    FIXED_PRODUCT,
+    REAL_TOKENS,
+    batch_axis,
+    contributing,
+)
 from fewlabel_models.preprocessing import INPUT_NAME, stacked
 from fewlabel_models.sessions import open_session
 
 PROVIDER = "CUDAExecutionProvider"
 
-_WORTH_A_GPU = {ATTENTION, DYNAMIC, FIXED, "Conv", "Softmax"}
+_WORTH_A_GPU = {ATTENTION, DYNAMIC_PRODUCT, FIXED_PRODUCT, "Conv", "Softmax"}
 _LEAST_COSINE = 0.9  # Made-up inputs show more of int8's rounding than real ones do.
 
 
@@ -39,7 +47,7 @@ def open_on_gpu(
         return None
     _rewrite(model)
     onnxruntime.preload_dlls()  # CUDA and cuDNN, if pip installed them.
-    batch = model.graph.input[0].type.tensor_type.shape.dim[0]
+    batch = batch_axis(model)
     # Only a packed graph knows padding. One for images may take batches that int8 ruled out.
     for together in (True, False) if batch.dim_param or probes[0].ndim == 4 else (False,):
         batch.CopyFrom(type(batch)(dim_param="batch") if together else type(batch)(dim_value=1))
@@ -74,9 +82,9 @@ def _rewrite(model: onnx.ModelProto) -> None:
     nodes: list[NodeProto] = []
     replaced: set[str] = set()
     for node in graph.node:
-        if node.op_type in (DYNAMIC, FIXED):
+        if node.op_type in (DYNAMIC_PRODUCT, FIXED_PRODUCT):
             source, scales = node.input[0], node.input[2]
-            if node.op_type == FIXED:
+            if node.op_type == FIXED_PRODUCT:
                 source, scales = sources[source], node.input[3]
             integers, factors = (
                 numpy_helper.to_array(constants[n]) for n in (node.input[1], scales)
@@ -90,13 +98,9 @@ def _rewrite(model: onnx.ModelProto) -> None:
             nodes += _padded_attention(_body(node)[0], packed, joined, constant)
         elif node.output[0] not in replaced:
             nodes.append(node)
-    needed, kept = {graph.output[0].name}, []
-    for node in reversed(nodes):
-        if needed.intersection(node.output):
-            needed.update(node.input)
-            kept.append(node)
+    kept, needed = contributing(nodes, [graph.output[0].name])
     tensors = [tensor for name, tensor in constants.items() if name in needed]
-    graph.CopyFrom(helper.make_graph(kept[::-1], graph.name, graph.input, graph.output, tensors))
+    graph.CopyFrom(helper.make_graph(kept, graph.name, graph.input, graph.output, tensors))
 
 
 def _half_product(source: str, weights: str, bias: str, output: str) -> list[NodeProto]:
@@ -116,7 +120,7 @@ def _padded_attention(
     """Spread the packed tokens to (texts, tokens, width), attend under a mask, and pack again."""
     nodes: list[NodeProto] = []
 
-    def step(operator: str, *inputs: str, **attributes: int) -> str:
+    def step(operator: str, *inputs: str, **attributes: Any) -> str:
         nodes.append(helper.make_node(operator, inputs, [f"{output}/{len(nodes)}"], **attributes))
         return nodes[-1].output[0]
 

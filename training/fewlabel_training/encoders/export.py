@@ -23,7 +23,7 @@ from fewlabel_models.encoder import (
 )
 from fewlabel_models.errors import FewlabelError, TooLarge
 from fewlabel_models.inputs import Input
-from fewlabel_models.packed import DYNAMIC
+from fewlabel_models.onnx_graphs import DYNAMIC_PRODUCT, batch_axis
 from fewlabel_models.preprocessing import (
     INPUT_NAME,
     Prepared,
@@ -91,7 +91,7 @@ def export_encoder(
         model = _packed(model, example, checked) or model
     else:
         model, width = _verified_graph(module, stacked([example] * 2), {0: "batch"}, checked)
-    ranges = range_probes(preprocessor) if is_text and _batch_axis(model).dim_param else []
+    ranges = range_probes(preprocessor) if is_text and batch_axis(model).dim_param else []
     rounded = _faithful_int8(model, pool, extremes[-1], ranges) if quantize else None
     return _write(
         folder,
@@ -177,11 +177,6 @@ def _with_width(model: onnx.ModelProto, width: int) -> onnx.ModelProto:
     return model
 
 
-def _batch_axis(model: onnx.ModelProto) -> onnx.TensorShapeProto.Dimension:
-    """Named if the graph takes several inputs in a run, else fixed at 1."""
-    return model.graph.input[0].type.tensor_type.shape.dim[0]
-
-
 def _packed(
     model: onnx.ModelProto, example: np.ndarray, checked: list[np.ndarray]
 ) -> onnx.ModelProto | None:
@@ -189,7 +184,7 @@ def _packed(
     packed = copy.deepcopy(model)
     try:
         pack_texts(packed, example)
-        _batch_axis(packed).dim_param = "batch"
+        batch_axis(packed).dim_param = "batch"
         require_agreement(packed, [stacked(checked)], graph_vectors(model, checked))
     except Exception:  # An unsuitable graph fails in the rewrite, in onnxruntime or in the check.
         return None
@@ -198,14 +193,14 @@ def _packed(
 
 def _batched_if_exact(model: onnx.ModelProto, checked: list[np.ndarray]) -> onnx.ModelProto:
     """Allow batches only if every input gets the same bits in one as it does alone."""
-    if _batch_axis(model).dim_param:
+    if batch_axis(model).dim_param:
         try:
             vectors = graph_vectors(model, [stacked(checked), *checked])
             exact = np.array_equal(vectors[: len(checked)], vectors[len(checked) :])
         except Exception:  # The trace has the batch's size baked in.
             exact = False
-        if not exact or any(node.op_type == DYNAMIC for node in model.graph.node):
-            _batch_axis(model).dim_value = 1
+        if not exact or any(node.op_type == DYNAMIC_PRODUCT for node in model.graph.node):
+            batch_axis(model).dim_value = 1
     return model
 
 

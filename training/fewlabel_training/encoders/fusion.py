@@ -15,7 +15,7 @@ import torch
 from onnx import NodeProto, helper
 from torch import nn
 
-from fewlabel_models.packed import ATTENTION, RUNTIME_DOMAIN
+from fewlabel_models.onnx_graphs import ATTENTION, RUNTIME_DOMAIN
 from fewlabel_training.encoders.tracing import trace_quickly
 from fewlabel_training.encoders.wiring import Wiring
 

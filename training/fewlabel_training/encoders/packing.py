@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
-from fewlabel_models.packed import ATTENTION, LENGTHS, REAL_TOKENS
+from fewlabel_models.onnx_graphs import ATTENTION, LENGTHS, REAL_TOKENS
 from fewlabel_models.preprocessing import INPUT_NAME
 from fewlabel_training.encoders.fusion import TOKEN_WISE
 from fewlabel_training.encoders.parity import values_inside

@@ -6,7 +6,7 @@ import numpy as np
 import onnx
 from onnx import NodeProto, TensorProto, helper
 
-from fewlabel_models.packed import DYNAMIC, FIXED, RUNTIME_DOMAIN
+from fewlabel_models.onnx_graphs import DYNAMIC_PRODUCT, FIXED_PRODUCT, RUNTIME_DOMAIN
 from fewlabel_training.encoders.parity import values_inside
 from fewlabel_training.encoders.wiring import Wiring
 
@@ -90,10 +90,10 @@ def _linear(wiring: Wiring, matmul: NodeProto, rounding: NodeProto | None) -> No
         for name, value in {"weights": integers, "scales": scales[0], "bias": bias}.items()
     )
     if rounding is None:
-        kind, inputs = DYNAMIC, [matmul.input[0], matrix, scale, "", shift]
+        kind, inputs = DYNAMIC_PRODUCT, [matmul.input[0], matrix, scale, "", shift]
     else:
         _, step, zero = rounding.input
-        kind = FIXED
+        kind = FIXED_PRODUCT
         inputs = [rounding.output[0], matrix, step, scale, zero, "", shift]
     return helper.make_node(kind, inputs, [output], domain=RUNTIME_DOMAIN)
 

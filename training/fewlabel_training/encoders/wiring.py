@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import NodeProto, helper, numpy_helper
 
-from fewlabel_models.packed import RUNTIME_DOMAIN
+from fewlabel_models.onnx_graphs import RUNTIME_DOMAIN, contributing
 from fewlabel_models.preprocessing import INPUT_NAME
 
 _REARRANGING = ("Reshape", "Unsqueeze", "Compress")
@@ -64,14 +64,9 @@ class Wiring:
     def commit(self, nodes: Iterable[NodeProto]) -> None:
         """Make `nodes` the graph, less whatever the output does not depend on."""
         graph = self.model.graph
-        needed = {output.name for output in graph.output}
-        kept = []
-        for node in reversed(list(nodes)):
-            if needed.intersection(node.output):
-                needed.update(node.input)
-                kept.append(node)
+        kept, needed = contributing(list(nodes), (output.name for output in graph.output))
         del graph.node[:]
-        graph.node.extend(reversed(kept))
+        graph.node.extend(kept)
         for index in reversed(range(len(graph.initializer))):
             if graph.initializer[index].name not in needed:
                 del graph.initializer[index]
