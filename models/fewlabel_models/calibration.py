@@ -6,8 +6,8 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from fewlabel_models.head import HeadKind, LinearHead, fit_supervised, softmax
+from fewlabel_models.scores import TARGET_PRECISION
 
-TARGET_PRECISION = 0.95
 _FOLDS = 5
 _TEMPERATURE_RANGE = (0.1, 10.0)
 _THRESHOLDS = np.arange(50, 100) / 100

@@ -10,7 +10,7 @@ HeadKind = Literal["logistic", "svm"]
 
 INVERSE_PENALTY = 100.0
 SVM_MARGIN = 4.0  # In logits, so that both kinds of head start with similar confidence.
-_ABSENT = -1e4  # The bias of a class with no evidence.
+_UNKNOWN_BIAS = -1e4  # The bias of a class with no evidence.
 _FIRST_STEP = 8.0  # L-BFGS tries a step of length one first, far too short for these weights.
 
 
@@ -24,7 +24,7 @@ class LinearHead:
     @property
     def known(self) -> np.ndarray:
         """Marks the classes that the head had evidence for. The others get probability zero."""
-        return self.bias > _ABSENT / 2
+        return self.bias > _UNKNOWN_BIAS / 2
 
     def logits(self, vectors: np.ndarray) -> np.ndarray:
         return vectors @ self.weights + self.bias
@@ -37,7 +37,7 @@ class LinearHead:
 
     def with_columns(self, columns: np.ndarray) -> "LinearHead":
         """The classes at `columns`, in that order. -1 adds a class with no evidence."""
-        bias = np.where(columns >= 0, self.bias[columns], _ABSENT).astype(np.float32)
+        bias = np.where(columns >= 0, self.bias[columns], _UNKNOWN_BIAS).astype(np.float32)
         return LinearHead(self.weights[:, columns], bias)
 
     def cooled(self, temperature: float) -> "LinearHead":
@@ -108,7 +108,7 @@ def fit_head(
         return float(loss), _FIRST_STEP * gradient.ravel().astype(np.float64)
 
     fitted = np.zeros((width + 1, class_count), np.float32)
-    fitted[-1] = _ABSENT
+    fitted[-1] = _UNKNOWN_BIAS
     fitted[:, classes] = np.vstack([start.weights, start.bias])[:, classes] if start else 0
     if len(classes) > 1:
         options = {"maxiter": iterations, "maxcor": 5, "ftol": 1e-2 / iterations}

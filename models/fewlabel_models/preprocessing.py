@@ -17,6 +17,7 @@ INPUT_NAME = "input"
 """What every encoder graph calls its only input."""
 
 PADDING = -1
+"""The id that stands for no token, in serving and in training."""
 
 CHARACTERS_PER_TOKEN = 32
 """A text is read no further than this times its token limit, so a huge one costs no more."""

@@ -113,7 +113,7 @@ class Gate:
 
     async def _read(self, request: Request) -> bytes | Response:
         """Counts the bytes as they come, since a chunked body declares no length."""
-        limit = self._settings.max_body_mb * 2**20
+        limit = self._settings.max_body_bytes
         chunks, size = [], 0
         declared = request.headers.get("content-length", "")
         too_large = declared.isdecimal() and int(declared) > limit

@@ -23,3 +23,7 @@ class ServiceSettings(BaseSettings):
     label_studio_token: SecretStr | None = None
     label_studio_seconds: PositiveFloat = 20  # For one image.
     capture: NonNegativeInt = 0  # Inputs from traffic that may wait in the pool for a label.
+
+    @property
+    def max_body_bytes(self) -> int:
+        return int(self.max_body_mb * 2**20)

@@ -17,6 +17,9 @@ T = TypeVar("T")
 WAIT_SECONDS = 30
 """How long a writer waits for its turn."""
 
+MAX_PARAMETERS = 5000
+"""The most values that one statement lists, well within either database's limit."""
+
 
 class Busy(Conflict):
     code = "busy"
@@ -101,7 +104,7 @@ def where_in(
     query = query.where(column.in_(sa.bindparam("wanted", expanding=True)))
     return [
         row
-        for batch in batches(values, 5000)
+        for batch in batches(values, MAX_PARAMETERS)
         for row in connection.execute(query, {"wanted": batch})
     ]
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import sqlalchemy as sa
 
-from fewlabel_store.database import ask_for_refit, batches, where_in
+from fewlabel_store.database import MAX_PARAMETERS, ask_for_refit, batches, where_in
 from fewlabel_store.index import VectorIndex
 from fewlabel_store.items import rows_by_id
 from fewlabel_store.project import PRETRAINING_FILE, Project
@@ -22,7 +22,7 @@ def delete_items(project: Project, ids: Sequence[str]) -> int:
         hashes = sa.select(items.c.hash)
         orphans = set(where_in(connection, hashes, items.c.row, rows))
         keep_counts(connection, rows)
-        for batch in batches(rows, 5000):
+        for batch in batches(rows, MAX_PARAMETERS):
             for column in (items.c.row, labels.c.item_row, leases.c.item_row):
                 connection.execute(sa.delete(column.table).where(column.in_(batch)))
         orphans -= set(where_in(connection, hashes, items.c.hash, [h for (h,) in orphans]))

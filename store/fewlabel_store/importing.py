@@ -14,7 +14,15 @@ from fewlabel_models.errors import InvalidInput
 from fewlabel_models.inputs import Input, Kind
 from fewlabel_store import labels, reserve
 from fewlabel_store.classes import ClassList, tidy
-from fewlabel_store.database import ask_for_refit, batches, facts, is_postgres, set_facts, where_in
+from fewlabel_store.database import (
+    MAX_PARAMETERS,
+    ask_for_refit,
+    batches,
+    facts,
+    is_postgres,
+    set_facts,
+    where_in,
+)
 from fewlabel_store.project import Project
 from fewlabel_store.schema import RESERVED, Split, items
 from fewlabel_store.sources.records import Record
@@ -287,7 +295,7 @@ class _Batch:
                     related[row] = split
         first_new = self.new[0]["row"] if self.new else self.next_row
         recalled = sum(split == "pool" and row < first_new for row, split in related.items())
-        for rows in batches(related, 5000):
+        for rows in batches(related, MAX_PARAMETERS):
             moved = sa.update(items).where(items.c.row.in_(rows))
             self.connection.execute(moved.values(split=self.split, declared=True))
         sample = [item["row"] for item in self.to_reserve if item["answered"]]

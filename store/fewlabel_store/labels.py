@@ -16,7 +16,7 @@ import sqlalchemy as sa
 from fewlabel_models.errors import Conflict, InvalidInput
 from fewlabel_store import reserve
 from fewlabel_store.classes import ClassList
-from fewlabel_store.database import ask_for_refit, batches, now, where_in
+from fewlabel_store.database import MAX_PARAMETERS, ask_for_refit, batches, now, where_in
 from fewlabel_store.items import rows_by_id
 from fewlabel_store.project import Project
 from fewlabel_store.schema import ANSWERED, RESERVED, items, labels, leases
@@ -252,5 +252,5 @@ def _selections(connection: sa.Connection, rows: Iterable[int]) -> dict[int, str
 def _end_leases(
     connection: sa.Connection, rows: Iterable[int], *only: sa.ColumnElement[bool]
 ) -> None:
-    for batch in batches(rows, 5000):
+    for batch in batches(rows, MAX_PARAMETERS):
         connection.execute(sa.delete(leases).where(leases.c.item_row.in_(batch), *only))

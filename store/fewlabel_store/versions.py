@@ -64,3 +64,7 @@ def folder(project: Project, version: str | None = None) -> Path:
     if version not in names(project):
         raise NotFound(f"There is no model version {version!r}. See `fewlabel models list`.")
     return project.versions / version
+
+
+def hold_reason(version: str | None) -> str:
+    return f"A rollback holds {version}. Lift it with `fewlabel models resume`."

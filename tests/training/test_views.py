@@ -1,13 +1,14 @@
 import pytest
 import torch
 
+from fewlabel_models.preprocessing import PADDING
 from fewlabel_training.encoders.randomness import Randomness
-from fewlabel_training.encoders.views import ABSENT, Views
+from fewlabel_training.encoders.views import Views
 from fewlabel_training.pretrain_settings import DEFAULT_VIEWS, VIEWS
 
 BATCHES = {
     "image": Randomness(0).uniform((1, 3, 12, 12)).repeat(64, 1, 1, 1),
-    "text": torch.tensor([[*range(10), ABSENT, ABSENT]] * 64),
+    "text": torch.tensor([[*range(10), PADDING, PADDING]] * 64),
     "vector": Randomness(0).normal((64, 10)),
 }
 
@@ -40,10 +41,10 @@ def test_a_tilt_keeps_a_disc_round_in_a_wide_image():
 
 
 def test_text_views_keep_some_word_and_every_protected_token():
-    texts = torch.tensor([[101, 7, 102, ABSENT], [101, 7, 8, 102]] * 100)
+    texts = torch.tensor([[101, 7, 102, PADDING], [101, 7, 8, 102]] * 100)
     views = Views("text", VIEWS["text"], 2, protected=[101, 102])(texts, Randomness(0))
     assert torch.equal(views > 100, texts > 100)
-    assert ((views == texts) | (views == ABSENT)).all()
+    assert ((views == texts) | (views == PADDING)).all()
     assert set(((views == 7) | (views == 8)).sum(dim=1).tolist()) == {1, 2}
 
 

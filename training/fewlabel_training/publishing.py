@@ -69,8 +69,7 @@ def publish(
     state, name = versions.serving(project), versions.next_name(project)
     verdict = verdict or judge(candidate, served)
     if state.held:
-        held = f"A rollback holds {state.current}. Lift it with `fewlabel models resume`."
-        verdict = Verdict(False, held)
+        verdict = Verdict(False, versions.hold_reason(state.current))
     manifest = Manifest(
         model_version=name,
         encoder_version=workspace.encoder.spec.version,

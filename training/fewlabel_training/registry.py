@@ -80,7 +80,7 @@ def rollback(
             history=earlier[: earlier.index(versions.folder(project, version).name) + 1],
             held=True,
             promoted=False,
-            reason=f"A rollback holds {version}. Lift it with `fewlabel models resume`.",
+            reason=versions.hold_reason(version),
         )
         versions.save(project, state)
     return state

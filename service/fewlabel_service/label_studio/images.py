@@ -71,7 +71,7 @@ class Images(ExitStack):
         with self._http.stream("GET", route, headers=self._authorization) as reply:
             for chunk in reply.iter_raw():
                 content += chunk
-                if len(content) > self._settings.max_body_mb * 2**20:
+                if len(content) > self._settings.max_body_bytes:
                     raise TooLarge(
                         f"The image is over {self._settings.max_body_mb:g} MB. Shrink it, or "
                         "raise FEWLABEL_MAX_BODY_MB."

@@ -80,7 +80,7 @@ async def served_model(request: Request) -> ModelReply:
         encoder_version=bundle.manifest.encoder_version,
         dimensions=bundle.encoder.spec.dimensions,
         max_inputs=runtime.settings.max_inputs,
-        max_body_bytes=int(runtime.settings.max_body_mb * 2**20),
+        max_body_bytes=runtime.settings.max_body_bytes,
     )
 
 

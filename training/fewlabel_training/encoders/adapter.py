@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from fewlabel_models.neighbours import graph, unit
 from fewlabel_models.progress import SILENT, Progress
+from fewlabel_training.encoders.randomness import seeded_weights
 
 _HIDDEN = 512
 _DROPOUT = 0.1
@@ -57,8 +58,7 @@ def train_adapter(vectors: np.ndarray, *, seed: int, progress: Progress = SILENT
     """Fit an adapter to unit base vectors (n, d). On a tiny pool it only centres them."""
     # Just short of the mean, so that a pool of identical items keeps a direction.
     centre = vectors.sum(axis=0, dtype=np.float64) / (len(vectors) + 1)
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
+    with seeded_weights(seed):
         adapter = Adapter(centre)
         if len(vectors) >= _MIN_POOL:
             _fit(adapter, unit(vectors - centre), np.random.default_rng(seed), progress)

@@ -22,11 +22,12 @@ from fewlabel_training.encoders.language import foreign_share
 from fewlabel_training.encoders.parity import torch_vectors
 from fewlabel_training.encoders.quiet import first_line, quietly
 from fewlabel_training.encoders.text_backbone import load_text_backbone
+from fewlabel_training.settings import NO_BACKBONE
 
 DEFAULTS: dict[Kind, str] = {
     "text": "sentence-transformers/all-MiniLM-L6-v2",
     "image": "facebook/dinov2-small",
-    "vector": "none",
+    "vector": NO_BACKBONE,
 }
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 LANGUAGE_SAMPLE = 300

@@ -10,8 +10,9 @@ from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn import functional
 
+from fewlabel_models.preprocessing import PADDING
 from fewlabel_training.encoders.randomness import Randomness
-from fewlabel_training.encoders.views import ABSENT, Views
+from fewlabel_training.encoders.views import Views
 
 _ITEMS = 8
 _IMAGE_VIEWS = 9
@@ -42,7 +43,7 @@ def contact_sheet(
         return ContactSheet(views=names)
     columns = [originals] + [views(originals, random) for _ in range(_TEXT_VIEWS)]
     texts = [
-        [tokenizer.decode(ids[ids != ABSENT].tolist()).strip() for ids in row]
+        [tokenizer.decode(ids[ids != PADDING].tolist()).strip() for ids in row]
         for row in torch.stack(columns, dim=1)
     ]
     return ContactSheet(views=names, texts=texts)

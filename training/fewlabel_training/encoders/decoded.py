@@ -11,11 +11,10 @@ from torch import Tensor
 
 from fewlabel_models.atomic import staged
 from fewlabel_models.inputs import Input
-from fewlabel_models.preprocessing import ImageSpec, Preprocessor, TextSpec
+from fewlabel_models.preprocessing import PADDING, ImageSpec, Preprocessor, TextSpec
 from fewlabel_models.progress import Progress
 from fewlabel_training.corpus import Corpus
 from fewlabel_training.encoders.randomness import Randomness
-from fewlabel_training.encoders.views import ABSENT
 
 _READ_BATCH = 64
 _SAMPLE_VALUES = 2**26
@@ -47,7 +46,7 @@ class Decoded:
         if self.kind == "image":
             return batch / 255
         if self.kind == "text":
-            return batch[:, : int((batch != ABSENT).sum(dim=1).max())].long()
+            return batch[:, : int((batch != PADDING).sum(dim=1).max())].long()
         return batch
 
     def draw(self, count: int, random: Randomness) -> Tensor:
@@ -90,5 +89,7 @@ def _row(input: Input, preprocessor: Preprocessor) -> np.ndarray:
         return spec.pixels(cast(bytes, input))
     row = preprocessor(input).tensor[0]
     if isinstance(spec, TextSpec):
-        return np.pad(row, (0, spec.max_tokens - len(row)), constant_values=ABSENT).astype(np.int32)
+        return np.pad(row, (0, spec.max_tokens - len(row)), constant_values=PADDING).astype(
+            np.int32
+        )
     return row

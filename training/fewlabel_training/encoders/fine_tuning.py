@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from fewlabel_models.errors import Conflict
-from fewlabel_models.preprocessing import ImageSpec, Preprocessor, TextSpec
+from fewlabel_models.preprocessing import PADDING, ImageSpec, Preprocessor, TextSpec
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_training.corpus import Corpus
 from fewlabel_training.encoders import readout
@@ -24,8 +24,9 @@ from fewlabel_training.encoders.pretraining import SAMPLE, PretrainResult, exami
 from fewlabel_training.encoders.randomness import Randomness, seeded_weights
 from fewlabel_training.encoders.scratch_preprocessing import choose_preprocessor
 from fewlabel_training.encoders.training_loop import Budget, train
-from fewlabel_training.encoders.views import ABSENT, Views
+from fewlabel_training.encoders.views import Views
 from fewlabel_training.pretrain_settings import FineTuneSettings
+from fewlabel_training.settings import NO_BACKBONE
 
 _EXAMPLES_PER_CLASS = 8
 
@@ -70,7 +71,7 @@ def fine_tune(
             f"Fine-tuning takes labels of at least 2 classes, and there are {len(present)}. "
             "Label more items, or train without it."
         )
-    if backbone == "none":
+    if backbone == NO_BACKBONE:
         recipe, module = _FROM_SCRATCH, None
         preprocessor = choose_preprocessor(corpus, seed=seed, image_size=settings.image_size)
     else:
@@ -172,9 +173,9 @@ class _TrainableBackbone(nn.Module):
         if batch.is_floating_point():
             return self.backbone(self.black + batch * (self.white - self.black))
         # A backbone takes no mask, so texts of each length go through together, unpadded.
-        lengths, order = (batch != ABSENT).sum(dim=1).sort(stable=True)
+        lengths, order = (batch != PADDING).sum(dim=1).sort(stable=True)
         groups = batch[order].split(lengths.unique_consecutive(return_counts=True)[1].tolist())
-        vectors = [self.backbone(ids[ids != ABSENT].view(len(ids), -1)) for ids in groups]
+        vectors = [self.backbone(ids[ids != PADDING].view(len(ids), -1)) for ids in groups]
         return torch.cat(vectors)[order.argsort()]
 
 

@@ -9,8 +9,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from fewlabel_models.preprocessing import Preprocessor
-from fewlabel_training.encoders.views import ABSENT
+from fewlabel_models.preprocessing import PADDING, Preprocessor
 from fewlabel_training.encoders.whitening import PatchFilters, whiten_vectors
 from fewlabel_training.pretrain_settings import WhiteningName
 
@@ -66,7 +65,7 @@ class TextNetwork(nn.Module):
     def __init__(self, sample: Tensor, vocabulary: int) -> None:
         super().__init__()
         texts_with = sum(
-            (torch.bincount(row[row != ABSENT].unique(), minlength=vocabulary) for row in sample),
+            (torch.bincount(row[row != PADDING].unique(), minlength=vocabulary) for row in sample),
             start=torch.zeros(vocabulary),
         )
         self.rarity = nn.Parameter(((len(sample) + 2) / (texts_with + 1)).log().log())
@@ -74,7 +73,7 @@ class TextNetwork(nn.Module):
 
     def forward(self, ids: Tensor) -> Tensor:
         known = ids.clamp(min=0)
-        weights = self.rarity[known].exp() * (ids != ABSENT)
+        weights = self.rarity[known].exp() * (ids != PADDING)
         weights = weights / weights.square().sum(dim=1, keepdim=True).sqrt()
         return (weights[:, None] @ nn.functional.embedding(known, self.embeddings))[:, 0]
 

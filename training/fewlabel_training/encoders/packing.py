@@ -2,7 +2,7 @@
 
 The texts' tokens are laid end to end as if they were one text. Operations that treat each token
 alike then serve them all while the weights are read once. Only attention and pooling go text by
-text. The graph takes (texts, tokens) ids filled up with -1, so one unpadded text works as before.
+text. The graph takes (texts, tokens) ids filled up with `PADDING`, or one unpadded text.
 """
 
 import numpy as np

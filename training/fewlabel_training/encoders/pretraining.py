@@ -31,6 +31,7 @@ from fewlabel_training.pretrain_settings import (
     PretrainSettings,
     WhiteningName,
 )
+from fewlabel_training.settings import NO_BACKBONE
 
 OBJECTIVES: dict[ObjectiveName, Callable[[Setup], Objective]] = {
     "contrastive": contrastive.Contrastive,
@@ -128,7 +129,7 @@ def pretrain(
         preprocessor.spec,
         folder,
         samples=corpus.sample(8, seed),
-        backbone="none",
+        backbone=NO_BACKBONE,
         tokenizer=preprocessor.tokenizer,
     )
     shutil.rmtree(work)

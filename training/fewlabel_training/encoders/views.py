@@ -1,7 +1,7 @@
 """Random transformations of a whole batch at once, each item with its own draw.
 
 Images are (batch, channels, height, width) from 0 to 1. Texts are (batch, tokens) of ids, with
-`ABSENT` for padding and for hidden tokens. Vectors are (batch, columns).
+`PADDING` also in place of hidden tokens. Vectors are (batch, columns).
 """
 
 import math
@@ -13,9 +13,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from fewlabel_models.inputs import Kind
+from fewlabel_models.preprocessing import PADDING
 from fewlabel_training.encoders.randomness import Randomness
-
-ABSENT = -1
 
 _Transformation = Callable[[Tensor, Randomness, float], Tensor]
 
@@ -36,7 +35,7 @@ class Views:
         if not self.protected:
             return self._transform(batch, random)
         kept = torch.isin(batch, batch.new_tensor(self.protected))
-        return torch.where(kept, batch, self._transform(batch.masked_fill(kept, ABSENT), random))
+        return torch.where(kept, batch, self._transform(batch.masked_fill(kept, PADDING), random))
 
     def pair(self, batch: Tensor, random: Randomness) -> Tensor:
         """Two independent views of each item: all the first views, then all the second."""
@@ -112,8 +111,8 @@ def _recolour(images: Tensor, random: Randomness, strength: float) -> Tensor:
 
 def hide_tokens(ids: Tensor, random: Randomness, share: float) -> Tensor:
     """Hide each token with chance `share`, but never all of a text."""
-    draws = random.uniform(ids.shape).masked_fill(ids == ABSENT, -1)
-    return ids.masked_fill(draws < draws.amax(dim=1, keepdim=True).clamp(max=share), ABSENT)
+    draws = random.uniform(ids.shape).masked_fill(ids == PADDING, -1)
+    return ids.masked_fill(draws < draws.amax(dim=1, keepdim=True).clamp(max=share), PADDING)
 
 
 def _drop(ids: Tensor, random: Randomness, strength: float) -> Tensor:
@@ -121,12 +120,12 @@ def _drop(ids: Tensor, random: Randomness, strength: float) -> Tensor:
 
 
 def _span(ids: Tensor, random: Randomness, strength: float) -> Tensor:
-    present = ids != ABSENT
+    present = ids != PADDING
     lengths = present.sum(dim=1, keepdim=True)
     kept = (lengths * random.uniform(lengths.shape, 1 - 0.45 * strength, 1)).ceil()
     start = (random.uniform(lengths.shape) * (lengths - kept + 1)).floor()
     rank = present.cumsum(dim=1) - 1
-    return ids.masked_fill((rank < start) | (rank >= start + kept), ABSENT)
+    return ids.masked_fill((rank < start) | (rank >= start + kept), PADDING)
 
 
 def _swap(vectors: Tensor, random: Randomness, strength: float) -> Tensor:

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fewlabel_models.preprocessing import PADDING
 from fewlabel_training.encoders.networks import WIDTH
 from fewlabel_training.encoders.objectives.base import Objective, Setup
 from fewlabel_training.encoders.randomness import Randomness
 from fewlabel_training.encoders.ranks import ALONE, Ranks
-from fewlabel_training.encoders.views import ABSENT, hide_tokens
+from fewlabel_training.encoders.views import hide_tokens
 from fewlabel_training.encoders.whitening import Standardize
 
 _PATCHES_PER_SIDE = 7
@@ -65,7 +66,7 @@ class MaskedWords(Objective):
 
     def loss(self, batch: Tensor, random: Randomness, ranks: Ranks = ALONE) -> Tensor:
         shown = hide_tokens(batch, random, _HIDDEN_WORDS)
-        hidden = (shown == ABSENT) & (batch != ABSENT)
+        hidden = (shown == PADDING) & (batch != PADDING)
         logits = ranks.share(nn.Sequential(self.encoder, self.decoder), shown)
         return masked_word_loss(logits, batch, hidden)
 
