@@ -12,7 +12,8 @@ from PIL import Image, ImageFilter
 from benchmarks.labeled_sets import prepare, read_split
 from fewlabel_models.drift.reference import Reference
 from fewlabel_models.encoder import Encoder
-from fewlabel_models.learning import Evidence, Learned, LearnSettings, learn
+from fewlabel_models.evidence import Evidence
+from fewlabel_models.learning import Learned, LearnSettings, learn
 from fewlabel_models.neighbours import graph
 from fewlabel_models.pool import GRAPH_DEGREE, Pool
 from fewlabel_store.project import Project

@@ -12,12 +12,12 @@ import numpy as np
 import onnx
 
 from fewlabel_models.bundle import Bundle
+from fewlabel_models.chunks import batches
 from fewlabel_models.class_names import name_phrase
 from fewlabel_models.encoder import GRAPH_FILE, Encoder
 from fewlabel_models.inputs import Input
 from fewlabel_models.preprocessing import INPUT_NAME
 from fewlabel_models.sessions import open_session
-from fewlabel_store.database import batches
 from fewlabel_store.items import find_rows
 from fewlabel_store.project import Project
 from fewlabel_training.embedding import EmbeddedItems

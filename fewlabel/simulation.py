@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from fewlabel_models.acquisition import STRATEGIES
+from fewlabel_models.chunks import batches
 from fewlabel_models.errors import Conflict, InvalidInput
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_models.scores import Interval, score
 from fewlabel_service.queue import next_to_label
 from fewlabel_store import classes, labels
-from fewlabel_store.database import batches
 from fewlabel_store.importing import add_records
 from fewlabel_store.project import STORE_FILE, Project
 from fewlabel_store.sources import open_source

@@ -20,8 +20,8 @@ from fewlabel_models.acquisition import Situation, select
 from fewlabel_models.acquisition.herding import SAMPLE
 from fewlabel_models.preprocessing import INPUT_NAME
 from fewlabel_models.sessions import open_session
-from fewlabel_service.search import search
 from fewlabel_store.project import Project
+from fewlabel_store.search import search
 from fewlabel_training.fitting import gather
 from fewlabel_training.workspace import Model, ServedModel
 

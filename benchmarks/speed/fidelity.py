@@ -13,11 +13,11 @@ import numpy as np
 
 from benchmarks.speed.projects import Bench
 from fewlabel import Model
+from fewlabel_models.chunks import batches
 from fewlabel_models.encoder import Encoder
 from fewlabel_models.head import fit_supervised
 from fewlabel_models.inputs import Input
 from fewlabel_store import versions
-from fewlabel_store.database import batches
 from fewlabel_store.project import Project
 from fewlabel_training.corpus import Corpus
 from fewlabel_training.encoders.backbones import DEFAULTS, export_backbone

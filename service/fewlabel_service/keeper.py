@@ -12,6 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
+from fewlabel_models.chunks import chunks_of
 from fewlabel_models.errors import FewlabelError
 from fewlabel_models.inputs import CHUNK
 from fewlabel_service.errors import log_unexpected
@@ -19,9 +20,8 @@ from fewlabel_service.monitoring.capture import Capture
 from fewlabel_service.runtime import Runtime, logger
 from fewlabel_service.wire import from_wire
 from fewlabel_store import items, versions
+from fewlabel_store.database import Busy
 from fewlabel_store.deleting import finish_erasing
-from fewlabel_store.project import Busy
-from fewlabel_training.embedding import chunks_of
 from fewlabel_training.workspace import SEARCHABLE
 
 _TICK_SECONDS = 0.5

@@ -6,13 +6,13 @@ from typing import Literal
 import numpy as np
 
 from fewlabel_models.acquisition import Situation, select
+from fewlabel_models.chunks import chunks_of
 from fewlabel_models.head import LinearHead
 from fewlabel_store import items, leases
 from fewlabel_store.classes import model_names
 from fewlabel_store.items import Item
 from fewlabel_store.labels import skipped_by
 from fewlabel_store.snapshot import snapshot
-from fewlabel_training.embedding import chunks_of
 from fewlabel_training.workspace import Model
 
 Purpose = Literal["train", "audit", "review"]

@@ -8,7 +8,8 @@ import sqlalchemy as sa
 from fewlabel_models.inputs import Input
 from fewlabel_store.database import where_in
 from fewlabel_store.deleting import delete_items
-from fewlabel_store.importing import add_records, content_hash
+from fewlabel_store.importing import add_records
+from fewlabel_store.items import content_hash
 from fewlabel_store.project import Project
 from fewlabel_store.schema import ANSWERED, items
 from fewlabel_store.sources.records import Record

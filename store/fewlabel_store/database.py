@@ -4,15 +4,13 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
+from fewlabel_models.chunks import batches
 from fewlabel_models.errors import Conflict, InvalidInput
 from fewlabel_store import schema
-
-T = TypeVar("T")
 
 WAIT_SECONDS = 30
 """How long a writer waits for its turn."""
@@ -89,12 +87,6 @@ def now(connection: sa.Connection) -> float:
         clock = sa.extract("epoch", sa.func.clock_timestamp())
         return float(connection.scalars(sa.select(clock)).one())
     return time.time()
-
-
-def batches(values: Iterable[T], size: int) -> Iterator[list[T]]:
-    remaining = iter(values)
-    while batch := list(islice(remaining, size)):
-        yield batch
 
 
 def where_in(

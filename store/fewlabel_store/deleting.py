@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import sqlalchemy as sa
 
-from fewlabel_store.database import MAX_PARAMETERS, ask_for_refit, batches, where_in
+from fewlabel_models.chunks import batches
+from fewlabel_store.database import MAX_PARAMETERS, ask_for_refit, where_in
 from fewlabel_store.index import VectorIndex
 from fewlabel_store.items import rows_by_id
 from fewlabel_store.project import PRETRAINING_FILE, Project

@@ -1,6 +1,5 @@
 """Adding items. Each batch is one transaction, so an interrupted import resumes when rerun."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,19 +9,20 @@ import numpy as np
 import sqlalchemy as sa
 
 from fewlabel_models.atomic import staged
+from fewlabel_models.chunks import batches
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.inputs import Input, Kind
+from fewlabel_models.inputs import Kind
 from fewlabel_store import labels, reserve
 from fewlabel_store.classes import ClassList, tidy
 from fewlabel_store.database import (
     MAX_PARAMETERS,
     ask_for_refit,
-    batches,
     facts,
     is_postgres,
     set_facts,
     where_in,
 )
+from fewlabel_store.items import content_hash
 from fewlabel_store.project import Project
 from fewlabel_store.schema import RESERVED, Split, items
 from fewlabel_store.sources.records import Record
@@ -48,22 +48,6 @@ class Added:
     held_out: int = 0  # Labels that landed on items in the reserve.
     recalled: int = 0
     respelled: dict[str, str] = field(default_factory=dict)
-
-
-def content_hash(content: Input) -> str:
-    if isinstance(content, np.ndarray):
-        content = content.astype("<f4").tobytes()
-    data = content.encode() if isinstance(content, str) else content
-    return hashlib.sha256(data).hexdigest()[:20]
-
-
-def count_fitted_copies(project: Project, inputs: Sequence[Input]) -> int:
-    """How many of `inputs` have an exact copy among the items that models are fitted on."""
-    hashes = [content_hash(each) for each in inputs]
-    with project.database.read() as connection:
-        found = where_in(connection, sa.select(*items.c["hash", "split"]), items.c.hash, hashes)
-    fitted = {each.hash for each in found if each.split not in RESERVED}
-    return sum(digest in fitted for digest in hashes)
 
 
 def add_records(

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from fewlabel_models.atomic import staged
-from fewlabel_models.drift.prototypes import prototypes_of
 from fewlabel_models.neighbours import nearest
+from fewlabel_models.prototypes import prototypes_of
 from fewlabel_store.vectors import VectorFile
 
 EXACT_UP_TO = 50_000

@@ -1,5 +1,6 @@
 """Reading items. Users know them by `id`; vectors and labels refer to their permanent `row`."""
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -87,13 +88,13 @@ def inputs(project: Project, rows: Sequence[int] | np.ndarray) -> dict[int, Inpu
     with project.database.read() as connection:
         found = where_in(connection, query, items.c.row, map(int, rows))
     content: dict[int, Input] = {}
-    for row, content_hash, text, vector in found:
+    for row, digest, text, vector in found:
         if text is not None:
             content[row] = text
         elif vector is not None:
             content[row] = np.frombuffer(vector, "<f4")
         else:
-            content[row] = project.image_file(content_hash).read_bytes()
+            content[row] = project.image_file(digest).read_bytes()
     return content
 
 
@@ -144,3 +145,10 @@ def _column_equals(
     with suppress(ValueError):
         same |= number == float(value)
     return same
+
+
+def content_hash(content: Input) -> str:
+    if isinstance(content, np.ndarray):
+        content = content.astype("<f4").tobytes()
+    data = content.encode() if isinstance(content, str) else content
+    return hashlib.sha256(data).hexdigest()[:20]

@@ -13,10 +13,11 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from fewlabel_models.chunks import batches
 from fewlabel_models.errors import Conflict, InvalidInput
 from fewlabel_store import reserve
 from fewlabel_store.classes import ClassList
-from fewlabel_store.database import MAX_PARAMETERS, ask_for_refit, batches, now, where_in
+from fewlabel_store.database import MAX_PARAMETERS, ask_for_refit, now, where_in
 from fewlabel_store.items import rows_by_id
 from fewlabel_store.project import Project
 from fewlabel_store.schema import ANSWERED, RESERVED, items, labels, leases

@@ -1,12 +1,14 @@
-"""Finding a stored item again when another tool shows us its content."""
+"""Finding stored items again by their content, as another tool or a test file shows it."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import sqlalchemy as sa
 
 from fewlabel_models.inputs import Input
+from fewlabel_store.database import where_in
 from fewlabel_store.formula_guard import unguard
-from fewlabel_store.importing import content_hash
+from fewlabel_store.items import content_hash
 from fewlabel_store.project import Project
 from fewlabel_store.schema import RESERVED, items
 
@@ -47,3 +49,12 @@ def _is_part(part: str, whole: str | None) -> bool:
         return "\n".join(["", *(line.strip() for line in text.strip().splitlines()), ""])
 
     return whole is not None and lines(part) in lines(whole)
+
+
+def count_fitted_copies(project: Project, inputs: Sequence[Input]) -> int:
+    """How many of `inputs` have an exact copy among the items that models are fitted on."""
+    hashes = [content_hash(each) for each in inputs]
+    with project.database.read() as connection:
+        found = where_in(connection, sa.select(*items.c["hash", "split"]), items.c.hash, hashes)
+    fitted = {each.hash for each in found if each.split not in RESERVED}
+    return sum(digest in fitted for digest in hashes)

@@ -10,8 +10,8 @@ import numpy as np
 import orjson
 
 from fewlabel_models.atomic import staged
+from fewlabel_models.chunks import batches
 from fewlabel_models.errors import InvalidInput
-from fewlabel_store.database import batches
 from fewlabel_store.formula_guard import guard
 
 Rows = Iterator[dict[str, Any]]

@@ -6,11 +6,11 @@ from scipy import stats
 from sklearn.decomposition import TruncatedSVD
 
 from fewlabel_models.drift import statistics
-from fewlabel_models.drift.prototypes import principal_axes
 from fewlabel_models.drift.reference import Reference, estimated_accuracy
 from fewlabel_models.drift.territory import MAX_PROTOTYPES, Territory
 from fewlabel_models.head import LinearHead
 from fewlabel_models.neighbours import unit
+from fewlabel_models.prototypes import principal_axes
 
 WIDTH, CLASSES, NOVEL = 24, 6, 6
 CENTRES = unit(np.random.default_rng(0).standard_normal((CLASSES + 1, WIDTH)))

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from fewlabel_models.neighbours import unit
-from fewlabel_service.search import search
 from fewlabel_store import index as indexing
 from fewlabel_store.deleting import delete_items
 from fewlabel_store.importing import add_records
 from fewlabel_store.index import VectorIndex
 from fewlabel_store.project import Project
+from fewlabel_store.search import search
 from fewlabel_store.sources.records import Record
 from fewlabel_store.vectors import VectorFile
 

@@ -17,10 +17,11 @@ from fewlabel_models.atomic import PARTIAL
 from fewlabel_models.errors import Conflict, FewlabelError, InvalidInput, Unavailable
 from fewlabel_store import classes, items, labels, leases, moving, schema, versions
 from fewlabel_store.backup import back_up
+from fewlabel_store.database import Busy
 from fewlabel_store.importing import add_records
 from fewlabel_store.labels import Answer
 from fewlabel_store.pairing import URL_VARIABLE
-from fewlabel_store.project import STORE_FILE, Busy, Project
+from fewlabel_store.project import STORE_FILE, Project
 from fewlabel_store.sources.records import Record
 from fewlabel_store.status import status
 from fewlabel_training import publishing, registry

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from fewlabel_models.drift.statistics import drift_tests
-from fewlabel_models.learning import Evidence, LearnSettings, learn
+from fewlabel_models.evidence import Evidence
+from fewlabel_models.learning import LearnSettings, learn
 from fewlabel_models.neighbours import graph, unit
 from fewlabel_models.pool import GRAPH_DEGREE, Pool
 from fewlabel_training.referencing import fit_reference

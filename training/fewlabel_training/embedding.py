@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fewlabel_models.chunks import chunks_of
 from fewlabel_models.encoder import Encoder
 from fewlabel_models.inputs import CHUNK, Input
 from fewlabel_models.progress import SILENT, Progress
@@ -11,10 +12,6 @@ from fewlabel_store import items
 from fewlabel_store.project import Project
 from fewlabel_store.vectors import VectorFile
 from fewlabel_training.engines import LOCAL, Engine, Threads
-
-
-def chunks_of(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
-    return (rows[start : start + size] for start in range(0, len(rows), size))
 
 
 class EmbeddedItems:

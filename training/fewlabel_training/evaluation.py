@@ -12,8 +12,8 @@ from fewlabel_models.errors import Conflict, InvalidInput
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_models.scores import Scores, score
 from fewlabel_store.classes import canonical_names, current_names, model_names
-from fewlabel_store.importing import count_fitted_copies
 from fewlabel_store.project import Project
+from fewlabel_store.recognizing import count_fitted_copies
 from fewlabel_store.snapshot import test_labels
 from fewlabel_store.sources.records import Record, Source
 from fewlabel_training.streaming import embed_source

@@ -9,7 +9,8 @@ import numpy as np
 
 from fewlabel_models.class_names import name_phrase
 from fewlabel_models.drift.reference import Reference
-from fewlabel_models.learning import Evidence, Learned, learn
+from fewlabel_models.evidence import Evidence
+from fewlabel_models.learning import Learned, learn
 from fewlabel_store.snapshot import Labeled, Snapshot, snapshot
 from fewlabel_training.provenance import EncoderOrigin, PoolFigures, Provenance
 from fewlabel_training.referencing import fit_reference

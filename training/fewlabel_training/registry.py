@@ -11,7 +11,8 @@ from fewlabel_models.errors import Conflict, FewlabelError
 from fewlabel_models.manifest import Manifest, read_manifest
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_store import versions
-from fewlabel_store.project import Busy, Project
+from fewlabel_store.database import Busy
+from fewlabel_store.project import Project
 from fewlabel_training.provenance import Provenance
 from fewlabel_training.workspace import Model
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewlabel_models.chunks import batches
 from fewlabel_models.encoder import Encoder
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.inputs import CHUNK
 from fewlabel_models.progress import Progress
-from fewlabel_store.database import batches
 from fewlabel_store.sources.records import Record, Rejected, Source
 from fewlabel_training.engines import LOCAL, Engine
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from fewlabel_models.encoder import Encoder
 from fewlabel_models.inputs import Input
+from fewlabel_training.encoder_inputs import read_inputs
 from fewlabel_training.fitting import Candidate
-from fewlabel_training.fitting_rows import read_inputs
 from fewlabel_training.promotion import MIN_LABELS, Contest, Verdict
 from fewlabel_training.provenance import Distillation
 

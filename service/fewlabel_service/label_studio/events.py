@@ -13,7 +13,8 @@ from fewlabel_service.label_studio.images import Images
 from fewlabel_service.label_studio.tasks import Task
 from fewlabel_service.runtime import Runtime
 from fewlabel_store import classes, labels
-from fewlabel_store.importing import add_records, content_hash
+from fewlabel_store.importing import add_records
+from fewlabel_store.items import content_hash
 from fewlabel_store.recognizing import recognize
 from fewlabel_store.sources.label_studio import is_unseen
 from fewlabel_store.sources.records import Record

@@ -13,9 +13,9 @@ from fewlabel_service.bodies import Body, Ids, Inputs, Name, Scalar, Text, new_r
 from fewlabel_service.errors import json_response
 from fewlabel_service.routes.inference import require_encoder
 from fewlabel_service.runtime import runtime_of
-from fewlabel_service.search import search
 from fewlabel_service.views import ItemView, view
 from fewlabel_store import items
+from fewlabel_store.search import search
 from fewlabel_training.workspace import Model
 
 router = new_router("inference")

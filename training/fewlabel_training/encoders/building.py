@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 from fewlabel_models.atomic import remove, staged, write_text
+from fewlabel_models.chunks import chunks_of
 from fewlabel_models.cores import usable_cores
 from fewlabel_models.encoder import Encoder
 from fewlabel_models.errors import Conflict
@@ -22,7 +23,8 @@ from fewlabel_store import items
 from fewlabel_store.project import PRETRAINING_FILE, Project
 from fewlabel_store.schema import RESERVED
 from fewlabel_store.snapshot import snapshot
-from fewlabel_training.embedding import EmbeddedItems, chunks_of
+from fewlabel_training.embedding import EmbeddedItems
+from fewlabel_training.encoder_inputs import corpus_of, raw_features, without_near_copies
 from fewlabel_training.encoders.adapter import train_adapter
 from fewlabel_training.encoders.backbones import default_backbone, export_backbone
 from fewlabel_training.encoders.distilling import distill
@@ -31,7 +33,6 @@ from fewlabel_training.encoders.fine_tuning import fine_tune
 from fewlabel_training.encoders.pretraining import PretrainResult, pretrain
 from fewlabel_training.encoders.ranks import Ranks
 from fewlabel_training.engines import Engine
-from fewlabel_training.fitting_rows import corpus_of, raw_features, without_near_copies
 from fewlabel_training.mismatch import mismatch_warning
 from fewlabel_training.pretrain_settings import BudgetSettings
 from fewlabel_training.provenance import EncoderOrigin

@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fewlabel_models.chunks import batches
 from fewlabel_models.encoder import Encoder
 from fewlabel_models.neighbours import graph, nearest, unit
 from fewlabel_models.preprocessing import Prepared
 from fewlabel_models.progress import Progress
-from fewlabel_store.database import batches
 from fewlabel_training.corpus import Corpus
 from fewlabel_training.encoders.randomness import Randomness
 from fewlabel_training.engines import in_parallel

@@ -5,13 +5,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from fewlabel_models.chunks import chunks_of
 from fewlabel_models.inputs import Input
 from fewlabel_models.near_copies import near_copies
 from fewlabel_models.neighbours import unit
 from fewlabel_store import items
 from fewlabel_store.project import Project
 from fewlabel_training.corpus import Corpus
-from fewlabel_training.embedding import chunks_of
 from fewlabel_training.fingerprints import fingerprints
 
 _BLOCK = 20_000
