@@ -6,7 +6,6 @@ With no key, only this machine may, and no web page from elsewhere. With a key, 
 import base64
 import hmac
 import ipaddress
-import logging
 from functools import cache
 from urllib.parse import unquote, urlsplit
 
@@ -14,7 +13,7 @@ from pydantic import SecretStr
 from starlette.requests import HTTPConnection
 from starlette.responses import Response
 
-from fewlabel_service.errors import error_response
+from fewlabel_service.errors import error_response, logger
 from fewlabel_service.settings import ServiceSettings
 
 PROBES = frozenset({"/livez", "/readyz", "/healthz"})
@@ -59,7 +58,7 @@ def refusal(request: HTTPConnection, settings: ServiceSettings) -> Response | No
 @cache
 def _warn_of_lost_annotations() -> None:
     """Said once. Label Studio makes its webhook without the key, and hides the refusals."""
-    logging.getLogger("fewlabel").error(
+    logger.error(
         "Label Studio's webhook lacks the API key, so its annotations are not stored. In its "
         "project's Settings > Webhooks, add the header `Authorization: Bearer KEY`."
     )

@@ -5,7 +5,6 @@ from importlib.metadata import PackageNotFoundError, version
 from fastapi import FastAPI
 
 from fewlabel_service.errors import ErrorReply, handle_errors
-from fewlabel_service.gate import unexpected_failure
 from fewlabel_service.routes import (
     collection,
     inference,
@@ -43,7 +42,6 @@ def create_app() -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         responses={"4XX": {"model": ErrorReply}, 503: {"model": ErrorReply}},
-        exception_handlers={Exception: unexpected_failure},
     )
     handle_errors(app)
     for router in ROUTERS:

@@ -4,7 +4,6 @@ import logging
 import traceback
 from http import HTTPStatus
 
-import orjson
 from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
@@ -13,6 +12,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from fewlabel_models.errors import FewlabelError
+from fewlabel_service.replies import json_response
+
+logger = logging.getLogger("fewlabel")
 
 
 class ErrorDetail(BaseModel):
@@ -22,11 +24,6 @@ class ErrorDetail(BaseModel):
 
 class ErrorReply(BaseModel):
     error: ErrorDetail
-
-
-def json_response(content: object, status: int = 200) -> Response:
-    body = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
-    return Response(body, status, media_type="application/json")
 
 
 def error_response(status: int, code: str, message: str) -> Response:
@@ -41,10 +38,16 @@ def error_response(status: int, code: str, message: str) -> Response:
 def log_unexpected(error: BaseException) -> None:
     """Log where it happened and its type. Its message might quote a user's input."""
     frames = "".join(traceback.format_tb(error.__traceback__))
-    logging.getLogger("fewlabel").error("Unexpected %s\n%s", type(error).__name__, frames)
+    logger.error("Unexpected %s\n%s", type(error).__name__, frames)
+
+
+async def unexpected_failure(_request: Request, _error: Exception) -> Response:
+    return error_response(500, "internal", "The server failed unexpectedly. See its log.")
 
 
 def handle_errors(app: FastAPI) -> None:
+    app.add_exception_handler(Exception, unexpected_failure)
+
     @app.exception_handler(FewlabelError)
     async def known(_: Request, error: FewlabelError) -> Response:
         return error_response(error.status, error.code, str(error))

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fewlabel_service.access import PROBES, refusal
-from fewlabel_service.errors import error_response, log_unexpected
+from fewlabel_service.errors import error_response, log_unexpected, unexpected_failure
 from fewlabel_service.express import express
 from fewlabel_service.settings import ServiceSettings
 
@@ -133,7 +133,3 @@ class Gate:
             message = "Send the body with `Content-Type: application/json`."
             return error_response(415, "unsupported_media_type", message)
         return b"".join(chunks)
-
-
-async def unexpected_failure(_request: Request, _error: Exception) -> Response:
-    return error_response(500, "internal", "The server failed unexpectedly. See its log.")

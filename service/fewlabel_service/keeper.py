@@ -15,9 +15,9 @@ from functools import partial
 from fewlabel_models.chunks import chunks_of
 from fewlabel_models.errors import FewlabelError
 from fewlabel_models.inputs import CHUNK
-from fewlabel_service.errors import log_unexpected
+from fewlabel_service.errors import log_unexpected, logger
 from fewlabel_service.monitoring.capture import Capture
-from fewlabel_service.runtime import Runtime, logger
+from fewlabel_service.runtime import Runtime
 from fewlabel_service.wire import from_wire
 from fewlabel_store import items, versions
 from fewlabel_store.database import Busy

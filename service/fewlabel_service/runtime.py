@@ -1,6 +1,5 @@
 """What one worker holds: the served model, and what runs and watches it."""
 
-import logging
 from collections.abc import Sequence
 from itertools import islice
 
@@ -12,6 +11,7 @@ from fewlabel_models.encoder import Encoder
 from fewlabel_models.errors import Conflict, FewlabelError, TooLarge
 from fewlabel_models.predictions import Prediction, predictions
 from fewlabel_service.batcher import Batcher, Embeddings
+from fewlabel_service.errors import logger
 from fewlabel_service.monitoring.capture import Capture
 from fewlabel_service.monitoring.instruments import Instruments
 from fewlabel_service.monitoring.traffic import DriftReport, Traffic
@@ -20,8 +20,6 @@ from fewlabel_service.wire import WireInput
 from fewlabel_store.project import Project
 from fewlabel_training.publishing import Outcome, refit
 from fewlabel_training.workspace import Model, ServedModel
-
-logger = logging.getLogger("fewlabel")
 
 
 class Runtime:

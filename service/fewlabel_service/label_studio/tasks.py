@@ -9,9 +9,10 @@ from pydantic import BaseModel
 from fewlabel_models.bundle import Bundle
 from fewlabel_models.errors import InvalidInput, TooLarge
 from fewlabel_models.inputs import Input, Kind
+from fewlabel_service.errors import logger
 from fewlabel_service.label_studio.config import Question, find_question
 from fewlabel_service.label_studio.images import Images
-from fewlabel_service.runtime import Runtime, logger
+from fewlabel_service.runtime import Runtime
 from fewlabel_service.wire import from_wire
 from fewlabel_store.classes import canonical_names, current_names, model_names
 from fewlabel_store.recognizing import recognize

@@ -10,7 +10,7 @@ from starlette.concurrency import run_in_threadpool
 
 from fewlabel_models.errors import NotFound
 from fewlabel_service.bodies import Body, Ids, Name, OneInput, Scalar, Text, new_router
-from fewlabel_service.routes.labeling import Count
+from fewlabel_service.replies import Count
 from fewlabel_service.runtime import runtime_of
 from fewlabel_service.wire import from_wire
 from fewlabel_store import classes, items, labels

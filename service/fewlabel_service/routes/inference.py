@@ -12,7 +12,7 @@ from fewlabel_models.errors import Conflict
 from fewlabel_models.inputs import Kind
 from fewlabel_models.predictions import Prediction
 from fewlabel_service.bodies import Body, Inputs, new_router
-from fewlabel_service.errors import json_response
+from fewlabel_service.replies import json_response
 from fewlabel_service.runtime import runtime_of
 
 router = new_router("inference")

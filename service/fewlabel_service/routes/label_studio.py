@@ -9,10 +9,11 @@ from pydantic import BaseModel, Field
 
 from fewlabel_models.errors import FewlabelError
 from fewlabel_service.bodies import MAX_ENTRIES, new_router
-from fewlabel_service.errors import json_response
+from fewlabel_service.errors import logger
 from fewlabel_service.label_studio.events import DELETED, SAVED, Event, apply_event
 from fewlabel_service.label_studio.tasks import Task, predict_tasks
-from fewlabel_service.runtime import logger, runtime_of
+from fewlabel_service.replies import json_response
+from fewlabel_service.runtime import runtime_of
 
 router = new_router("label-studio")
 

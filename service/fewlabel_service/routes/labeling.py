@@ -9,8 +9,8 @@ from pydantic import BaseModel, Field
 from fewlabel_models.acquisition import STRATEGIES
 from fewlabel_service import queue
 from fewlabel_service.bodies import MAX_ENTRIES, Body, Ids, Name, new_router
+from fewlabel_service.replies import Count, ItemView, Suggestion, view
 from fewlabel_service.runtime import runtime_of
-from fewlabel_service.views import ItemView, Suggestion, view
 from fewlabel_store import items, labels, leases
 from fewlabel_training.exporting import pseudo_labels
 from fewlabel_training.publishing import Outcome
@@ -69,10 +69,6 @@ class UndoRequest(ByAnnotator):
 
 class Undone(BaseModel):
     id: str
-
-
-class Count(BaseModel):
-    count: int
 
 
 @router.post("/next-to-label", response_model=NextReply, response_model_exclude_none=True)

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, FailFast, Field
 
 from fewlabel_models.errors import InvalidInput
 from fewlabel_service.bodies import Inputs, new_router
-from fewlabel_service.errors import json_response
+from fewlabel_service.replies import json_response
 from fewlabel_service.routes.inference import encoded
 from fewlabel_service.runtime import runtime_of
 

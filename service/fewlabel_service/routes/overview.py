@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field
 
 from fewlabel_service.bodies import new_router
 from fewlabel_service.pool_map import pool_map
+from fewlabel_service.replies import ItemView, view
 from fewlabel_service.runtime import runtime_of
 from fewlabel_service.shared_results import shared
-from fewlabel_service.views import ItemView, view
 from fewlabel_training.report.figures import Report, build_report
 
 router = new_router("project")

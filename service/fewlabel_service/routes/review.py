@@ -6,9 +6,9 @@ from fastapi import Query, Request
 from pydantic import BaseModel, Field
 
 from fewlabel_service.bodies import new_router
+from fewlabel_service.replies import ItemView, Suggestion, view
 from fewlabel_service.runtime import runtime_of
 from fewlabel_service.shared_results import shared
-from fewlabel_service.views import ItemView, Suggestion, view
 from fewlabel_store import items, labels
 from fewlabel_training.fitting import gather
 from fewlabel_training.report.mistakes import Suspect, likely_mistakes

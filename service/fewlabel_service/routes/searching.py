@@ -10,10 +10,9 @@ from starlette.concurrency import run_in_threadpool
 
 from fewlabel_models.errors import Conflict, TooLarge
 from fewlabel_service.bodies import Body, Ids, Inputs, Name, Scalar, Text, new_router
-from fewlabel_service.errors import json_response
+from fewlabel_service.replies import ItemView, json_response, view
 from fewlabel_service.routes.inference import require_encoder
 from fewlabel_service.runtime import runtime_of
-from fewlabel_service.views import ItemView, view
 from fewlabel_store import items
 from fewlabel_store.search import search
 from fewlabel_training.workspace import Model

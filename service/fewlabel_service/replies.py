@@ -1,9 +1,11 @@
-"""Items as replies show them."""
+"""The parts that replies share: items as they are shown, counts, and fast JSON."""
 
 from typing import Any
 from urllib.parse import urlencode
 
+import orjson
 from pydantic import BaseModel
+from starlette.responses import Response
 
 from fewlabel_models.inputs import Kind
 from fewlabel_store.items import Item
@@ -30,3 +32,12 @@ def view(item: Item, kind: Kind) -> dict[str, Any]:
         "vector": {},
     }
     return {"id": item.id, **content[kind], "metadata": item.metadata}
+
+
+class Count(BaseModel):
+    count: int
+
+
+def json_response(content: object, status: int = 200) -> Response:
+    body = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
+    return Response(body, status, media_type="application/json")
