@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -24,7 +24,10 @@ REFERENCE_FILE = "drift.npz"
 
 @dataclass(frozen=True)
 class Classified:
-    """For n inputs: `probabilities` (n, classes); the rest (n,)."""
+    """For n inputs: `probabilities` (n, classes); the rest (n,).
+
+    Locating inputs in the pool costs more than classifying them, so it waits until it is needed.
+    """
 
     probabilities: np.ndarray
     top: np.ndarray
@@ -36,24 +39,21 @@ class Classified:
     def located(self) -> Located | None:
         return self.locate()
 
-    def split(self, sizes: Sequence[int]) -> list["Classified"]:
-        """Consecutive parts with that many inputs each."""
-        located, parts, start = self.located, [], 0
-        for size in sizes:
-            rows = slice(start, start := start + size)
-            own = (
-                each[rows]
-                for each in (self.probabilities, self.top, self.confidence, self.accepted)
-            )
-            parts.append(
-                Classified(*own, partial(Located.part, located, rows) if located else self.locate)
-            )
-        return parts
-
     @cached_property
     def unfamiliar(self) -> np.ndarray:
         """Farther from the pool than 95% of the inputs that the model was made for."""
         return self.located.unfamiliar if self.located else np.zeros(len(self.top), bool)
+
+    def part(self, rows: slice) -> "Classified":
+        """The first part taken locates every input, in one product."""
+        located = self.located.part(rows) if self.located else None
+        return Classified(
+            self.probabilities[rows],
+            self.top[rows],
+            self.confidence[rows],
+            self.accepted[rows],
+            lambda: located,
+        )
 
 
 @dataclass(frozen=True)

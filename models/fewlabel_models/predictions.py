@@ -27,11 +27,9 @@ def predictions(
     """One for each row of `found`, listing `top_k` classes or all. A tie goes to the earlier."""
     order = (-found.probabilities).argsort(axis=1, kind="stable")[:, :top_k]
     ranked = found.probabilities[np.arange(len(order))[:, None], order].tolist()
-    name, flags = (
-        classes.__getitem__,
-        (found.accepted.tolist(), found.unfamiliar.tolist(), truncated),
-    )
-    return [
-        Prediction(name(best[0]), shares[0], dict(zip(map(name, best), shares, strict=True)), *rest)
-        for best, shares, *rest in zip(order.tolist(), ranked, *flags, strict=True)
-    ]
+    flags = (found.accepted.tolist(), found.unfamiliar.tolist(), truncated)
+    answers = []
+    for best, shares, *flagged in zip(order.tolist(), ranked, *flags, strict=True):
+        probabilities = dict(zip(map(classes.__getitem__, best), shares, strict=True))
+        answers.append(Prediction(classes[best[0]], shares[0], probabilities, *flagged))
+    return answers

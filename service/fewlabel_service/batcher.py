@@ -97,36 +97,39 @@ class Batcher:
     def _embed_aside(self, batch: list[_Turn], loop: asyncio.AbstractEventLoop) -> None:
         loop.call_soon_threadsafe(self._finish, batch, self._embed(batch))
 
-    def _finish(self, batch: list[_Turn], outcomes: list[Embeddings | Exception]) -> None:
+    def _finish(self, batch: list[_Turn], outcomes: Sequence[Embeddings | Exception]) -> None:
         self._idle += 1
         _settle(batch, outcomes)
         self._dispatch()
 
-    def _embed(self, batch: list[_Turn]) -> list[Embeddings | Exception]:
+    def _embed(self, batch: list[_Turn]) -> Sequence[Embeddings | Exception]:
         """An outcome for each turn. One request's failure is never another's."""
-        done, classifier, clock = (
-            self._instruments.stage_done,
-            batch[0].classifier,
-            time.thread_time(),
-        )
+        started = time.thread_time()
         try:
-            started = time.perf_counter()
-            parts = [_prepare(turn) for turn in batch]
-            started = done("prepare", started)
-            vectors = batch[0].encoder.run([each for part in parts for each in part])
-            started = done("encode", started)
-            if found := classifier and classifier.classify(vectors):
-                pieces = found.split([len(part) for part in parts])
-                done("classify", started)
+            outcomes = self._run(batch)
         except Exception as error:
             return [error] if len(batch) == 1 else [self._embed([turn])[0] for turn in batch]
-        full_run = (time.thread_time() - clock) / sum(turn.share for turn in batch)
+        full_run = (time.thread_time() - started) / sum(turn.share for turn in batch)
         self._run_seconds = min(full_run, 1.1 * self._run_seconds)
-        outcomes: list[Embeddings | Exception] = []
-        for at, part in enumerate(parts):
-            own, vectors = vectors[: len(part)], vectors[len(part) :]
+        return outcomes
+
+    def _run(self, batch: list[_Turn]) -> list[Embeddings]:
+        """Prepare, encode and classify the turns together, then give each its own rows."""
+        encoder, classifier = batch[0].encoder, batch[0].classifier
+        started = time.perf_counter()
+        parts = [_prepare(turn) for turn in batch]
+        started = self._instruments.stage_done("prepare", started)
+        vectors = encoder.run([each for part in parts for each in part])
+        started = self._instruments.stage_done("encode", started)
+        found = classifier.classify(vectors) if classifier else None
+        outcomes, end = [], 0
+        for part in parts:
+            rows = slice(end, end := end + len(part))
             truncated, tokens = [each.truncated for each in part], sum(each.tokens for each in part)
-            outcomes.append(Embeddings(own, truncated, tokens, pieces[at] if found else None))
+            classified = found.part(rows) if found else None
+            outcomes.append(Embeddings(vectors[rows], truncated, tokens, classified))
+        if found:
+            self._instruments.stage_done("classify", started)
         return outcomes
 
 
@@ -155,7 +158,7 @@ def _prepare(turn: _Turn) -> list[Prepared]:
     return prepared
 
 
-def _settle(batch: list[_Turn], outcomes: list[Embeddings | Exception]) -> None:
+def _settle(batch: list[_Turn], outcomes: Sequence[Embeddings | Exception]) -> None:
     for turn, outcome in zip(batch, outcomes, strict=True):
         if turn.outcome.cancelled():
             continue

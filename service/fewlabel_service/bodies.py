@@ -13,7 +13,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import Response
 
-from fewlabel_models.errors import InvalidInput
+from fewlabel_models.errors import InvalidInput, TooLarge
 from fewlabel_service.runtime import runtime_of
 from fewlabel_service.wire import WireInput
 from fewlabel_store.sources.records import checked_text, label_text
@@ -92,16 +92,16 @@ class JsonRoute(APIRoute):
 
 def check_counts(request: Request, fields: object) -> None:
     """Count first: checking each entry of a huge list would hold up the worker for seconds."""
-    if isinstance(fields, dict):
-        for name in ("inputs", "input", "items"):
-            entries = fields.get(name)
-            # OpenAI's `input` may also be one vector.
-            if (
-                isinstance(entries, list)
-                and entries
-                and (name != "input" or type(entries[0]) not in (int, float))
-            ):
-                runtime_of(request).check_count(len(entries))
+    if not isinstance(fields, dict):
+        return
+    limit = runtime_of(request).settings.max_inputs
+    for name in ("inputs", "input", "items"):
+        entries = fields.get(name)
+        if not isinstance(entries, list) or len(entries) <= limit:
+            continue
+        if name == "input" and type(entries[0]) in (int, float):  # OpenAI's may be one vector.
+            continue
+        raise TooLarge(f"Got {len(entries)} inputs; the limit is {limit}. Split the request.")
 
 
 async def _as_json(request: Request) -> Request:

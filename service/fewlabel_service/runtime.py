@@ -8,7 +8,7 @@ from starlette.requests import Request
 
 from fewlabel_models.bundle import Bundle
 from fewlabel_models.encoder import Encoder
-from fewlabel_models.errors import Conflict, FewlabelError, TooLarge
+from fewlabel_models.errors import Conflict, FewlabelError
 from fewlabel_models.predictions import Prediction, predictions
 from fewlabel_service.batcher import Batcher, Embeddings
 from fewlabel_service.errors import logger
@@ -71,16 +71,11 @@ class Runtime:
     def refit(self, *, wait: bool = True) -> Outcome:
         return refit(self.served, wait=wait, watch=self.instruments.watch_refit)
 
-    def check_count(self, inputs: int) -> None:
-        if inputs > (limit := self.settings.max_inputs):
-            raise TooLarge(f"Got {inputs} inputs; the limit is {limit}. Split the request.")
-
     async def classify(
         self, bundle: Bundle, inputs: Sequence[WireInput], top_k: int | None
     ) -> list[Prediction]:
         """Predictions for production traffic, which monitoring and capture get to see."""
         bundle.require_head()
-        self.check_count(len(inputs))
         answers, parts = [], []
         async for turn in self._batcher.turns(bundle.encoder, bundle, inputs, "inputs"):
             assert turn.classified is not None
@@ -97,7 +92,6 @@ class Runtime:
         self, encoder: Encoder, inputs: Sequence[WireInput], field: str = "inputs"
     ) -> Embeddings:
         """An error names the input at fault as `field[position]`."""
-        self.check_count(len(inputs))
         turns = [turn async for turn in self._batcher.turns(encoder, None, inputs, field)]
         if len(turns) == 1:
             return turns[0]
