@@ -19,9 +19,9 @@ from fewlabel.simulation import Plan, add_unlabeled, labeling_rounds, scorer
 from fewlabel_store.project import Project
 from fewlabel_store.sources.records import Record, Source
 from fewlabel_training.pretrain_settings import PretrainSettings
+from fewlabel_training.served import ServedModel
 from fewlabel_training.settings import TrainSettings
 from fewlabel_training.train import train
-from fewlabel_training.workspace import ServedModel
 
 
 def as_source(images: np.ndarray, labels: np.ndarray) -> Source:

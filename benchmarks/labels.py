@@ -27,9 +27,9 @@ from fewlabel_store import classes, items
 from fewlabel_store.deleting import delete_items
 from fewlabel_store.project import Project
 from fewlabel_store.snapshot import snapshot
+from fewlabel_training.served import Model, ServedModel
 from fewlabel_training.settings import TrainSettings
 from fewlabel_training.train import train
-from fewlabel_training.workspace import Model, ServedModel
 
 ROUNDS = (0, 1, 2, 4, 8)
 

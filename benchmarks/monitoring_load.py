@@ -31,7 +31,7 @@ from fewlabel_service.monitoring.traffic import Traffic
 from fewlabel_store.project import Project
 from fewlabel_training import registry
 from fewlabel_training.publishing import refit
-from fewlabel_training.workspace import ServedModel
+from fewlabel_training.served import ServedModel
 from tests.servers import eventually, free_port, serving
 
 TURN = 100

@@ -24,7 +24,7 @@ class Model:
 
     def __init__(self, folder: str | os.PathLike[str], *, threads: int = 1) -> None:
         self._bundle = Bundle.load(Path(folder), threads=threads)
-        self.kind: Kind = self._bundle.encoder.spec.kind
+        self.kind: Kind = self._bundle.kind
         self.classes: tuple[str, ...] = tuple(self._bundle.manifest.classes)
         self.model_version: str = self._bundle.version
         self.encoder_version: str = self._bundle.manifest.encoder_version

@@ -20,10 +20,10 @@ from fewlabel_store.sources import open_source
 from fewlabel_store.sources.records import ReadOptions, Record, Source
 from fewlabel_training.publishing import refit
 from fewlabel_training.report.charts import INK, accuracy_axes
+from fewlabel_training.served import Model, ServedModel
 from fewlabel_training.settings import TrainSettings
 from fewlabel_training.streaming import embed_source
 from fewlabel_training.train import train
-from fewlabel_training.workspace import Model, ServedModel
 
 ANNOTATOR = "simulation"
 

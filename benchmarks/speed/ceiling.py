@@ -23,7 +23,7 @@ from fewlabel_models.sessions import open_session
 from fewlabel_store.project import Project
 from fewlabel_store.search import search
 from fewlabel_training.fitting import gather
-from fewlabel_training.workspace import Model, ServedModel
+from fewlabel_training.served import Model, ServedModel
 
 WIDTH = 384  # Of both default backbones.
 LAYER = 12 * WIDTH**2  # A layer's weights, which each token meets once.

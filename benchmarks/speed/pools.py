@@ -24,7 +24,8 @@ from fewlabel_models.cores import usable_cores
 from fewlabel_store import items
 from fewlabel_store.project import Project
 from fewlabel_store.snapshot import snapshot
-from fewlabel_training.workspace import SEARCHABLE, ServedModel
+from fewlabel_training.served import ServedModel
+from fewlabel_training.workspace import SEARCHABLE
 from tests.servers import Server, serving
 
 SIZES = (1000, 100_000, 1_000_000)

@@ -25,7 +25,7 @@ def open_model_input(
         bundle_folder = versions.folder(project)
     bundle = Bundle.load(bundle_folder)
     known: dict[str, Any] = {
-        "kind": bundle.encoder.spec.kind,
+        "kind": bundle.kind,
         "vector_columns": tuple(bundle.manifest.vector_columns),
         "exclude": (project_folder,),
     }

@@ -68,7 +68,7 @@ def resume(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) ->
     """Lift a rollback, and refit on today's labels."""
     from fewlabel_training.publishing import refit
     from fewlabel_training.registry import lift_hold
-    from fewlabel_training.workspace import ServedModel
+    from fewlabel_training.served import ServedModel
 
     opened = open_project(project)
     lift_hold(opened)

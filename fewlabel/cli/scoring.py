@@ -27,7 +27,7 @@ def evaluate(
     """Score the served model, with 95% intervals."""
     reading = options.read_options(locals())
     from fewlabel_training.evaluation import evaluate_final, evaluate_source
-    from fewlabel_training.workspace import ServedModel
+    from fewlabel_training.served import ServedModel
 
     if final == (path is not None):
         raise InvalidInput("Name a labeled file or folder, or pass --final for the test labels.")
@@ -64,7 +64,7 @@ def report(
     """Write a report on the served model: one HTML page, and its figures as JSON."""
     from fewlabel_training.report.figures import build_report
     from fewlabel_training.report.page import write_report
-    from fewlabel_training.workspace import ServedModel
+    from fewlabel_training.served import ServedModel
 
     opened = open_project(project)
     with ConsoleProgress().stage("Writing the report"):

@@ -87,9 +87,9 @@ def _lead(
 ) -> None:
     from fewlabel_training.report.figures import build_report
     from fewlabel_training.report.page import write_report
+    from fewlabel_training.served import ServedModel
     from fewlabel_training.train import next_settings
     from fewlabel_training.train import train as run_training
-    from fewlabel_training.workspace import ServedModel
 
     opened, progress = open_project(project), ConsoleProgress()
     settings = next_settings(opened, given)

@@ -16,6 +16,7 @@ from fewlabel_models.encoder import Encoder
 from fewlabel_models.errors import Conflict
 from fewlabel_models.head import LinearHead, softmax
 from fewlabel_models.head_file import read_head, write_head
+from fewlabel_models.inputs import Kind
 from fewlabel_models.manifest import MANIFEST_FILE, Manifest, damaged, read_manifest
 
 HEAD_FILE = "head.onnx"
@@ -88,6 +89,10 @@ class Bundle:
     @property
     def version(self) -> str:
         return self.manifest.model_version
+
+    @property
+    def kind(self) -> Kind:
+        return self.encoder.spec.kind
 
     @property
     def encoder_files(self) -> list[Path]:

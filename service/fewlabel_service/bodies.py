@@ -107,7 +107,7 @@ def check_counts(request: Request, fields: object) -> None:
 async def _as_json(request: Request) -> Request:
     """Files become `inputs` (or `items`), in order; the other fields stay as they are."""
     runtime = runtime_of(request)
-    if runtime.bundle().encoder.spec.kind != "image":
+    if runtime.bundle().kind != "image":
         raise InvalidInput("Only an image model takes uploads. Send JSON.")
     body, fields, files = await request.body(), {}, []
     async with request.form(max_files=runtime.settings.max_inputs) as form:

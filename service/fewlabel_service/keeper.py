@@ -93,7 +93,7 @@ class Keeper:
 
     def _store_captured(self, capture: Capture) -> None:
         runtime = self._runtime
-        decode = partial(from_wire, runtime.bundle().encoder.spec.kind)
+        decode = partial(from_wire, runtime.bundle().kind)
         capture.store(runtime.project, decode, drifting=runtime.drift().state == "drifting")
         self._stopped.wait(_CAPTURE_SECONDS)
 

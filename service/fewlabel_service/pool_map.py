@@ -11,10 +11,9 @@ import numpy as np
 from fewlabel_models.neighbours import nearest
 from fewlabel_service.shared_results import shared
 from fewlabel_store import items
-from fewlabel_store.classes import model_names
 from fewlabel_store.items import Item
 from fewlabel_store.snapshot import snapshot
-from fewlabel_training.workspace import Model
+from fewlabel_training.served import Model
 
 _LAID_OUT, _LABELED_ADDED = 1500, 1000
 _COMPONENTS = 40
@@ -33,7 +32,7 @@ class Point:
 
 def pool_map(model: Model) -> list[Point]:
     """The layout is kept while encoder and items stay the same; labels and classes are today's."""
-    project, file = model.workspace.project, model.workspace.embedded.file
+    project, file = model.project, model.workspace.embedded.file
     pool = items.rows_in(project, ["pool"])
     rows = np.random.default_rng(0).permutation(pool[file.has(pool)])[:_LAID_OUT]
     if not len(rows):
@@ -51,7 +50,7 @@ def pool_map(model: Model) -> list[Point]:
 
     predicted: list[str | None] = [None] * len(rows)
     if model.bundle.head is not None:
-        names = model_names(project, model.bundle.manifest)
+        names = model.class_names()
         predicted = [names[at] for at in model.bundle.classify(file.read(rows)).top]
     found = items.describe(project, rows)
     return [

@@ -9,11 +9,10 @@ from fewlabel_models.acquisition import Situation, select
 from fewlabel_models.chunks import chunks_of
 from fewlabel_models.head import LinearHead
 from fewlabel_store import items, leases
-from fewlabel_store.classes import model_names
 from fewlabel_store.items import Item
 from fewlabel_store.labels import skipped_by
 from fewlabel_store.snapshot import snapshot
-from fewlabel_training.workspace import Model
+from fewlabel_training.served import Model
 
 Purpose = Literal["train", "audit", "review"]
 State = Literal["ready", "all_leased", "finished"]
@@ -50,7 +49,7 @@ def next_to_label(
     purpose: Purpose | None = None,
     lease_seconds: float = 600,
 ) -> Batch:
-    project = model.workspace.project
+    project = model.project
     with project.lock("queue"):
         picker = _Picker(model, annotator, strategy)
         picks = picker.mixed(count) if purpose is None else picker.pick(purpose, count)
@@ -70,7 +69,7 @@ def next_to_label(
 class _Picker:
     def __init__(self, model: Model, annotator: str, strategy: str) -> None:
         self.model, self.strategy = model, strategy
-        project, settings = model.workspace.project, model.provenance.origin.settings
+        project, settings = model.project, model.provenance.origin.settings
         # Leases first: an item labeled between the two reads then shows in at least one.
         with project.database.read() as connection:
             self.leased = set(leases.leased_rows(connection))
@@ -160,7 +159,7 @@ class _Picker:
         bundle = self.model.bundle
         if bundle.head is None:
             return None
-        names = model_names(self.model.workspace.project, bundle.manifest)
+        names = self.model.class_names()
         column = {name: at for at, name in enumerate(names)}
         at = np.array([column.get(name, -1) for name in self.known.classes], np.int64)
         return bundle.head.with_columns(at) if (at >= 0).sum() >= 2 else None

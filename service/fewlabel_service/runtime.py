@@ -19,7 +19,7 @@ from fewlabel_service.settings import ServiceSettings
 from fewlabel_service.wire import WireInput
 from fewlabel_store.project import Project
 from fewlabel_training.publishing import Outcome, refit
-from fewlabel_training.workspace import Model, ServedModel
+from fewlabel_training.served import Model, ServedModel
 
 
 class Runtime:

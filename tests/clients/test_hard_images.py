@@ -13,7 +13,7 @@ from PIL import ExifTags, Image
 from fewlabel import Client, Model
 from fewlabel_store import items, versions
 from fewlabel_store.project import Project
-from fewlabel_training.workspace import ServedModel
+from fewlabel_training.served import ServedModel
 from tests import samples
 from tests.servers import capped
 

@@ -10,7 +10,7 @@ from fewlabel import Client, Model, NewItem
 from fewlabel_models.errors import InvalidInput
 from fewlabel_store import items, versions
 from fewlabel_store.project import Project
-from fewlabel_training.workspace import ServedModel
+from fewlabel_training.served import ServedModel
 from tests import samples
 from tests.servers import eventually, serving
 from tests.tiny_backbones import MAX_TOKENS

@@ -10,7 +10,7 @@ from fewlabel_store import captured, labels
 from fewlabel_store.project import Project
 from fewlabel_store.status import status
 from fewlabel_training.publishing import refit
-from fewlabel_training.workspace import ServedModel
+from fewlabel_training.served import ServedModel
 from tests import samples
 
 

@@ -15,8 +15,8 @@ from fewlabel_store import labels
 from fewlabel_store.adding import add_path
 from fewlabel_store.project import Project
 from fewlabel_store.sources.records import ReadOptions
+from fewlabel_training.served import ServedModel
 from fewlabel_training.train import next_settings, train
-from fewlabel_training.workspace import ServedModel
 from tests import samples
 from tests.servers import eventually, serving
 

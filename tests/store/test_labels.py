@@ -31,9 +31,9 @@ from fewlabel_store.reviews import pseudo_label_reviews
 from fewlabel_store.sources.records import Record
 from fewlabel_store.status import status
 from fewlabel_training.publishing import refit
+from fewlabel_training.served import ServedModel
 from fewlabel_training.settings import TrainSettings
 from fewlabel_training.train import train
-from fewlabel_training.workspace import ServedModel
 from tests import samples
 
 

@@ -25,7 +25,7 @@ from fewlabel_store.project import STORE_FILE, Project
 from fewlabel_store.sources.records import Record
 from fewlabel_store.status import status
 from fewlabel_training import publishing, registry
-from fewlabel_training.workspace import ServedModel
+from fewlabel_training.served import ServedModel
 from tests import samples
 from tests.postgres import PASSWORD
 

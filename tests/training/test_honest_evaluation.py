@@ -16,9 +16,9 @@ from fewlabel_training.evaluation import evaluate_final
 from fewlabel_training.pretrain_settings import PretrainSettings
 from fewlabel_training.publishing import refit
 from fewlabel_training.report.figures import build_report
+from fewlabel_training.served import ServedModel
 from fewlabel_training.settings import TrainSettings
 from fewlabel_training.train import train
-from fewlabel_training.workspace import ServedModel
 from tests import samples
 
 

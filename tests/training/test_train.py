@@ -12,9 +12,9 @@ from fewlabel_store.project import Project
 from fewlabel_store.sources.records import Record
 from fewlabel_training.mismatch import mismatch_warning
 from fewlabel_training.report.figures import build_report
+from fewlabel_training.served import ServedModel
 from fewlabel_training.settings import TrainSettings
 from fewlabel_training.train import next_settings, train
-from fewlabel_training.workspace import ServedModel
 from tests import samples
 from tests.tiny_backbones import text_backbone
 

@@ -15,7 +15,7 @@ from fewlabel_store.sources.records import Record
 from fewlabel_training import registry
 from fewlabel_training.promotion import Contest
 from fewlabel_training.publishing import refit
-from fewlabel_training.workspace import ServedModel
+from fewlabel_training.served import ServedModel
 from tests import samples
 
 TOPICS = [topic for _, topic in samples.tickets(600)]

@@ -16,8 +16,8 @@ from fewlabel_store.project import Project
 from fewlabel_store.recognizing import count_fitted_copies
 from fewlabel_store.snapshot import test_labels
 from fewlabel_store.sources.records import Record, Source
+from fewlabel_training.served import Model
 from fewlabel_training.streaming import embed_source
-from fewlabel_training.workspace import Model
 
 
 @dataclass(frozen=True)
@@ -71,13 +71,13 @@ def score_rows(model: Model, labels: dict[int, str]) -> Scores | None:
     if not len(rows):
         return None
     found = model.bundle.classify(model.workspace.embedded.file.read(rows))
-    classes = model_names(model.workspace.project, model.bundle.manifest)
+    classes = model.class_names()
     return score([labels[row] for row in rows], [classes[at] for at in found.top], found.confidence)
 
 
 def evaluate_final(model: Model) -> Evaluation:
     """Score the test labels, and keep count: each look makes them less of a test."""
-    project = model.workspace.project
+    project = model.project
     scores = score_rows(model, test_labels(project))
     if scores is None:
         raise Conflict(

@@ -8,10 +8,9 @@ import numpy as np
 
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_store import items, versions
-from fewlabel_store.classes import model_names
 from fewlabel_store.project import Project
 from fewlabel_store.sinks import write_rows
-from fewlabel_training.workspace import Model, ServedModel
+from fewlabel_training.served import ServedModel
 
 
 def export_items(project: Project, path: Path, progress: Progress = SILENT) -> int:
@@ -27,7 +26,7 @@ def _rows(project: Project, progress: Progress) -> Iterator[dict[str, Any]]:
         model.workspace.embed_all(progress)
     for page in items.pages(project):
         unanswered = np.array([item.row for item in page if not item.answered], np.int64)
-        guesses = pseudo_labels(model, unanswered) if model else {}
+        guesses = model.pseudo_labels(unanswered) if model else {}
         for item in page:
             row: dict[str, Any] = {"id": item.id, "text": item.text, "path": item.path}
             if item.answered:
@@ -37,17 +36,3 @@ def _rows(project: Project, progress: Progress) -> Iterator[dict[str, Any]]:
                 row |= {"label": label, "source": "pseudo", "confidence": round(confidence, 6)}
                 row["model_version"] = model.bundle.version
             yield row
-
-
-def pseudo_labels(model: Model, rows: np.ndarray) -> dict[int, tuple[str, float]]:
-    """Class and confidence of those of `rows` whose confidence reaches the threshold."""
-    file = model.workspace.embedded.file
-    rows = rows[file.has(rows)]
-    if model.bundle.head is None or not len(rows):
-        return {}
-    names = model_names(model.workspace.project, model.bundle.manifest)
-    found = model.bundle.classify(file.read(rows))
-    return {
-        int(rows[at]): (names[found.top[at]], float(found.confidence[at]))
-        for at in np.flatnonzero(found.accepted)
-    }

@@ -6,9 +6,8 @@ import numpy as np
 from scipy.special import bdtr
 
 from fewlabel_models.calibration import out_of_fold
-from fewlabel_store.classes import model_names
 from fewlabel_training.fitting import Candidate
-from fewlabel_training.workspace import Model
+from fewlabel_training.served import Model
 
 MIN_LABELS = 30
 """Fewer labels than this cannot rank two encoders."""
@@ -81,7 +80,7 @@ def _on_validation(candidate: Candidate, served: Model) -> Contest | None:
     if candidate.learned is None or not len(shared):
         return None
     new = candidate.learned.head.probabilities(material.workspace.embedded.file.read(shared.rows))
-    old_names = np.array(model_names(embedded.project, served.bundle.manifest))
+    old_names = np.array(served.class_names())
     old = old_names[served.bundle.classify(embedded.file.read(shared.rows)).top]
     truth = np.array(material.known.classes)[shared.classes]
     return Contest(new.argmax(axis=1) == shared.classes, old == truth, "validation labels")

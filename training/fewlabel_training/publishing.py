@@ -12,7 +12,7 @@ from fewlabel_store import versions
 from fewlabel_training.fitting import Candidate, fit
 from fewlabel_training.promotion import Verdict, judge
 from fewlabel_training.registry import prune
-from fewlabel_training.workspace import Model, ServedModel
+from fewlabel_training.served import Model, ServedModel
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from fewlabel_store import versions
 from fewlabel_store.database import Busy
 from fewlabel_store.project import Project
 from fewlabel_training.provenance import Provenance
-from fewlabel_training.workspace import Model
+from fewlabel_training.served import Model
 
 KEPT_REFITS = 10
 

@@ -18,9 +18,10 @@ from fewlabel_training.provenance import Provenance
 from fewlabel_training.publishing import Outcome, publish, refit
 from fewlabel_training.registry import forget_unused_vectors
 from fewlabel_training.report.figures import pretraining_file
+from fewlabel_training.served import Model, ServedModel
 from fewlabel_training.settings import TrainSettings
 from fewlabel_training.students import compare, judge_student
-from fewlabel_training.workspace import Model, ServedModel, Workspace
+from fewlabel_training.workspace import Workspace
 
 if TYPE_CHECKING:
     from fewlabel_training.encoders.building import Built

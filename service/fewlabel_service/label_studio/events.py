@@ -18,8 +18,7 @@ from fewlabel_store.items import content_hash
 from fewlabel_store.recognizing import recognize
 from fewlabel_store.sources.label_studio import is_unseen
 from fewlabel_store.sources.records import Record
-from fewlabel_training.exporting import pseudo_labels
-from fewlabel_training.workspace import Model
+from fewlabel_training.served import Model
 
 SAVED = ("ANNOTATION_CREATED", "ANNOTATIONS_CREATED", "ANNOTATION_UPDATED", "ANNOTATIONS_UPDATED")
 DELETED = ("ANNOTATION_DELETED", "ANNOTATIONS_DELETED")
@@ -79,7 +78,7 @@ class Applied:
 def apply_event(runtime: Runtime, event: Event) -> Applied:
     """Every change is on disk on return. If an annotation fails, the others are still applied."""
     model = runtime.model()
-    project, kind = model.workspace.project, model.bundle.encoder.spec.kind
+    project, kind = model.project, model.bundle.kind
     if not event.annotations or (event.project is None and event.action in SAVED):
         raise InvalidInput("The event lacks its payload. Turn on the webhook's Send payload.")
     if event.project is None or event.action in DELETED:
@@ -111,9 +110,9 @@ def apply_event(runtime: Runtime, event: Event) -> Applied:
 
 def _item(model: Model, task: Task, content: Input, applied: Applied) -> tuple[str, str | None]:
     """The id of the task's item, which is added if need be, and its pseudo-label."""
-    project, encoder = model.workspace.project, model.bundle.encoder
+    project, encoder = model.project, model.bundle.encoder
     if item := recognize(project, content, task.item_id):
-        guess = pseudo_labels(model, np.array([item.row])).get(item.row)
+        guess = model.pseudo_labels(np.array([item.row])).get(item.row)
         return item.id, guess[0] if guess else None
     vectors = encoder.embed([content])
     for item_id in (task.item_id, None, f"label-studio-{content_hash(content)}"):  # First free.

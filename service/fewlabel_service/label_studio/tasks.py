@@ -14,10 +14,10 @@ from fewlabel_service.label_studio.config import Question, find_question
 from fewlabel_service.label_studio.images import Images
 from fewlabel_service.runtime import Runtime
 from fewlabel_service.wire import from_wire
-from fewlabel_store.classes import canonical_names, current_names, model_names
+from fewlabel_store.classes import canonical_names, current_names
 from fewlabel_store.recognizing import recognize
 from fewlabel_store.sources.records import label_text
-from fewlabel_training.workspace import Model
+from fewlabel_training.served import Model
 
 
 class Task(BaseModel):
@@ -41,7 +41,7 @@ def predict_tasks(runtime: Runtime, tasks: Sequence[Task], config: str) -> list[
     """One entry for each task: its prediction, or an empty list, which stores nothing."""
     model = runtime.model() if runtime.has_project else None
     bundle = model.bundle if model else runtime.bundle()
-    kind, classes = bundle.encoder.spec.kind, bundle.manifest.classes
+    kind, classes = bundle.kind, bundle.manifest.classes
     question = find_question(config, kind, classes)
     if bundle.head is None:
         return [[] for _ in tasks]
@@ -67,7 +67,7 @@ def _vector(
     bundle: Bundle, model: Model | None, content: Input, item_id: str | None
 ) -> np.ndarray | None:
     """(1, dimensions). None for a reserved item: a suggestion would sway its audit label."""
-    if model is not None and (item := recognize(model.workspace.project, content, item_id)):
+    if model is not None and (item := recognize(model.project, content, item_id)):
         if item.reserved:
             return None
         if len(stored := model.workspace.embedded.vectors(np.array([item.row]))):
@@ -79,10 +79,10 @@ def _choices(question: Question, classes: list[str], model: Model | None) -> lis
     """What Label Studio stores for each class, or None if it does not offer that class."""
 
     def today(names: Sequence[str]) -> list[str]:
-        return current_names(model.workspace.project, names) if model else list(names)
+        return current_names(model.project, names) if model else list(names)
 
     if model:
-        classes = model_names(model.workspace.project, model.bundle.manifest)
+        classes = model.class_names()
     if not question.choices:
         return list(classes)
     shown = canonical_names(today(list(question.choices.values())), classes)

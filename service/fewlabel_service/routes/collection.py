@@ -19,7 +19,7 @@ from fewlabel_store.importing import add_records
 from fewlabel_store.previews import preview
 from fewlabel_store.sources.records import Record
 from fewlabel_store.status import Status, status
-from fewlabel_training.workspace import Model
+from fewlabel_training.served import Model
 
 router = new_router("project")
 
@@ -74,7 +74,7 @@ def project_status(request: Request) -> dict[str, Any]:
     if runtime.has_project:
         return asdict(status(runtime.project))
     bundle = runtime.bundle()
-    return asdict(Status(bundle.encoder.spec.kind, bundle.manifest.classes, bundle.version))
+    return asdict(Status(bundle.kind, bundle.manifest.classes, bundle.version))
 
 
 @router.post("/items")
@@ -89,7 +89,7 @@ async def add_items(body: ItemsRequest, request: Request) -> ItemsReply:
 
 
 def _store(model: Model, body: ItemsRequest, vectors: np.ndarray) -> ItemsReply:
-    kind = model.bundle.encoder.spec.kind
+    kind = model.bundle.kind
     records = [
         Record(
             where=f"items[{at}]",
@@ -99,7 +99,7 @@ def _store(model: Model, body: ItemsRequest, vectors: np.ndarray) -> ItemsReply:
         )
         for at, each in enumerate(body.items)
     ]
-    outcomes = add_records(model.workspace.project, kind, records, all_or_none=True).outcomes
+    outcomes = add_records(model.project, kind, records, all_or_none=True).outcomes
     model.workspace.embedded.file.write(np.array([each.row for each in outcomes]), vectors)
     added = sum(each.status == "added" for each in outcomes)
     return ItemsReply(

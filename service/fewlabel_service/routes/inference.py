@@ -74,7 +74,7 @@ async def served_model(request: Request) -> ModelReply:
     runtime = runtime_of(request)
     bundle = runtime.bundle()
     return ModelReply(
-        kind=bundle.encoder.spec.kind,
+        kind=bundle.kind,
         classes=bundle.manifest.classes,
         model_version=bundle.version,
         encoder_version=bundle.manifest.encoder_version,

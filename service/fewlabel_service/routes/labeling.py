@@ -12,7 +12,6 @@ from fewlabel_service.bodies import MAX_ENTRIES, Body, Ids, Name, new_router
 from fewlabel_service.replies import Count, ItemView, Suggestion, view
 from fewlabel_service.runtime import runtime_of
 from fewlabel_store import items, labels, leases
-from fewlabel_training.exporting import pseudo_labels
 from fewlabel_training.publishing import Outcome
 
 router = new_router("labeling")
@@ -85,7 +84,7 @@ def next_to_label(request: Request, body: NextRequest = NextRequest()) -> dict[s
         lease_seconds=runtime.settings.lease_seconds,
     )
     offers = [
-        view(offer.item, model.bundle.encoder.spec.kind)
+        view(offer.item, model.bundle.kind)
         | {
             "purpose": offer.purpose,
             "reason": offer.reason,
@@ -100,9 +99,9 @@ def next_to_label(request: Request, body: NextRequest = NextRequest()) -> dict[s
 def store_labels(body: LabelsRequest, request: Request) -> labels.Recorded:
     """Store every label or none. The reply comes once they are on disk; a retry counts once."""
     model = runtime_of(request).model()
-    project = model.workspace.project
+    project = model.project
     rows = items.find_rows(project, [each.id for each in body.labels])
-    guesses = pseudo_labels(model, np.array(rows, np.int64))
+    guesses = model.pseudo_labels(np.array(rows, np.int64))
     answers = [
         labels.Answer(each.id, each.label, guesses[row][0] if row in guesses else None)
         for each, row in zip(body.labels, rows, strict=True)

@@ -53,7 +53,7 @@ def map_of_pool(request: Request) -> dict[str, Any]:
     """A sample of the pool in the unit square, alike items together. Texts are cut short."""
     model = runtime_of(request).model()
     points: list[dict[str, Any]] = [
-        view(each.item, model.bundle.encoder.spec.kind)
+        view(each.item, model.bundle.kind)
         | {"text": each.item.text and each.item.text[:_EXCERPT], "metadata": {}}
         | {"x": each.x, "y": each.y, "label": each.item.label, "predicted": each.predicted}
         for each in pool_map(model)

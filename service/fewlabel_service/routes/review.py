@@ -12,7 +12,7 @@ from fewlabel_service.shared_results import shared
 from fewlabel_store import items, labels
 from fewlabel_training.fitting import gather
 from fewlabel_training.report.mistakes import Suspect, likely_mistakes
-from fewlabel_training.workspace import Model
+from fewlabel_training.served import Model
 
 router = new_router("labeling")
 
@@ -37,7 +37,7 @@ class ReviewReply(BaseModel):
 def review(request: Request, limit: Annotated[int, Query(ge=1, le=1000)] = 50) -> dict[str, Any]:
     """Items that people disagree on, and unsettled labels that the other labels contradict."""
     model = runtime_of(request).model()
-    project, kind = model.workspace.project, model.bundle.encoder.spec.kind
+    project, kind = model.project, model.bundle.kind
     suspects = _suspects(model)
     disputes = labels.disputes(project, limit)
     closed = labels.settled(project, [each.row for each in suspects]) | disputes.keys()
@@ -60,7 +60,7 @@ def review(request: Request, limit: Annotated[int, Query(ge=1, le=1000)] = 50) -
 
 
 def _suspects(model: Model) -> list[Suspect]:
-    project, settings = model.workspace.project, model.provenance.origin.settings
+    project, settings = model.project, model.provenance.origin.settings
 
     def stamp() -> str:
         return f"{model.bundle.manifest.encoder_version} {project.facts().revision}"

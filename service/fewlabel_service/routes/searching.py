@@ -15,7 +15,7 @@ from fewlabel_service.routes.inference import require_encoder
 from fewlabel_service.runtime import runtime_of
 from fewlabel_store import items
 from fewlabel_store.search import search
-from fewlabel_training.workspace import Model
+from fewlabel_training.served import Model
 
 router = new_router("inference")
 
@@ -68,7 +68,7 @@ async def search_items(body: SearchRequest, request: Request) -> Response:
 def _results(
     model: Model, body: SearchRequest, queries: np.ndarray | None
 ) -> list[list[dict[str, Any]]]:
-    project, embedded = model.workspace.project, model.workspace.embedded
+    project, embedded = model.project, model.workspace.embedded
     if queries is None:
         own = np.array(items.find_rows(project, body.ids or []))
         if not embedded.fill(own).all():

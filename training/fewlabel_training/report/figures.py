@@ -10,14 +10,13 @@ from pydantic import BaseModel
 from fewlabel_models.learning import LearnSummary
 from fewlabel_models.scores import Scores
 from fewlabel_store import items
-from fewlabel_store.classes import model_names
 from fewlabel_store.project import Project
 from fewlabel_training.evaluation import score_rows
 from fewlabel_training.fitting import Material, gather
 from fewlabel_training.provenance import Distillation
 from fewlabel_training.report.comparisons import Comparisons, compare
 from fewlabel_training.report.mistakes import likely_mistakes
-from fewlabel_training.workspace import Model
+from fewlabel_training.served import Model
 
 _MISTAKES_SHOWN = 20
 
@@ -69,7 +68,7 @@ def pretraining_file(project: Project, encoder_version: str) -> Path:
 
 
 def build_report(model: Model) -> Report:
-    project, manifest, made = model.workspace.project, model.bundle.manifest, model.provenance
+    project, manifest, made = model.project, model.bundle.manifest, model.provenance
     origin, pool = made.origin, made.pool
     material = gather(model.workspace, transductive=origin.settings.transductive)
     audited = zip(material.validation.rows, material.validation.classes, strict=True)
@@ -110,7 +109,7 @@ def _class_counts(model: Model, material: Material) -> list[ClassCounts]:
         name: ClassCounts(name=name, genuine_labels=count, predicted=0, accepted=0)
         for name, count in zip(names, genuine, strict=True)
     }
-    today = model_names(model.workspace.project, model.bundle.manifest)
+    today = model.class_names()
     for at, name in enumerate(today):
         if pool and name in counts:
             counts[name].predicted += pool.predicted_per_class[at]
@@ -130,7 +129,7 @@ def _mistakes(material: Material) -> list[Mistake]:
 
 def _notes(model: Model, material: Material, *, measured: bool) -> list[str]:
     made = model.provenance
-    notes = [*made.origin.caveats(model.workspace.project.facts().recalled), *made.origin.warnings]
+    notes = [*made.origin.caveats(model.project.facts().recalled), *made.origin.warnings]
     if made.learning is None:
         notes.append("There is no classifier yet: it needs examples of two classes.")
     elif made.learning.calibration == "none":
