@@ -44,7 +44,7 @@ def main() -> None:
     progress = ConsoleProgress()
 
     with tempfile.TemporaryDirectory() as temporary:
-        project = Project(Path(temporary), create=True, embedded=True)
+        project = Project(Path(temporary), create=True, sqlite_only=True)
         pool = as_source(*fashion_mnist(arguments.folder, "train", arguments.items))
         answers = add_unlabeled(project, pool)
         wall, cpu = time.perf_counter(), time.process_time()

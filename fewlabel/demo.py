@@ -68,7 +68,7 @@ def _fresh_project(folder: Path) -> Project:
     """Replace an earlier demo only if nobody has added anything to it."""
     marker = folder / _MARKER
     if marker.is_file():
-        earlier = Project(folder, embedded=True)
+        earlier = Project(folder, sqlite_only=True)
         untouched = _holds_only_the_demo(earlier)
         earlier.close()
         if untouched:
@@ -78,7 +78,7 @@ def _fresh_project(folder: Path) -> Project:
             f"{folder} holds work that the demo would overwrite. Serve it with `fewlabel serve "
             f"--project {folder}`, or give the demo another folder with --project."
         )
-    project = Project(folder, create=True, embedded=True)
+    project = Project(folder, create=True, sqlite_only=True)
     marker.touch()
     return project
 

@@ -64,7 +64,7 @@ def simulate(
     like_pool = {"kind": pool.kind, "vector_columns": pool.vector_columns}
     test = labeled_only(open_source(test_path, reading.model_copy(update=like_pool)), test_path)
     with tempfile.TemporaryDirectory(prefix="fewlabel-") as scratch:
-        project = Project(keep_in or Path(scratch), create=True, embedded=True)
+        project = Project(keep_in or Path(scratch), create=True, sqlite_only=True)
         answers = add_unlabeled(project, pool)
         if settings.learn.class_names:
             classes.declare(project, set(answers.values()))

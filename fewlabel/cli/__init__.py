@@ -39,7 +39,7 @@ app.add_typer(models.models, name="models")
 
 
 @app.callback()
-def _keep_the_demo_embedded(context: typer.Context) -> None:
+def _keep_the_demo_on_sqlite(context: typer.Context) -> None:
     if context.invoked_subcommand == "demo":  # Its server's workers read the environment too.
         os.environ.pop("FEWLABEL_DATABASE_URL", None)
 

@@ -19,11 +19,11 @@ CREATION = "move-to-postgres"  # The lock under which a folder is paired with a 
 
 
 class Project:
-    """Its store is where FEWLABEL_DATABASE_URL says. A scratch project is `embedded` regardless."""
+    """Its store is where FEWLABEL_DATABASE_URL says, unless it is `sqlite_only`, as a demo is."""
 
-    def __init__(self, folder: Path, *, create: bool = False, embedded: bool = False) -> None:
+    def __init__(self, folder: Path, *, create: bool = False, sqlite_only: bool = False) -> None:
         self.folder = folder.resolve()
-        url, store = None if embedded else configured_url(), self.folder / STORE_FILE
+        url, store = None if sqlite_only else configured_url(), self.folder / STORE_FILE
         if create:
             self.folder.mkdir(parents=True, exist_ok=True)
         else:

@@ -11,7 +11,7 @@ from fewlabel_store.project import Project
 
 @dataclass(frozen=True)
 class Serving:
-    """The served version, and the latest decision about a candidate. Change under `lock`."""
+    """The served version, and the latest decision about a candidate. Change under `LOCK`."""
 
     history: list[str] = field(default_factory=list)  # Versions served, oldest first.
     held: bool = False  # A rollback is in force.

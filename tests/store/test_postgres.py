@@ -57,7 +57,7 @@ def contents(folder, **how):
 
 
 def test_a_moved_project_keeps_every_row_and_goes_on_learning(released, postgres_url, cli):
-    before = contents(released, embedded=True)
+    before = contents(released, sqlite_only=True)
     assert "fewlabel move-to-postgres" in cli("status", "-p", released).err
     ran = cli("move-to-postgres", "-p", released, "--json")
     assert (ran.json["rows"]["items"], PASSWORD in ran.out + ran.err) == (60, False)
@@ -148,7 +148,7 @@ def test_a_backup_is_a_sqlite_project_that_restores_only_to_an_empty_database(
     labels.record(moved, [Answer("t40", "login")], "ann")
     before, backup = contents(moved.folder), tmp_path / "backup"
     back_up(moved, backup)
-    assert contents(backup, embedded=True) == before
+    assert contents(backup, sqlite_only=True) == before
     with pytest.raises(Conflict, match="is not empty"):
         moving.move_to_postgres(backup, postgres_url)
     monkeypatch.setenv(URL_VARIABLE, url := cluster.new_database())

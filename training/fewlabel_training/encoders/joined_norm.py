@@ -15,7 +15,7 @@ Total = Callable[[Tensor], Tensor]
 
 @contextmanager
 def joined_norms(model: nn.Module, total: Total) -> Iterator[None]:
-    """For training. The layers themselves stay, so that checkpoints and exports are as ever."""
+    """For training. The layers themselves stay, so checkpoints and exports are unaffected."""
     norms = [each for each in model.modules() if isinstance(each, nn.BatchNorm1d | nn.BatchNorm2d)]
     for norm in norms:
         vars(norm)["forward"] = partial(_normalize, norm, total)

@@ -1,4 +1,4 @@
-"""The one loop behind pretraining and fine-tuning: budget, schedule, checkpoints, device."""
+"""The one loop for pretraining, fine-tuning and distilling: budget, schedule, checkpoints."""
 
 import math
 from collections.abc import Callable
