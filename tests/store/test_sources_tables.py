@@ -79,7 +79,7 @@ SPELLINGS = {
 def test_every_spelling_of_a_csv_gives_the_same_items(source, spelling):
     opened = source(SPELLINGS[spelling])
     assert items(opened) == ITEMS
-    assert (opened.total, opened.id_column.lower(), opened.metadata_columns) == (3, "id", ())
+    assert (opened.total, [record.metadata for record in opened]) == (3, [{}] * 3)
 
 
 @pytest.mark.parametrize("name", ["a*[1].csv", "it's?.CSV", "table.txt"])
@@ -206,7 +206,6 @@ def test_text_columns_are_joined_and_the_rest_is_kept_as_written(source):
         Record("row 2", "Hi\nThere", "9", "a", "t", {"Zip Code": "01234", "Thread": "t"}),
         Record("row 3", "Only", "8", "b", "t", {"Zip Code": "", "Thread": "t"}),
     ]
-    assert (opened.id_column, opened.metadata_columns) == ("Ref", ("Zip Code", "Thread"))
 
 
 def test_without_labels_the_label_column_is_carried_along(source):
@@ -304,7 +303,7 @@ def test_a_bad_json_line_costs_only_itself(source, line, reason):
     before, bad, after = opened
     assert (before.input, bad.where, after.input) == ("ok", "row 3", "ok")
     assert reason in bad.reason
-    assert "".join([bad.reason, *opened.metadata_columns]).isprintable()
+    assert "".join([bad.reason, *opened.columns]).isprintable()
 
 
 @pytest.mark.parametrize("column", ["text", "label", "id", "note"])

@@ -53,7 +53,7 @@ def test_numbers_beside_other_columns_are_vectors_only_on_request(source):
     with pytest.raises(InvalidInput, match="--numeric"):
         source(content)
     assert vectors(source(content, numeric=True)) == [[1, 2], "row 3", "row 4", [6, 7]]
-    assert source(content, kind="vector").metadata_columns == ("site",)
+    assert next(iter(source(content, kind="vector"))).metadata == {"site": "x"}
 
 
 def test_a_later_file_is_matched_by_column_name(source):

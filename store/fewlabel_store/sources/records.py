@@ -64,8 +64,6 @@ class Source:
     """Paths in an image folder that were not read."""
     notes: list[str] = field(default_factory=list)
     """Sentences for the user on choices made while reading."""
-    id_column: str | None = None
-    metadata_columns: tuple[str, ...] = ()
     vector_columns: tuple[str, ...] = ()
     """The numeric columns that make up each vector, in order."""
     columns: tuple[str, ...] = ()

@@ -88,8 +88,6 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
         read,
         total=table.total,
         notes=notes,
-        id_column=layout.id,
-        metadata_columns=layout.metadata,
         vector_columns=layout.inputs if layout.kind == "vector" else (),
         columns=tuple(table.columns),
         cells=as_written,
