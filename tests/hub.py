@@ -2,28 +2,23 @@
 
 import hashlib
 import json
-import threading
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import unquote, urlsplit
+
+from tests.stand_ins import StandIn
 
 COMMIT = "1" * 40
 
 
-class Hub(ThreadingHTTPServer):
+class Hub(StandIn):
     """Serves `folder` under any model name. `faults` maps the end of a path to a status."""
 
     def __init__(self, folder):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
         found = (path for path in folder.rglob("*") if path.is_file())
         self.files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
         self.faults = {}
-        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
+        super().__init__(_Handler)
 
 
 class _Handler(BaseHTTPRequestHandler):

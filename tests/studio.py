@@ -1,26 +1,21 @@
 """A stand-in for Label Studio's file and token routes, on loopback."""
 
 import json
-import threading
 import time
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from tests.stand_ins import StandIn
 
 
-class Studio(ThreadingHTTPServer):
+class Studio(StandIn):
     """Serves `files` by path: bytes, a URL to redirect to, or a list of chunks sent slowly."""
 
     LEGACY_TOKEN, PERSONAL_TOKEN = "0123abcd", "a.personal.token"
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}"
         self.files, self.requests, self.access = {}, [], "first"
-        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
+        super().__init__(_Handler)
 
 
 class _Handler(BaseHTTPRequestHandler):
