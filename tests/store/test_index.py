@@ -31,7 +31,8 @@ def project(tmp_path, monkeypatch):
 
 def indexed(project, vectors):
     (file := VectorFile(project, "e", WIDTH)).write(np.arange(len(vectors)), vectors)
-    assert (index := VectorIndex(file)).is_due()
+    index = VectorIndex(file)
+    assert index.is_due()
     index.update()
     assert not index.is_due()
     return index
