@@ -2,10 +2,12 @@
 
     python -m benchmarks.speed.interference DATA --work WORK
 
-The other work repeats without a pause for as long as the load runs.
+The other work repeats without a pause for as long as the load runs. wrk counts the requests that
+a stalled client would have sent meanwhile, so a long stall weighs as much as it lasts.
 """
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -19,12 +21,12 @@ import orjson
 from benchmarks.speed.load import load
 from benchmarks.speed.pools import serving_copy
 from benchmarks.speed.projects import Bench, run
-from tests.samples import ticket_csv
+from tests.samples import write_csv
 from tests.servers import Server, eventually
 
 ROUNDS = 3
 LOADS = {1: 2000, 8: 5000}  # Requests, by the number of clients.
-IMPORTED = 10_000
+IMPORTED = 50_000
 
 
 @contextmanager
@@ -37,6 +39,7 @@ def meanwhile(work: Callable[[], object]) -> Iterator[None]:
 
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(repeat)
+        time.sleep(1)  # For a command to get past its start-up.
         try:
             yield
         finally:
@@ -60,7 +63,9 @@ def chores(server: Server, project: Path, texts: list[str]) -> dict[str, Callabl
         server.post("/predict", content=large, headers=headers).raise_for_status()
 
     def add() -> None:
-        file = ticket_csv(project / "more.csv", IMPORTED, labeled=0, prefix=f"{next(numbers)}-")
+        turn = next(numbers)
+        rows = [[f"{texts[at % len(texts)]} {turn} {at}"] for at in range(IMPORTED)]
+        file = write_csv(project / "more.csv", ["text"], rows)
         run("add", file, "--project", project)
 
     return {"a 256-item request": big_request, "a refit": refit, "an import": add}
@@ -69,23 +74,23 @@ def chores(server: Server, project: Path, texts: list[str]) -> dict[str, Callabl
 def main() -> None:
     bench = Bench.from_arguments(__doc__, [str(clients) for clients in LOADS])
     texts = bench.split("banking77", "test").inputs
-    bodies, p99 = [{"inputs": [text]} for text in texts], defaultdict(list)
+    bodies, found = [{"inputs": [text]} for text in texts], defaultdict(list)
     for clients in map(int, bench.only * ROUNDS):
         with serving_copy(bench.project("banking77")) as (server, project):
             url, options = f"{server.url}/predict", {"clients": clients, "count": LOADS[clients]}
             others = chores(server, project, texts)
             load(url, bodies, clients=8, count=3000)
-            p99[clients, "nothing"].append(load(url, bodies, **options).p99_ms)
+            found[clients, "nothing"].append(load(url, bodies, **options))
             for title, work in others.items():
                 eventually(lambda: not server.get("/status").json()["refit_pending"])
                 with meanwhile(work):
-                    p99[clients, title].append(load(url, bodies, **options).p99_ms)
+                    found[clients, title].append(load(url, bodies, **options))
+    p99 = {key: [each.p99_ms for each in runs] for key, runs in found.items()}
     for (clients, title), each in p99.items():
         ratio = median(each) / median(p99[clients, "nothing"])
-        spread = f"{min(each):.1f}-{max(each):.1f}"
-        print(
-            f"{clients} clients, beside {title:18} {median(each):6.1f} ms ({spread}; {ratio:.1f}x)"
-        )
+        slowest = max(one.max_ms for one in found[clients, title])
+        figures = f"{median(each):5.1f} ms ({min(each):.1f}-{max(each):.1f}; {ratio:.1f}x)"
+        print(f"{clients} clients, beside {title:18} {figures}; the slowest {slowest:.0f} ms")
 
 
 if __name__ == "__main__":

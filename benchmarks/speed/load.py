@@ -17,6 +17,7 @@ class Load:
     failed: int
     median_ms: float
     p99_ms: float
+    max_ms: float
 
     @property
     def per_second(self) -> float:

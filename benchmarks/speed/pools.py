@@ -7,8 +7,9 @@ Ours is timed through HTTP; the peers run in process, on the vectors that our en
 
 import shutil
 import subprocess
+import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
@@ -17,19 +18,24 @@ import faiss
 import numpy as np
 import psutil
 
+from benchmarks.labeled_sets import SETS, prepare
 from benchmarks.speed import synthetic
 from benchmarks.speed.load import load
-from benchmarks.speed.projects import Bench
+from benchmarks.speed.projects import Bench, run
 from fewlabel_models.cores import usable_cores
+from fewlabel_models.neighbours import nearest
+from fewlabel_service.search import search as nearest_items
 from fewlabel_store import items
+from fewlabel_store.index import EXACT_UP_TO, VectorIndex
 from fewlabel_store.project import Project
 from fewlabel_store.snapshot import snapshot
+from fewlabel_store.vectors import VectorFile
 from fewlabel_training.workspace import SEARCHABLE, ServedModel
 from tests.servers import Server, serving
 
 SIZES = (1000, 100_000, 1_000_000)
 QUERIES = 200
-PEER_SECONDS = 60
+PEER_SECONDS = 40
 
 
 @contextmanager
@@ -55,20 +61,24 @@ def timed(work: Callable[[], object], times: int) -> list[float]:
     return seconds
 
 
-def peer_seconds(bench: Bench, project: Path, methods: list[str]) -> None:
-    opened = Project(project)
-    rows, known = items.rows_in(opened, SEARCHABLE), snapshot(opened).training
-    labels = np.full(rows[-1] + 1, -1)
-    labels[known.rows] = known.classes
-    vectors = ServedModel(opened).current().workspace.embedded.file.read(rows)
-    np.savez(file := bench.work / "speed/peer.npz", x=vectors, y=labels[rows])
-    for method in methods:
-        command = [bench.peer, Path(__file__).with_name("pool_peers.py"), file, method]
-        try:
-            seconds = f"{float(subprocess.check_output(command, timeout=PEER_SECONDS)):.2f}"
-        except subprocess.TimeoutExpired:
-            seconds = f"stopped after {PEER_SECONDS}"
-        print(f"  {method}: {seconds} s", flush=True)
+def peer_seconds(bench: Bench, project: Path) -> None:
+    """On the whole pool, and on the sample of it that our queue and refits work on."""
+    known = snapshot(opened := Project(project))
+    file, script = bench.work / "speed/peer.npz", Path(__file__).with_name("pool_peers.py")
+    for rows in (items.rows_in(opened, SEARCHABLE), known.sample):
+        labels = np.full(rows[-1] + 1, -1)
+        labels[known.training.rows] = known.training.classes
+        vectors = ServedModel(opened).current().workspace.embedded.file.read(rows)
+        np.savez(file, x=vectors, y=labels[rows])
+        print(f"The peers, on {len(rows):,} items")
+        for method in ("MaxHerding on a sample", "DropQuery", "SelfTraining", "TypiClust"):
+            try:
+                printed = subprocess.check_output(
+                    [bench.peer, script, file, method], timeout=PEER_SECONDS
+                )
+                print(f"  {method}: {float(printed):.2f} s", flush=True)
+            except subprocess.TimeoutExpired:
+                print(f"  {method}: its process was stopped after {PEER_SECONDS} s", flush=True)
 
 
 def queue(server: Server) -> None:
@@ -102,34 +112,77 @@ def search(server: Server, project: Project) -> None:
     queries = synthetic.draw(QUERIES, seed=4)[0].tolist()
     bodies = [{"inputs": [query], "k": 10} for query in queries]
     load(f"{server.url}/search", bodies, clients=8, count=2 * QUERIES)
-    ours = load(f"{server.url}/search", bodies, clients=1, count=2 * QUERIES).median_ms
-    found = [server.call("/search", **body)["results"][0] for body in bodies]
-
     vectors = np.array(server.call("/embed", inputs=queries)["embeddings"], np.float32)
-    matrix, present = ServedModel(project).current().workspace.embedded.file.view()
-    assert present.all()
-    exact = faiss.IndexFlatIP(matrix.shape[1])
+    matrix = ServedModel(project).current().workspace.embedded.file.view()[0]
+    exact, one_by_one, ours, theirs = (
+        faiss.IndexFlatIP(matrix.shape[1]),
+        iter(vectors[:, None]),
+        [],
+        [],
+    )
     exact.add(matrix)
-    one_by_one = iter(vectors[:, None])
-    theirs = 1000 * median(timed(lambda: exact.search(next(one_by_one), 10), 20))
-    recall = [
-        np.isin(truth, items.find_rows(project, [hit["id"] for hit in hits])).mean()
-        for truth, hits in zip(exact.search(vectors, 10)[1], found, strict=True)
-    ]
-    error = np.std(recall, ddof=1) / len(recall) ** 0.5
-    print(f"  /search: {ours:.2f} ms, recall at 10 of {np.mean(recall):.3f} ± {error:.3f}")
-    print(f"  faiss, exact: {theirs:.2f} ms ({theirs / ours:.1f}x)")
+    for _ in range(3):
+        ours.append(load(f"{server.url}/search", bodies, clients=1, count=QUERIES).median_ms)
+        theirs.append(1000 * median(timed(lambda: exact.search(next(one_by_one), 10), 10)))
+    print(f"  /search: {median(ours):.2f} ms; faiss, exact: {median(theirs):.2f} ms")
+
+    def found() -> list[list[int]]:
+        replies = (server.call("/search", **body)["results"][0] for body in bodies)
+        return [items.find_rows(project, [hit["id"] for hit in hits]) for hits in replies]
+
+    ranked = exact.search(vectors, 100)[1]
+    report_recall("fresh", ranked[:, :10], found())
+    gone = np.random.default_rng(0).permutation(len(matrix))[: min(10_000, len(matrix) // 20)]
+    server.call("/items/delete", ids=[each.id for each in items.describe(project, gone).values()])
+    left = [each[~np.isin(each, gone)][:10] for each in ranked]
+    report_recall(f"with {len(gone):,} deleted", left, found())
+
+
+def report_recall(title: str, truth: Sequence, found: Sequence) -> None:
+    recall = [np.isin(*pair).mean() for pair in zip(truth, found, strict=True)]
+    margin = 1.96 * np.std(recall, ddof=1) / len(recall) ** 0.5
+    print(f"  recall at 10, {title}: {np.mean(recall):.3f} ± {margin:.3f}", flush=True)
+
+
+def real_recall(bench: Bench) -> None:
+    """An index forced on the three text sets' backbone vectors, with their test texts as queries."""
+    sets = [np.load(prepare(bench.data, bench.work, name)) for name in SETS[:3]]
+    stored = np.vstack([each["x_train"] for each in sets])
+    queries = np.vstack([each["x_test"][::5] for each in sets])
+    with tempfile.TemporaryDirectory() as folder:
+        file = VectorFile(
+            Project(Path(folder), create=True, embedded=True), "real", stored.shape[1]
+        )
+        file.write(np.arange(len(stored)), stored)
+        (index := VectorIndex(file)).update()
+        found = [[row for row, _ in hits] for hits in nearest_items(index, queries, 10)]
+    report_recall(f"on {len(stored):,} real texts", nearest(queries, stored, 10).indices, found)
+
+
+def gigabytes(server: Server) -> float:
+    """Proportional set size of all its processes: a page that several map counts once."""
+    parent = psutil.Process(server.process.pid)
+    return sum(one.memory_full_info().pss for one in [parent, *parent.children(True)]) / 1e9
 
 
 def memory(server: Server) -> None:
-    """Proportional set size: a page that several workers map counts once."""
-    parent = psutil.Process(server.process.pid)
-    used = sum(each.memory_full_info().pss for each in [parent, *parent.children(recursive=True)])
-    print(f"  memory of all processes: {used / 1e9:.2f} GB", flush=True)
+    print(f"  memory: {gigabytes(server):.2f} GB", flush=True)
+
+
+def grow(server: Server, project: Path) -> None:
+    """Add enough items that the server extends its index."""
+    (index,) = project.glob("vectors/*.index")
+    before, peak = index.stat().st_ino, 0.0
+    np.save(project / "more.npy", synthetic.draw(6000, seed=6)[0])
+    run("add", project / "more.npy", "--project", project)
+    while index.stat().st_ino == before:
+        peak = max(peak, gigabytes(server))
+        time.sleep(0.2)
+    print(f"  memory at its peak, while the index is extended: {peak:.2f} GB", flush=True)
 
 
 def main() -> None:
-    bench = Bench.from_arguments(__doc__, [*map(str, SIZES), "peers"])
+    bench = Bench.from_arguments(__doc__, [*map(str, SIZES), "real", "peers"])
     for size in (size for size in SIZES if str(size) in bench.only):
         project, seconds = bench.vector_project(size)
         print(f"{size:,} items\n  add: {seconds['add']:.1f} s; train: {seconds['train']:.1f} s")
@@ -141,10 +194,12 @@ def main() -> None:
             load(f"{server.url}/next-to-label", [{"count": 20}], clients=4, count=12)
             search(server, Project(copy))
             memory(server)
+            if size > EXACT_UP_TO:
+                grow(server, copy)
+    if "real" in bench.only:
+        real_recall(bench)
     if "peers" in bench.only:
-        print("The peers, at 100,000 items")
-        methods = ["MaxHerding on a sample", "DropQuery", "SelfTraining", "TypiClust"]
-        peer_seconds(bench, bench.vector_project(100_000)[0], methods)
+        peer_seconds(bench, bench.vector_project(100_000)[0])
 
 
 if __name__ == "__main__":

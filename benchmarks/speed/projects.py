@@ -1,4 +1,7 @@
-"""The options that every speed benchmark takes, and the projects they share, each built once."""
+"""The options that every speed benchmark takes, and the projects they share, each built once.
+
+Projects and their timings are kept in WORK/speed. Remove that folder after changing the code.
+"""
 
 import argparse
 import csv

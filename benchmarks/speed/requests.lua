@@ -32,8 +32,8 @@ end
 function done(summary, latency)
   local errors = summary.errors
   io.write(string.format(
-    '{"requests": %d, "seconds": %f, "failed": %d, "median_ms": %f, "p99_ms": %f}\n',
+    '{"requests": %d, "seconds": %f, "failed": %d, "median_ms": %f, "p99_ms": %f, "max_ms": %f}\n',
     summary.requests, summary.duration / 1e6,
     errors.connect + errors.read + errors.write + errors.status + errors.timeout,
-    latency:percentile(50) / 1e3, latency:percentile(99) / 1e3))
+    latency:percentile(50) / 1e3, latency:percentile(99) / 1e3, latency.max / 1e3))
 end

@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed.serving DATA --work WORK --peer PYTHON
 
-Servers take turns, and each figure is the median of the rounds. A peer is run in two
+Servers take turns in a random order, and each figure is the median of the rounds. A peer is run in two
 configurations and credited with the better one in each cell. Nothing caches results.
 """
 
@@ -91,15 +91,23 @@ def own_targets(bench: Bench, stack: ExitStack, name: str) -> dict[str, Target]:
 def compare(title: str, targets: dict[str, Target], inputs: list[str]) -> None:
     figures, rates = defaultdict(list), {}
     for name, (url, field) in targets.items():  # Adaptive batching tunes itself at first.
-        for _ in range(2):
-            rates[name] = load(url, ({field: [x]} for x in inputs), clients=8, count=64).per_second
+        bodies = [{field: [each]} for each in inputs]
+        count = max(32, round(load(url, bodies, clients=8, count=48).per_second))
+        rates[name] = load(url, bodies, clients=8, count=count).per_second
+    order = np.random.default_rng(0)
     for _ in range(ROUNDS):
         for clients, size in LOADS:
-            for name, (url, field) in targets.items():
+            for name in order.permutation(list(targets)).tolist():
+                url, field = targets[name]
                 starts = range(0, len(inputs) - size + 1, size)
                 bodies = [{field: inputs[start : start + size]} for start in starts]
                 count = rates[name] * (SECONDS if clients > 1 else SECONDS / 8) / size
-                found = load(url, bodies, clients=clients, count=max(round(count), clients, 4))
+                found = load(
+                    url,
+                    bodies,
+                    clients=clients,
+                    count=max(round(count), 2 * clients if size == 1 else clients, 8 // size),
+                )
                 figure = found.median_ms if clients == 1 else found.per_second * size
                 figures[name, clients].append(figure)
     cells = np.array([[median(figures[name, each]) for each, _ in LOADS] for name in targets])
