@@ -146,7 +146,7 @@ def report_recall(title: str, truth: Sequence, found: Sequence) -> None:
 
 
 def real_recall(bench: Bench) -> None:
-    """An index forced on the three text sets' backbone vectors, with their test texts as queries."""
+    """An index forced on the text sets' backbone vectors, with their test texts as queries."""
     sets = [np.load(prepare(bench.data, bench.work, name)) for name in SETS[:3]]
     stored = np.vstack([each["x_train"] for each in sets])
     queries = np.vstack([each["x_test"][::5] for each in sets])

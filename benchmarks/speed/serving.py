@@ -2,8 +2,8 @@
 
     python -m benchmarks.speed.serving DATA --work WORK --peer PYTHON
 
-Servers take turns in a random order, and each figure is the median of the rounds. A peer is run in two
-configurations and credited with the better one in each cell. Nothing caches results.
+Servers take turns in a random order, and each figure is the median of the rounds. A peer is
+run in two configurations and credited with the better one in each cell. Nothing caches results.
 """
 
 import base64

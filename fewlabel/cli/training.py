@@ -131,10 +131,8 @@ def _nested(flags: dict[str, Any]) -> dict[str, Any]:
         given["fine_tune"] = run | among("consistency")
     elif "consistency" in flags:
         raise InvalidInput("--consistency applies while fine-tuning. Add --fine-tune.")
-    elif flags.get("distill"):
-        given["distill"] = run
     else:
         given["pretrain"] |= run
     if "distill" in flags:
-        given["distill"] = given.get("distill", {}) if flags["distill"] else None
+        given["distill"] = {} if flags["distill"] else None
     return given

@@ -1,6 +1,6 @@
 """An exported encoder: raw inputs in, unit vectors out, with no torch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -94,15 +94,9 @@ class Encoder:
         promise that for a batch was exported to take one input at a time.
         """
         vectors = np.empty((len(prepared), self.spec.dimensions), dtype=np.float32)
-        total = sum(each.tensor.size for each in prepared)
-        full = total / max(1, round(total / self.run_size)) if self._takes_batches else 0
-        start = size = 0
-        for end, each in enumerate(prepared, 1):
-            size += each.tensor.size
-            if size >= full or end == len(prepared):
-                batch = stacked([one.tensor for one in prepared[start:end]])
-                vectors[start:end] = self._session.run(None, {INPUT_NAME: batch})[0]
-                start, size = end, 0
+        tensors = [each.tensor for each in prepared]
+        for rows in self._runs([each.size for each in tensors]):
+            vectors[rows] = self._session.run(None, {INPUT_NAME: stacked(tensors[rows])})[0]
         if not np.isfinite(vectors).all():
             row = int(np.isfinite(vectors).all(axis=1).argmin())
             raise InvalidInput(f"Input {row} overflows the encoder. Check the scale of its values.")
@@ -110,3 +104,16 @@ class Encoder:
 
     def embed(self, inputs: Sequence[Input]) -> np.ndarray:
         return self.run([self.prepare(each) for each in inputs])
+
+    def _runs(self, sizes: list[int]) -> Iterator[slice]:
+        """Stretches of about equal work. On a GPU, padding counts as work."""
+        full = sum(sizes) / max(1, round(sum(sizes) / self.run_size)) if self._takes_batches else 0
+        start = filled = longest = 0
+        for at, size in enumerate(sizes):
+            padded = (at + 1 - start) * max(longest, size) if self.on_gpu else 0
+            if at > start and (filled >= full or padded > 2 * self.run_size):
+                yield slice(start, at)
+                start, filled, longest = at, 0, 0
+            filled, longest = filled + size, max(longest, size)
+        if sizes:
+            yield slice(start, None)

@@ -45,16 +45,12 @@ def open_on_gpu(
     steps = [each for node in model.graph.node for each in (node, *_body(node))]
     if _WORTH_A_GPU.isdisjoint(node.op_type for node in steps):
         return None
-    _rewrite(model)
-    onnxruntime.preload_dlls()  # CUDA and cuDNN, if pip installed them.
-    batch = batch_axis(model)
     # Only a packed graph knows padding. One for images may take batches that int8 ruled out.
-    for together in (True, False) if batch.dim_param or probes[0].ndim == 4 else (False,):
-        batch.CopyFrom(type(batch)(dim_param="batch") if together else type(batch)(dim_value=1))
+    for together in (
+        (True, False) if batch_axis(model).dim_param or probes[0].ndim == 4 else (False,)
+    ):
         try:
-            session = open_session(model.SerializeToString(), provider=PROVIDER)
-            if PROVIDER not in session.get_providers():
-                raise RuntimeError("no device was found")
+            session = _open(graph, together)
             runs = [stacked(probes)] if together else probes
             vectors = np.vstack([session.run(None, {INPUT_NAME: each})[0] for each in runs])
             if (vectors * expected).sum(axis=1).min() >= _LEAST_COSINE:
@@ -64,6 +60,19 @@ def open_on_gpu(
             fault = str(error)
     logging.getLogger("fewlabel").warning("The GPU is not used: %s", fault)
     return None
+
+
+def _open(graph: bytes, together: bool) -> onnxruntime.InferenceSession:
+    _rewrite(model := onnx.load_from_string(graph))
+    if together:
+        batch_axis(model).dim_param = "batch"
+    else:
+        batch_axis(model).dim_value = 1
+    onnxruntime.preload_dlls()  # CUDA and cuDNN, if pip installed them.
+    session = open_session(model.SerializeToString(), provider=PROVIDER)
+    if PROVIDER not in session.get_providers():
+        raise RuntimeError("no device was found")
+    return session
 
 
 def _body(node: NodeProto) -> list[NodeProto]:

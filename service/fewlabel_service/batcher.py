@@ -88,7 +88,8 @@ class Batcher:
                 batch.append(self._waiting.popleft())
                 filled += batch[-1].share
             brief = _INLINE_SECONDS if len(batch) > 1 else _INLINE_ALONE_SECONDS
-            if filled * self._run_seconds <= brief:
+            # A small file can hold an image that takes seconds to decode.
+            if filled * self._run_seconds <= brief and batch[0].encoder.spec.kind != "image":
                 _settle(batch, self._embed(batch))
             else:
                 self._idle -= 1
@@ -138,7 +139,7 @@ def _cuts(encoder: Encoder, inputs: Sequence[WireInput]) -> Iterator[tuple[int, 
     spec, start, share = encoder.spec.preprocessing, 0, 0.0
     for end, each in enumerate(inputs, 1):
         if spec.kind == "text":
-            share += (2 + len(each) / _CHARACTERS_PER_TOKEN) / encoder.run_size
+            share += min(2 + len(each) / _CHARACTERS_PER_TOKEN, spec.max_tokens) / encoder.run_size
         elif spec.kind == "vector":
             share += (1 + len(each)) / encoder.run_size
         else:  # Decoding a large file takes long, however small the encoder's own input is.

@@ -165,7 +165,8 @@ def _propose(cells: Any, queries: np.ndarray, k: int) -> np.ndarray:
 
     # A longer list of neighbours reaches into more cells.
     probes = min(cells.nlist, round(cells.nprobe * max(1, k / (_TRIAL_K + 1))))
-    reach = faiss.SearchParametersIVF(nprobe=probes)
+    unwiped = faiss.IDSelectorRange(0, 2**62)
+    reach = faiss.SearchParametersIVF(nprobe=probes, sel=unwiped)
     return cells.search(_padded(queries), 2 * k + 16, params=reach)[1]
 
 

@@ -182,3 +182,14 @@ def test_requests_that_share_a_run_get_what_they_would_alone(texts):
 def test_a_probe_asked_with_post_gets_the_usual_kind_of_error(texts):
     reply = texts.post("/readyz")
     assert (reply.status_code, reply.json()["error"]["code"]) == (405, "method_not_allowed")
+
+
+def test_search_leaves_out_pretrain_only_items_with_no_adapter(cli, text_project, tmp_path):
+    recipes = samples.recipes(30)
+    file = samples.write_csv(tmp_path / "recipes.csv", ["text"], [[each] for each in recipes])
+    cli("add", file, "--pretrain-only", "--project", text_project)
+    assert cli("train", "--no-adapter", "--project", text_project, "--json").json["promoted"]
+    with serving(project=text_project) as server:
+        (hits,) = server.call("/search", inputs=recipes[:1], k=5)["results"]
+    assert len(hits) == 5
+    assert not {hit["text"] for hit in hits} & set(recipes)

@@ -47,7 +47,7 @@ PAST_A_LIMIT = {
     "queries": ("/search", lambda: many(b"inputs", b"1"), 413, "is 2048"),
     "items": ("/items", lambda: many(b"items", b'{"input":"a"}', 10**6), 413, "is 2048"),
     "OpenAI inputs": ("/v1/embeddings", lambda: many(b"input", b'"a"'), 413, "is 2048"),
-    "OpenAI nulls": ("/v1/embeddings", lambda: many(b"input", b"null"), 422, "input[0]"),
+    "OpenAI nulls": ("/v1/embeddings", lambda: many(b"input", b"null"), 413, "is 2048"),
     "ids": ("/skip", lambda: many(b"ids", b"null"), 422, "10000"),
     "labels": ("/labels", lambda: many(b"labels", b"{}", 10**6), 422, "10000"),
     "tasks": ("/label-studio/predict", lambda: many(b"tasks", b"{}", 10**6), 422, "10000"),

@@ -91,6 +91,12 @@ def test_deleting_an_item_wipes_its_code_from_the_file(project):
     assert len(found) == 10
     assert 7 not in found
 
+    delete_items(project, [str(n) for n in range(8, COUNT // 2)])
+    left, queries = np.r_[:7, COUNT // 2 : COUNT], draw(100, 2)
+    truth = left[np.argsort(-queries @ vectors[left].T)[:, :10]]
+    found = rows_of(search(index, queries, 10))
+    assert np.mean([np.isin(*pair) for pair in zip(truth, found, strict=True)]) >= 0.95
+
 
 @pytest.mark.parametrize("kept", [0, 0.01, 0.9])
 def test_a_truncated_index_is_passed_over_and_made_again(project, kept):

@@ -7,6 +7,8 @@ from fewlabel_store.project import Project
 from fewlabel_store.schema import RESERVED
 from fewlabel_training import students
 from fewlabel_training.encoders import building
+from fewlabel_training.promotion import Verdict
+from fewlabel_training.settings import TrainSettings
 from tests import samples
 
 
@@ -67,3 +69,32 @@ def test_distilling_needs_a_frozen_pretrained_teacher(cli, text_project, other):
     ran = cli("train", "--distill", *other, "--project", text_project)
     assert ran.code == 1
     assert "--distill needs a pretrained backbone" in ran.err
+
+
+def test_a_first_training_can_distill_and_validation_labels_decide(
+    cli, tiny_text_backbone, tmp_path
+):
+    cli("add", samples.ticket_csv(tmp_path / "pool.csv", 200, labeled=12))
+    cli(
+        "add",
+        samples.write_csv(tmp_path / "odd.csv", ["text"], [["\ufffd" * n] for n in range(1, 9)]),
+    )
+    audited = samples.ticket_csv(tmp_path / "audited.csv", 40, labeled=40, seed=5, prefix="a")
+    cli("add", audited, "--split", "validation")
+    options = ("--backbone", tiny_text_backbone, "--precision", "fp32", "--steps", 5)
+    result = cli("train", "--distill", *options, "--json").json
+    assert (result["model_version"], result["promoted"]) == ("v2", True)
+    assert "on 40 validation labels" in result["reason"]
+    assert model(tmp_path / "fewlabel-project")._bundle.encoder.spec.precision == "fp32"
+
+
+def test_a_budget_goes_to_the_student_for_as_long_as_there_is_one():
+    distilled = TrainSettings().updated({"distill": {}}).updated({"pretrain": {"steps": 7}})
+    assert (distilled.distill.steps, distilled.pretrain.steps) == (7, None)
+    assert distilled.updated({"distill": None}) == TrainSettings()
+
+
+def test_a_student_of_a_worse_backbone_does_not_replace_the_model(cli, text_project, monkeypatch):
+    monkeypatch.setattr(students, "judge", lambda *_: Verdict(False, "The new encoder is worse."))
+    result = cli("train", "--distill", "--steps", 1, "--project", text_project, "--json").json
+    assert (result["model_version"], result["promoted"]) == ("v1", False)

@@ -102,3 +102,9 @@ def test_without_a_device_the_cpu_serves_and_the_log_says_why(packed, monkeypatc
     assert not encoder.on_gpu
     assert "The GPU is not used" in caplog.text
     np.testing.assert_array_equal(encoder.embed(TEXTS), packed.embed(TEXTS))
+
+
+def test_on_a_gpu_one_long_text_does_not_pad_thousands_of_short_ones(packed):
+    (encoder := Encoder.load(packed.folder)).on_gpu = True
+    sizes = [3] * 100 + [32]
+    assert [sizes[rows] for rows in encoder._runs(sizes)] == [[3] * 100, [32]]

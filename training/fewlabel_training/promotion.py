@@ -52,13 +52,18 @@ def judge(candidate: Candidate, served: Model | None) -> Verdict:
         fitted = "No classifier yet: it needs examples of two classes"
     if served is None or served.bundle.head is None:
         return Verdict(True, f"{fitted}.")
+    kept = f"{served.bundle.version} stays"
+    same = (
+        candidate.material.workspace.encoder.spec.version == served.bundle.manifest.encoder_version
+    )
+    if candidate.learned is None and not same:
+        return Verdict(False, f"No classifier could be fitted on the new encoder, so {kept}.")
     new, old = provenance, served.provenance
     if new.recalled > old.recalled or new.origin.recalled > old.origin.recalled:
         unfair = f"{served.bundle.version} learned from items that are now reserved"
         return Verdict(True, f"{fitted}; {unfair}, so the two were not compared.")
-    kept = f"{served.bundle.version} stays"
     contest = _on_validation(candidate, served)
-    if candidate.material.workspace.encoder.spec.version == served.bundle.manifest.encoder_version:
+    if same:
         if contest and contest.p_worse < _HEAD_LEVEL:
             return Verdict(False, f"The new head is significantly worse ({contest}), so {kept}.")
         return Verdict(True, f"{fitted}.")

@@ -51,7 +51,7 @@ def refit(
 
 def _fit_and_publish(model: Model) -> Outcome:
     candidate = fit(model.workspace, model.provenance.origin, "refit")
-    return publish(candidate, model.bundle.encoder_files, model)
+    return Outcome.of(publish(candidate, model.bundle.encoder_files, model))
 
 
 def publish(
@@ -59,7 +59,7 @@ def publish(
     encoder_files: list[Path],
     served: Model | None,
     verdict: Verdict | None = None,
-) -> Outcome:
+) -> versions.Serving:
     """Store the candidate, and serve it if it passes, or if a given `verdict` says so.
 
     The caller holds `versions.LOCK`.
@@ -94,4 +94,4 @@ def publish(
         state = replace(state, revision=candidate.provenance.revision)
     versions.save(project, state)
     prune(project)
-    return Outcome.of(state)
+    return state

@@ -39,6 +39,12 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
             kept = {name: kept[name] for name in ("seed", "learn", "backbone")}
             if objective != "contrastive":  # The only objective that a backbone's adapter has.
                 kept["backbone"] = NO_BACKBONE
+        if (
+            given.get("distill", kept.get("distill")) is not None
+        ):  # Then the budget is the student's.
+            rest = dict(given.get("pretrain", {}))
+            budget = {name: rest.pop(name) for name in BudgetSettings.model_fields if name in rest}
+            given = given | {"pretrain": rest, "distill": given.get("distill", {}) | budget}
         fields = _merged(kept, given)
         if fields["backbone"] not in (None, NO_BACKBONE) and Path(fields["backbone"]).is_dir():
             fields["backbone"] = str(Path(fields["backbone"]).resolve())

@@ -1,6 +1,7 @@
 """How a distilled student compares with the full model, and whether it may be served."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,15 +9,35 @@ from fewlabel_models.encoder import Encoder
 from fewlabel_models.inputs import Input
 from fewlabel_training.encoder_inputs import read_inputs
 from fewlabel_training.fitting import Candidate
-from fewlabel_training.promotion import MIN_LABELS, Contest, Verdict
+from fewlabel_training.promotion import MIN_LABELS, Contest, Verdict, judge
 from fewlabel_training.provenance import Distillation
+from fewlabel_training.publishing import Outcome, publish
+from fewlabel_training.served import Model
 
 _TIMED = {"text": 256, "image": 16}
 _MOST_LOST = 0.03
 _LEAST_AGREEMENT = 0.85
 
 
-def compare(student: Candidate, full: Candidate) -> Distillation:
+def publish_student(student: Candidate, full: Candidate, served: Model | None) -> Outcome:
+    """Both become versions. The student is served in the full model's place, if it comes close.
+
+    The caller holds `versions.LOCK`.
+    """
+    found = _compare(student, full)
+    origin = student.provenance.origin.model_copy(update={"distillation": found})
+    student = replace(student, provenance=student.provenance.model_copy(update={"origin": origin}))
+    small, large = (each.material.workspace.encoder for each in (student, full))
+    verdict, of_full = _judge(student, full, found), judge(full, served)
+    if served and served.bundle.encoder.spec != small.spec and not of_full.promote:
+        verdict = Verdict(False, f"{found} {of_full.reason}")
+    if verdict.promote:
+        of_full = Verdict(False, "Its student is served.")
+    publish(full, large.files, served, of_full)
+    return Outcome.of(publish(student, small.files, None, verdict))
+
+
+def _compare(student: Candidate, full: Candidate) -> Distillation:
     """On the reserved items, which neither has learned from. Both have seen the same labels."""
     spaces = [each.material.workspace for each in (student, full)]
     reserved = student.material.known.reserved
@@ -35,7 +56,7 @@ def compare(student: Candidate, full: Candidate) -> Distillation:
     )
 
 
-def judge_student(student: Candidate, full: Candidate, found: Distillation) -> Verdict:
+def _judge(student: Candidate, full: Candidate, found: Distillation) -> Verdict:
     """A student was asked for, so it may lose a little. Labels decide if there are enough."""
     validation = student.material.validation
     validation = validation.where(np.isin(validation.rows, full.material.validation.rows))
@@ -43,7 +64,7 @@ def judge_student(student: Candidate, full: Candidate, found: Distillation) -> V
         truth = np.array(student.material.known.classes)[validation.classes]
         new, old = (_predicted(each, validation.rows) == truth for each in (student, full))
         contest = Contest(new, old, "validation labels")
-        close = old.mean() - new.mean() <= _MOST_LOST or not contest.encoder_is_worse
+        close = float(old.mean() - new.mean()) <= _MOST_LOST or not contest.encoder_is_worse
         figures = f"{found} It scores {contest}."
     else:
         close, figures = found.agreement is None or found.agreement >= _LEAST_AGREEMENT, str(found)

@@ -1,6 +1,5 @@
 """`fewlabel train`: an encoder, a head and a report, published as a new model version."""
 
-from dataclasses import replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -13,14 +12,14 @@ from fewlabel_store.project import Project
 from fewlabel_store.snapshot import snapshot
 from fewlabel_training.engines import LOCAL, Engine
 from fewlabel_training.fitting import fit
-from fewlabel_training.promotion import MIN_LABELS, Verdict
+from fewlabel_training.promotion import MIN_LABELS
 from fewlabel_training.provenance import Provenance
 from fewlabel_training.publishing import Outcome, publish, refit
 from fewlabel_training.registry import forget_unused_vectors
 from fewlabel_training.report.figures import pretraining_file
 from fewlabel_training.served import Model, ServedModel
 from fewlabel_training.settings import TrainSettings
-from fewlabel_training.students import compare, judge_student
+from fewlabel_training.students import publish_student
 from fewlabel_training.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -86,32 +85,20 @@ def _publish(project: Project, built: "Built", progress: Progress, engine: Engin
         served = _up_to_date_rival(project, built, progress)
         with project.lock(versions.LOCK):
             candidate = fit(workspace, built.origin, "train")
-            return publish(candidate, built.encoder.files, served)
+            return Outcome.of(publish(candidate, built.encoder.files, served))
 
 
 def _publish_student(
     project: Project, student: "Built", full: "Built", progress: Progress, engine: Engine
 ) -> Outcome:
-    """Both become versions. The full model is a candidate only if the student falls short."""
     spaces = [Workspace(project, each.encoder) for each in (student, full)]
     for workspace in spaces:
         workspace.embed_all(progress, engine)
     with progress.stage("Fitting the heads"):
         served = _up_to_date_rival(project, full, progress)
         with project.lock(versions.LOCK):
-            small, large = (
-                fit(spaces[0], student.origin, "train"),
-                fit(spaces[1], full.origin, "train"),
-            )
-            found = compare(small, large)
-            origin = student.origin.model_copy(update={"distillation": found})
-            small = replace(
-                small, provenance=small.provenance.model_copy(update={"origin": origin})
-            )
-            verdict = judge_student(small, large, found)
-            kept_back = Verdict(False, "Its student is served.") if verdict.promote else None
-            publish(large, full.encoder.files, served, kept_back)
-            return publish(small, student.encoder.files, None, verdict)
+            small = fit(spaces[0], student.origin, "train")
+            return publish_student(small, fit(spaces[1], full.origin, "train"), served)
 
 
 def _up_to_date_rival(project: Project, built: "Built", progress: Progress) -> Model | None:

@@ -2,8 +2,6 @@
 
 from functools import lru_cache
 
-import numpy as np
-
 from fewlabel_models.encoder import Encoder
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_store import items
@@ -26,7 +24,7 @@ class Workspace:
         self.embedded = EmbeddedItems(project, encoder)
         self.index = VectorIndex(self.embedded.file)
         self.working_sets = WorkingSets(self.embedded)
-        self.phrase_vector = lru_cache(maxsize=20_000)(self._embed_phrase)
+        self.phrase_vector = lru_cache(maxsize=20_000)(lambda phrase: encoder.embed([phrase])[0])
 
     def embed_all(self, progress: Progress = SILENT, engine: Engine = LOCAL) -> None:
         """Make every item searchable."""
@@ -38,6 +36,3 @@ class Workspace:
             with self.project.lock("index", wait=wait), progress.stage("Indexing for search"):
                 if self.index.is_due():
                     self.index.update()
-
-    def _embed_phrase(self, phrase: str) -> np.ndarray:
-        return self.encoder.embed([phrase])[0]

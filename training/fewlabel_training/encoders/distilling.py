@@ -90,6 +90,6 @@ def distill(
         samples=corpus.sample(CHECKED_ITEMS[corpus.kind], seed),
         backbone=teacher.spec.backbone,
         tokenizer=preprocessor.tokenizer,
-        quantize=True,
+        quantize=teacher.spec.precision == "int8",
     )
     shutil.rmtree(work)

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from fewlabel_models.chunks import batches
 from fewlabel_models.encoder import Encoder
+from fewlabel_models.errors import Conflict
 from fewlabel_models.neighbours import graph, nearest, unit
 from fewlabel_models.preprocessing import Prepared
 from fewlabel_models.progress import Progress
@@ -49,7 +50,11 @@ class TextStudent(nn.Module):
         table = ask("Asking about each token", list(every[:, None]))
         self._table = table - table.mean(axis=0)
         inner = [ids[len(opening) : len(ids) - len(closing)] for ids in texts]
-        variants = _variants(inner, vectors, unit(self._table), np.random.default_rng(seed))
+        worded = np.flatnonzero([len(ids) for ids in inner])
+        if len(worded) < 2:
+            raise Conflict("The backbone finds no words in these texts. Choose another --backbone.")
+        kept, random = [inner[at] for at in worded], np.random.default_rng(seed)
+        variants = _variants(kept, vectors[worded], unit(self._table), random)
         answers = np.vstack([vectors, ask("Asking about variants of the texts", variants)])
         self._targets = unit(answers - vectors.mean(axis=0))
         self._texts = texts + [np.r_[opening, ids, closing] for ids in variants]
@@ -106,7 +111,7 @@ class _Top(nn.Module):
 
 def _frame(teacher: Encoder) -> tuple[np.ndarray, np.ndarray]:
     """The ids that open and close every text: special tokens, and any prompt."""
-    one, other = (teacher.prepare(word).tensor[0] for word in "ab")
+    one, other = (teacher.prepare(word).tensor[0] for word in ("the", "of"))
     size = min(len(one), len(other))
     opening, closing = (np.argmin(one[::way][:size] == other[::way][:size]) for way in (1, -1))
     return one[:opening], one[len(one) - closing :]
