@@ -6,6 +6,7 @@ The archives are never rebuilt. A new format gets archives of its own beside the
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from fewlabel import Model
@@ -15,6 +16,7 @@ from fewlabel_store.status import status
 from fewlabel_training.publishing import refit
 from fewlabel_training.report.figures import build_report
 from fewlabel_training.served import ServedModel
+from fewlabel_training.workspace import SEARCHABLE
 from tests import samples
 
 
@@ -45,3 +47,15 @@ def test_a_text_project_of_store_format_0001_keeps_everything_and_goes_on_learni
 def test_an_image_bundle_of_format_1_predicts(tmp_path, colour):
     model = Model(unpacked("bundle-1.tar.xz", tmp_path))
     assert model.predict(samples.picture(colour, 500))[0].label == colour
+
+
+def test_a_project_of_store_format_0002_with_a_packed_encoder_opens_and_refits(tmp_path):
+    served = ServedModel(project := Project(unpacked("project-0002.tar.xz", tmp_path)))
+    texts, topics = zip(*samples.tickets(60), strict=True)
+    assert [item.text for page in items.pages(project) for item in page] == list(texts)
+    labels.record(project, [labels.Answer(f"t{n}", topics[n]) for n in range(12, 40)], "someone")
+    assert (status(project).labeled, refit(served).model_version) == (40, "v2")
+    model = served.current()
+    stored = model.workspace.embedded.file.read(items.rows_in(project, SEARCHABLE))
+    np.testing.assert_allclose(model.bundle.encoder.embed(texts), stored, atol=0.02)
+    assert Model(model.bundle.folder).predict("refund tax invoice")[0].label == "billing"
