@@ -2,26 +2,30 @@
 
     python -m benchmarks.speed.fidelity DATA --work WORK
 
-Both backbones get the same draws of 8 labels a class and the same head. An interval is for the
-paired difference, at 95%, over the test items.
+Both sides get the same five draws of labels. An interval is for the paired difference, at 95%, and
+adds the variance among test items to that among draws.
 """
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.speed.projects import Bench
-from fewlabel import Model
 from fewlabel_models.chunks import batches
 from fewlabel_models.encoder import Encoder
 from fewlabel_models.head import fit_supervised
 from fewlabel_models.inputs import Input
-from fewlabel_store import versions
+from fewlabel_models.learning import LearnSettings, learn
 from fewlabel_store.project import Project
+from fewlabel_store.snapshot import Labeled
 from fewlabel_training.corpus import Corpus
+from fewlabel_training.encoder_inputs import read_inputs
 from fewlabel_training.encoders.backbones import DEFAULTS, export_backbone
 from fewlabel_training.engines import in_parallel
+from fewlabel_training.fitting import gather
+from fewlabel_training.served import ServedModel
 
 DRAWS = 5
 PER_CLASS = 8
@@ -29,8 +33,11 @@ MOST_IMAGES = 1000
 
 
 def report(title: str, right: np.ndarray, baseline: np.ndarray) -> None:
-    gaps = 100 * (right - baseline)
-    margin = 1.96 * gaps.std(ddof=1) / len(gaps) ** 0.5
+    """Both say which test items each draw got right: (draws, items)."""
+    gaps = 100.0 * right - 100.0 * baseline
+    margin = (
+        1.96 * sum(gaps.mean(axis).var(ddof=1) / gaps.shape[1 - axis] for axis in (0, 1)) ** 0.5
+    )
     scores = f"{right.mean():.1%} against {baseline.mean():.1%}"
     print(f"  {title}: {scores}, {gaps.mean():+.2f} ± {margin:.2f} points", flush=True)
 
@@ -39,32 +46,53 @@ def embed(encoder: Encoder, inputs: list[Input]) -> np.ndarray:
     return np.vstack(list(in_parallel(encoder.embed, batches(inputs, 32))))
 
 
+def draws(labels: np.ndarray, per_class: int) -> list[np.ndarray]:
+    """Positions of `per_class` random items of each class, for each draw."""
+    random = np.random.default_rng(0)
+    members = (random.permutation(np.flatnonzero(labels == each)) for each in np.unique(labels))
+    drawn = np.array([np.resize(each, DRAWS * per_class) for each in members])
+    return [each.ravel() for each in np.split(drawn, DRAWS, axis=1)]
+
+
 def precisions(bench: Bench, name: str, inputs: list[Input], truth: np.ndarray) -> None:
-    pool, random = bench.split(name, "train"), np.random.default_rng(0)
-    classes = np.unique(pool.labels)
-    members = (random.permutation(np.flatnonzero(pool.labels == each)) for each in classes)
-    drawn = np.array([np.resize(each, DRAWS * PER_CLASS) for each in members])
-    labels = np.repeat(np.arange(len(classes)), PER_CLASS)
+    pool = bench.split(name, "train")
+    classes, labels = np.unique(pool.labels, return_inverse=True)
     corpus, right = Corpus.of("image" if name == "cifar10" else "text", pool.inputs), {}
     for precision in ("auto", "fp32"):
         with tempfile.TemporaryDirectory() as folder:
             export_backbone(DEFAULTS[corpus.kind], corpus, Path(folder), precision=precision)
             encoder = Encoder.load(Path(folder))
         scored, hits = embed(encoder, inputs), []
-        for draw in np.split(drawn, DRAWS, axis=1):
-            vectors = embed(encoder, [pool.inputs[at] for at in draw.ravel()])
-            head = fit_supervised(vectors, labels, len(classes))
+        for draw in draws(labels, PER_CLASS):
+            vectors = embed(encoder, [pool.inputs[at] for at in draw])
+            head = fit_supervised(vectors, labels[draw], len(classes))
             hits.append(classes[head.predict(scored)] == truth)
-        right[encoder.spec.precision] = np.mean(hits, axis=0)
+        right[encoder.spec.precision] = np.array(hits)
     report("int8 against float32", right["int8"], right["fp32"])
 
 
 def student(bench: Bench, name: str, inputs: list[Input], truth: np.ndarray) -> None:
+    """Each encoder's whole method: its adapter, pseudo-labels and head, with no class names."""
+    pool, classes = bench.split(name, "train"), np.unique(truth)
+    answers = dict(zip(pool.inputs, classes.searchsorted(pool.labels), strict=True))
+    spaces = [
+        ServedModel(Project(bench.project(name, *o))).current().workspace
+        for o in (["--distill"], [])
+    ]
+    materials = [gather(each, transductive=False) for each in spaces]
+    rows = np.intersect1d(*(each.working.rows for each in materials))
+    known = np.array([answers[each] for each in read_inputs(spaces[0].project, rows)])
     right = []
-    for options in (["--distill"], []):
-        model = Model(versions.folder(Project(bench.project(name, *options))))
-        found = in_parallel(model.predict, batches(inputs, 32))
-        right.append(1.0 * (np.array([each.label for part in found for each in part]) == truth))
+    for material in materials:
+        scored, hits = embed(material.workspace.encoder, inputs), []
+        for draw in draws(known, max(PER_CLASS, 80 // len(classes))):
+            labels = material.working.labels(Labeled(rows[draw], known[draw]))
+            evidence = replace(material.evidence, labels=labels)
+            learned = learn(
+                material.working.pool, evidence, LearnSettings(class_names=False), seed=0
+            )
+            hits.append(classes[learned.head.predict(scored)] == truth)
+        right.append(np.array(hits))
     report("the student against the full model", *right)
 
 

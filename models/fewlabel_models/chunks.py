@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
-import numpy as np
+if TYPE_CHECKING:  # `fewlabel status` comes by here, and imports nothing heavy.
+    import numpy as np
 
 T = TypeVar("T")
 
@@ -15,6 +16,6 @@ def batches(values: Iterable[T], size: int) -> Iterator[list[T]]:
         yield batch
 
 
-def chunks_of(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
+def chunks_of(rows: "np.ndarray", size: int) -> Iterator["np.ndarray"]:
     """As `batches`, for an array: the pieces are views of it."""
     return (rows[start : start + size] for start in range(0, len(rows), size))

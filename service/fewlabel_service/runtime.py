@@ -81,10 +81,10 @@ class Runtime:
             assert turn.classified is not None
             parts.append(turn.classified)
             answers += predictions(bundle.manifest.classes, parts[-1], turn.truncated, top_k)
-        unseen = iter(inputs)
-        for found in parts:  # Only now is it certain that they are served.
-            self.traffic.observe(bundle, found)
-            if self.capture:
+        self.traffic.observe(bundle, parts)  # Only now is it certain that they are served.
+        if self.capture:
+            unseen = iter(inputs)
+            for found in parts:
                 self.capture.offer(list(islice(unseen, len(found.top))), found)
         return answers
 

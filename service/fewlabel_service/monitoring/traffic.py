@@ -44,12 +44,13 @@ class Traffic:
         self._waiting: list[tuple[Bundle, Classified]] = []
         self._waiting_count = 0
 
-    def observe(self, bundle: Bundle, found: Classified) -> None:
+    def observe(self, bundle: Bundle, parts: list[Classified]) -> None:
         """Predictions are recorded many at a time, which costs far less than one by one."""
         if not self._waiting:
             asyncio.get_running_loop().call_later(FLUSH_SECONDS, self.flush)
-        self._waiting.append((bundle, found))
-        self._waiting_count += len(found.top)
+        for found in parts:
+            self._waiting.append((bundle, found))
+            self._waiting_count += len(found.top)
         if self._waiting_count >= _FLUSH_PREDICTIONS:
             self.flush()
 
