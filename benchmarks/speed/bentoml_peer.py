@@ -25,8 +25,8 @@ class Images:
         self.processor = AutoImageProcessor.from_pretrained(BACKBONE)
         self.model = AutoModel.from_pretrained(BACKBONE).eval()
 
-    # It starts by waiting this long for company, so a longer limit would only stall it.
-    @bentoml.api(batchable=True, max_batch_size=8, max_latency_ms=20_000)
+    # With a lower limit on latency it refuses some of the large requests.
+    @bentoml.api(batchable=True, max_batch_size=8, max_latency_ms=120_000)
     def embed(self, inputs: list[str]) -> list[list[float]]:
         opened = (Image.open(io.BytesIO(base64.b64decode(each))) for each in inputs)
         images = [ImageOps.exif_transpose(image).convert("RGB") for image in opened]

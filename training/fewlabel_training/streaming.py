@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from fewlabel_models.chunks import batches
 from fewlabel_models.encoder import Encoder
@@ -32,7 +33,8 @@ def embed_source(
         (entries, [each.input for each in entries if isinstance(each, Record)])
         for entries in batches(source, CHUNK[source.kind])
     )
-    with progress.stage("Embedding", source.total) as advance:
+    # The encoder has every core. BLAS threads, woken by the head, would only spin beside it.
+    with progress.stage("Embedding", source.total) as advance, threadpool_limits(1):
         for entries, encoded in engine.encode(encoder, chunks):
             if encoded.refusals:
                 places = [at for at, each in enumerate(entries) if isinstance(each, Record)]
