@@ -124,7 +124,7 @@ def compare(title: str, targets: dict[str, Target], inputs: list[str]) -> None:
 
 
 def main() -> None:
-    bench = Bench.from_arguments(__doc__, ["texts", "images"])
+    bench = Bench.from_arguments(__doc__, ["texts", "cifar10", "photos"])
     random = np.random.default_rng(0)
     if "texts" in bench.only:
         with ExitStack() as peers:
@@ -133,15 +133,15 @@ def main() -> None:
                 with ExitStack() as ours:
                     texts = random.permutation(bench.split(name, "test").inputs).tolist()
                     compare(name, theirs | own_targets(bench, ours, name), texts)
-    if "images" in bench.only:
+    if {"cifar10", "photos"} & set(bench.only):
         with ExitStack() as stack:
             targets = own_targets(bench, stack, "cifar10") | image_peers(bench, stack)
             files = {
                 "cifar10": bench.split("cifar10", "test").inputs[:256],
                 "photos": [path.read_bytes() for path in (bench.data / "photos").iterdir()] * 8,
             }
-            for name, contents in files.items():
-                encoded = [base64.b64encode(each).decode() for each in contents]
+            for name in (name for name in files if name in bench.only):
+                encoded = [base64.b64encode(each).decode() for each in files[name]]
                 compare(name, targets, encoded)
 
 
