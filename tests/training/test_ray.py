@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import sys
+from contextlib import closing, suppress
 
 import numpy as np
 import psutil
@@ -63,14 +64,13 @@ def test_train_stores_the_vectors_of_one_process_and_not_the_address(
 
 
 def test_the_cluster_listens_on_loopback_only(cluster):
-    listening = [
-        connection.laddr.ip.removeprefix("::ffff:")
-        for node in cluster.list_all_nodes()
-        for _, process in node.live_processes()
-        for each in (psutil.Process(process.pid), *psutil.Process(process.pid).children(True))
-        for connection in each.net_connections()
-        if connection.status == psutil.CONN_LISTEN
-    ]
+    listening = []
+    for node in cluster.list_all_nodes():
+        for _, process in node.live_processes():
+            for each in (psutil.Process(process.pid), *psutil.Process(process.pid).children(True)):
+                with suppress(psutil.NoSuchProcess):  # Ray ends idle workers when it likes.
+                    ports = (one for one in each.net_connections() if one.status == "LISTEN")
+                    listening += [one.laddr.ip.removeprefix("::ffff:") for one in ports]
     assert {ipaddress.ip_address(each).is_loopback for each in listening} == {True}
 
 
@@ -82,7 +82,8 @@ def test_a_stream_survives_a_killed_node_and_needs_no_shared_files(
     from fewlabel_training import ray_engine
 
     monkeypatch.setattr(ray_engine, "CHUNKS_PER_CPU", 8)
-    encoder = Bundle.load(versions.folder(Project(image_project))).encoder
+    with closing(Project(image_project)) as project:
+        encoder = Bundle.load(versions.folder(project)).encoder
     chunks = [
         (at, [samples.picture("red", 8 * at + row) for row in range(8)] + [b"broken"] * (at % 2))
         for at in range(24)
