@@ -17,6 +17,7 @@ import numpy as np
 from fewlabel_models.atomic import staged
 from fewlabel_models.neighbours import nearest
 from fewlabel_models.prototypes import prototypes_of
+from fewlabel_store import items
 from fewlabel_store.vectors import VectorFile
 
 EXACT_UP_TO = 50_000
@@ -35,6 +36,7 @@ class _Mapped:
     stamp: tuple[int, int]
     cells: Any
     covered: np.ndarray  # One flag for each row of the vector file at the time.
+    usable: bool  # Not if it holds pretrain-only items, which would crowd out the others.
 
 
 class VectorIndex:
@@ -42,6 +44,12 @@ class VectorIndex:
         self.file = file
         self._path = file.beside(".index")
         self._mapped: _Mapped | None = None
+        self._hidden = np.zeros(0, bool)
+
+    def searchable(self) -> np.ndarray:
+        """A flag for each row. With no adapter, the file also holds the pretrain-only items."""
+        present = self.file.view()[1]
+        return present > self._pretrain_only(len(present))
 
     def candidates(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray] | None:
         """Per query, rows among which its `k` nearest should be; and the rows not yet indexed.
@@ -54,14 +62,14 @@ class VectorIndex:
 
     def is_due(self) -> bool:
         if (mapped := self._current()) is None:
-            return int(np.count_nonzero(self.file.view()[1])) > EXACT_UP_TO
+            return int(np.count_nonzero(self.searchable())) > EXACT_UP_TO
         return len(self._uncovered(mapped)) > _MAX_UNCOVERED
 
     def update(self) -> None:
         """Take in the vectors that are not covered. The cells are redrawn as the pool doubles."""
         import faiss
 
-        rows, mapped = np.flatnonzero(self.file.view()[1]), self._current()
+        rows, mapped = np.flatnonzero(self.searchable()), self._current()
         if mapped and _cell_count(len(rows)) < 2**0.5 * mapped.cells.nlist:
             cells = faiss.read_index(str(self._path))
             self._add(cells, self._uncovered(mapped))
@@ -100,11 +108,19 @@ class VectorIndex:
             rows = np.concatenate([rows for _, rows in _members(cells)])
             covered = np.zeros(rows.max(initial=0) + 1, bool)
             covered[rows[rows >= 0]] = True
-            self._mapped = _Mapped(stamp, cells, covered)
-        return self._mapped
+            usable = not (covered & self._pretrain_only(len(covered))).any()
+            self._mapped = _Mapped(stamp, cells, covered, usable)
+        return self._mapped if self._mapped.usable else None
+
+    def _pretrain_only(self, count: int) -> np.ndarray:
+        """Flags for the first `count` rows. No item enters or leaves that split, so they keep."""
+        if (start := len(flags := self._hidden)) < count:
+            new = items.rows_in(self.file.project, ["pretrain"], start=start)
+            self._hidden = flags = np.r_[flags, np.isin(np.arange(start, count), new)]
+        return flags[:count]
 
     def _uncovered(self, mapped: _Mapped) -> np.ndarray:
-        present = self.file.view()[1]
+        present = self.searchable()
         end = min(len(present), len(mapped.covered))
         within = np.flatnonzero(present[:end] > mapped.covered[:end])
         return np.r_[within, end + np.flatnonzero(present[end:])]

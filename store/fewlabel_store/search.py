@@ -14,11 +14,13 @@ def search(
     """
     file, proposed = index.file, np.zeros((len(queries), 0), np.int64)
     if among is not None:
-        rest = np.sort(among[file.has(among)])
+        searchable = index.searchable()
+        rest = np.sort(among[among < len(searchable)])
+        rest = rest[searchable[rest]]
     elif candidates := index.candidates(queries, k):
         proposed, rest = candidates
     else:
-        rest = np.flatnonzero(file.view()[1])
+        rest = np.flatnonzero(index.searchable())
     scanned, results = file.nearest(queries, k, rest), []
     for at, rows in enumerate(proposed):
         rows = np.sort(rows[(rows >= 0) & file.has(rows)])

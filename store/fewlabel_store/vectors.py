@@ -21,7 +21,7 @@ class VectorFile:
     """
 
     def __init__(self, project: Project, encoder_version: str, width: int) -> None:
-        self.width = width
+        self.project, self.width = project, width
         self._data = project.vectors / f"{encoder_version}.{width}.f32"
         self._marks = self._data.with_suffix(".present")
         self._mapped = (np.zeros((0, width), np.float32), np.zeros(0, bool))

@@ -109,3 +109,31 @@ def test_a_truncated_index_is_passed_over_and_made_again(project, kept):
     assert index.is_due()
     index.update()
     assert file.beside(".index").read_bytes() == content
+
+
+@pytest.mark.parametrize("pool_size", [500, 2000])  # Without an index, and with one.
+@pytest.mark.parametrize("indexed_before", [False, True])
+def test_pretrain_only_items_take_no_place_among_the_hits(project, pool_size, indexed_before):
+    vectors, queries = draw(COUNT, 1), draw(100, 2)
+    if indexed_before:  # No item is known yet, so this index holds every row, as 0.2.0's did.
+        indexed(project, vectors)
+    index, pool = VectorIndex(VectorFile(project, "e", WIDTH)), np.zeros(0, int)
+    for rows in np.split(np.arange(COUNT), 2):  # The second half arrives after a search.
+        ordinary, only = np.split(rows, [pool_size // 2])
+        for part, split in ((ordinary, "pool"), (only, "pretrain")):
+            records = [Record("", vectors[row], id=str(row)) for row in part]
+            add_records(project, "vector", records, split=split)
+        if indexed_before and not rows[0]:
+            pool = ordinary
+            continue
+        index.file.write(rows, vectors[rows])
+        pool = np.r_[pool, ordinary]
+        truth = pool[np.argsort(-queries @ vectors[pool].T)[:, :10]].tolist()
+        assert rows_of(search(index, queries, 10)) == truth
+        assert rows_of(search(index, queries, 10, np.arange(COUNT))) == truth
+
+    assert index.is_due() == (pool_size > 1000)
+    index.update()
+    assert np.isin(index.candidates(queries, 10)[0], [-1, *pool]).all()
+    found = rows_of(search(index, queries, 10))
+    assert np.mean([np.isin(*pair) for pair in zip(truth, found, strict=True)]) >= 0.95

@@ -16,7 +16,6 @@ from fewlabel_service.runtime import runtime_of
 from fewlabel_store import items
 from fewlabel_store.search import search
 from fewlabel_training.served import Model
-from fewlabel_training.workspace import SEARCHABLE
 
 router = new_router("inference")
 
@@ -82,12 +81,6 @@ def _results(
         among = items.matching_rows(project, body.label, body.metadata)
     found = search(model.workspace.index, queries, body.k + 1, among)
     described = items.describe(project, list({row for hits in found for row, _ in hits}))
-    if any(item.split not in SEARCHABLE for item in described.values()):
-        # With no adapter, pretrain-only items have vectors in the served file too.
-        rows = items.rows_in(project, SEARCHABLE)
-        among = rows if among is None else np.intersect1d(rows, among)
-        found = search(model.workspace.index, queries, body.k + 1, among)
-        described = items.describe(project, list({row for hits in found for row, _ in hits}))
     kind = embedded.encoder.spec.kind
     return [
         [

@@ -37,6 +37,7 @@ from fewlabel_training.mismatch import mismatch_warning
 from fewlabel_training.pretrain_settings import BudgetSettings
 from fewlabel_training.provenance import EncoderOrigin
 from fewlabel_training.settings import NO_BACKBONE, TrainSettings
+from fewlabel_training.workspace import SEARCHABLE
 
 _SAMPLE_ROWS = 50_000  # For an adapter or a student.
 _FEWEST_TO_TEACH = 100
@@ -98,7 +99,7 @@ class _Builder:
 
     def _embedded(self, folder: Path) -> EmbeddedItems:
         base = EmbeddedItems(self.project, Encoder.load(folder))
-        everything = items.rows_in(self.project, ("pool", "pretrain", *RESERVED))
+        everything = items.rows_in(self.project, ("pretrain", *SEARCHABLE))
         base.fill(everything, self.progress, engine=self.engine)
         self.rows = self.rows[base.file.has(self.rows)]
         self.guarded = self.guarded[base.file.has(self.guarded)]
@@ -207,7 +208,7 @@ class _Builder:
                     samples=corpus.sample(8, seed),
                 )
                 final = EmbeddedItems(self.project, Encoder.load(draft)).file
-                searchable = items.rows_in(self.project, ("pool", *RESERVED))
+                searchable = items.rows_in(self.project, SEARCHABLE)
                 for rows in chunks_of(searchable[base.file.has(searchable)], 8192):
                     final.write(rows, adapt(base.file.read(rows)))
         return Encoder.load(folder)
