@@ -44,30 +44,21 @@ def train(
     engine: Engine = LOCAL,
     ranks: "Ranks | None" = None,
 ) -> Outcome:
-    """With fine-tuning or distilling, the plain encoder is trained first, to compare with.
-
-    `engine` embeds the pool, and `ranks` share the pretraining. Neither is saved with the model.
-    """
+    """`engine` embeds the pool, and `ranks` share the pretraining. The model records neither."""
     settings.check(project.kind)
-    runs = [settings]
     if settings.fine_tune:
         _require_labels_to_fine_tune(project)
-    if settings.fine_tune or settings.distill:
-        runs.insert(0, settings.model_copy(update={"fine_tune": None, "distill": None}))
     if not all(map(find_spec, ("torch", "transformers", "onnxscript"))):
         raise Conflict('Training needs torch. In the fewlabel folder, run: pip install ".[train]"')
     from fewlabel_training.encoders.building import build_encoder
     from fewlabel_training.encoders.ranks import ALONE
 
     with project.lock("train", wait=False):
-        built = []
-        for run in runs:
-            built.append(build_encoder(project, run, progress, engine, ranks or ALONE))
-            if not settings.distill:
-                outcome = _publish(project, built[-1], progress, engine)
-        if settings.distill:
-            outcome = _publish_student(project, built[1], built[0], progress, engine)
-        used = [encoder for each in built for encoder in (each.encoder, each.base)]
+        used = []
+        for runs in _rounds(settings):
+            built = [build_encoder(project, run, progress, engine, ranks or ALONE) for run in runs]
+            outcome = _publish(project, built, progress, engine)
+            used += [encoder for each in built for encoder in (each.encoder, each.base)]
         for folder in set(project.encoders.iterdir()) - {encoder.folder for encoder in used}:
             remove(folder)
         remove(project.checkpoints)
@@ -75,30 +66,35 @@ def train(
     return outcome
 
 
-def _publish(project: Project, built: "Built", progress: Progress, engine: Engine) -> Outcome:
-    if built.pretraining is not None:
-        result = built.pretraining.model_dump_json()
-        write_text(pretraining_file(project, built.encoder.spec.version), result)
-    workspace = Workspace(project, built.encoder)
-    workspace.embed_all(progress, engine)
-    with progress.stage("Fitting the head"):
-        served = _up_to_date_rival(project, built, progress)
-        with project.lock(versions.LOCK):
-            candidate = fit(workspace, built.origin, "train")
-            return Outcome.of(publish(candidate, built.encoder.files, served))
+def _rounds(settings: TrainSettings) -> list[list[TrainSettings]]:
+    """The encoders to build, grouped as they are published.
+
+    A fine-tuned encoder must beat the plain one, so that is served first. A student may lose a
+    little to its teacher, so the two are judged together.
+    """
+    plain = settings.model_copy(update={"fine_tune": None, "distill": None})
+    if settings.fine_tune:
+        return [[plain], [settings]]
+    return [[plain, settings]] if settings.distill else [[settings]]
 
 
-def _publish_student(
-    project: Project, student: "Built", full: "Built", progress: Progress, engine: Engine
-) -> Outcome:
-    spaces = [Workspace(project, each.encoder) for each in (student, full)]
+def _publish(project: Project, built: list["Built"], progress: Progress, engine: Engine) -> Outcome:
+    """`built` is an encoder, and its student if it has one."""
+    full, spaces = built[0], [Workspace(project, each.encoder) for each in built]
+    if full.pretraining is not None:
+        result = full.pretraining.model_dump_json()
+        write_text(pretraining_file(project, full.encoder.spec.version), result)
     for workspace in spaces:
         workspace.embed_all(progress, engine)
-    with progress.stage("Fitting the heads"):
+    with progress.stage("Fitting the head"):
         served = _up_to_date_rival(project, full, progress)
         with project.lock(versions.LOCK):
-            small = fit(spaces[0], student.origin, "train")
-            return publish_student(small, fit(spaces[1], full.origin, "train"), served)
+            candidate, *students = (
+                fit(space, each.origin, "train") for space, each in zip(spaces, built, strict=True)
+            )
+            if students:
+                return publish_student(students[0], candidate, served)
+            return Outcome.of(publish(candidate, full.encoder.files, served))
 
 
 def _up_to_date_rival(project: Project, built: "Built", progress: Progress) -> Model | None:
