@@ -98,13 +98,15 @@ class Gate:
             await send(message)
 
         try:
-            reply = await express(self._routes, request, body)
-            await (reply or self._routes)(request.scope, replay, send_safely)
-        except asyncio.CancelledError:
-            if not started:
-                message = "The server stopped before it could answer. Retry."
-                await error_response(503, "unavailable", message)(request.scope, replay, send)
-            raise
+            if reply := await express(self._routes, request, body):
+                await reply(request.scope, replay, send_safely)
+            else:  # In a task of its own: one that waits for a thread ignores being cancelled.
+                await asyncio.shield(self._routes(request.scope, replay, send_safely))
+        except asyncio.CancelledError:  # The time for draining has run out.
+            if started:
+                raise
+            message = "The server stopped before it could answer. Retry."
+            await error_response(503, "unavailable", message)(request.scope, replay, send)
         except Exception as error:
             log_unexpected(error)
             if not started:

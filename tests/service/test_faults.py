@@ -107,21 +107,42 @@ def test_a_backup_taken_while_labeling_holds_every_earlier_label_and_serves(text
         assert len(restored.call("/search", ids=["t1"])["results"][0]) == 10
 
 
+def terminated_during(server, pool, route, body):
+    """Fill a server that takes one request at a time, and send it SIGTERM. The reply to come."""
+
+    def send():
+        while True:
+            reply = httpx.post(server.url + route, json=body, timeout=120)
+            if reply.status_code != 429:
+                return reply
+
+    pending = pool.submit(send)
+    eventually(lambda: server.get("/classes").headers.get("retry-after"))
+    assert server.get("/readyz").status_code == 200
+    server.process.terminate()
+    return pending
+
+
 def test_overload_is_refused_while_probes_answer_and_sigterm_drains(text_project):
     words = itertools.cycle(samples.WORDS)
     slow = {"inputs": [" ".join(itertools.islice(words, 40))] * 4000, "top_k": 1}
-    with serving(project=text_project, max_pending=1, max_inputs=4000) as server:
-        with ThreadPoolExecutor() as pool:
-
-            def send():
-                while True:
-                    reply = httpx.post(f"{server.url}/predict", json=slow, timeout=120)
-                    if reply.status_code != 429:
-                        return reply
-
-            pending = pool.submit(send)
-            eventually(lambda: server.get("/classes").headers.get("retry-after"))
-            assert server.get("/readyz").status_code == 200
-            server.process.terminate()
-            assert len(pending.result().json()["predictions"]) == 4000
+    with (
+        serving(project=text_project, max_pending=1, max_inputs=4000) as server,
+        ThreadPoolExecutor() as pool,
+    ):
+        reply = terminated_during(server, pool, "/predict", slow).result()
+        assert len(reply.json()["predictions"]) == 4000
         server.process.wait(30)
+
+
+def test_a_request_that_outlasts_the_drain_gets_503(text_project):
+    with (
+        serving(project=text_project, max_pending=1) as server,
+        ThreadPoolExecutor() as pool,
+        Project(text_project).lock(versions.LOCK),  # As a slow fit would hold it.
+    ):
+        reply = terminated_during(server, pool, "/refit", {}).result()
+        assert (reply.status_code, reply.json()["error"]["code"]) == (503, "unavailable")
+        assert reply.headers["retry-after"]
+        server.process.wait(30)
+        assert "Traceback" not in server.log()
