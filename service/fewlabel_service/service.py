@@ -1,11 +1,7 @@
 """The BentoML service. `fewlabel serve` and `bentoml serve` both run this."""
 
-import gc
-import sys
-
 import bentoml
 from starlette.types import ASGIApp
-from threadpoolctl import threadpool_limits
 
 from fewlabel_models.cores import usable_cores
 from fewlabel_service.app import create_app
@@ -13,6 +9,7 @@ from fewlabel_service.gate import Gate
 from fewlabel_service.keeper import Keeper
 from fewlabel_service.runtime import Runtime
 from fewlabel_service.settings import ServiceSettings
+from fewlabel_service.tuning import tune_worker
 
 settings = ServiceSettings()
 routes = create_app()
@@ -29,13 +26,10 @@ routes = create_app()
 @bentoml.asgi_app(routes)
 class Fewlabel:
     def __init__(self) -> None:
-        threadpool_limits(1)  # There is a worker for each core already.
         routes.state.runtime = Runtime(settings)
         self._keeper = Keeper(routes.state.runtime)
+        tune_worker()
         self._keeper.start()
-        # Neither a thread's Python code nor a full collection may hold up a request for long.
-        sys.setswitchinterval(0.0002)
-        gc.freeze()
 
     @bentoml.on_shutdown
     def stop(self) -> None:
