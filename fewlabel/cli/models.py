@@ -10,7 +10,7 @@ from typer import Argument, Option
 from fewlabel.cli.console import ConsoleProgress, show, table
 from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, ProjectFolder, open_project
 
-models = typer.Typer(help="List, promote, roll back and export models.", no_args_is_help=True)
+models = typer.Typer(help="List, switch, export and delete models.", no_args_is_help=True)
 
 
 @models.command("list")
@@ -88,3 +88,14 @@ def export(
 
     name = registry.export(open_project(project), folder, version).model_version
     show({"model_version": name, "bundle": str(folder)}, f"Wrote {name} to {folder}.", as_json)
+
+
+@models.command()
+def delete(
+    versions: list[str], project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
+) -> None:
+    """Remove stored versions for good."""
+    from fewlabel_training import registry
+
+    registry.delete(open_project(project), versions)
+    show({"deleted": versions}, f"Deleted {', '.join(versions)}.", as_json)

@@ -60,7 +60,8 @@ def train(
     pseudo_labels: Literal["graph", "threshold", "off"] | None = None,
     class_names: Annotated[bool | None, Option(help="Learn from the classes' names.")] = None,
     threshold: Annotated[
-        float | None, Option(help="The confidence from which a prediction is accepted.")
+        str | None,
+        Option(metavar="P|auto", help="The confidence from which a prediction is accepted."),
     ] = None,
     transductive: Annotated[
         bool, Option("--transductive", help="Use reserved inputs too, to label this pool only.")
@@ -121,6 +122,8 @@ def _nested(flags: dict[str, Any]) -> dict[str, Any]:
 
     if "views" in flags:
         flags["views"] = [view.strip() for view in flags["views"].split(",")]
+    if flags.get("threshold") == "auto":
+        flags["threshold"] = None
     given = among("backbone", "seed", "image_size", "precision", "adapter", "transductive")
     given["learn"] = among("head", "pseudo_labels", "class_names", "threshold")
     given["pretrain"] = among("objective", "whitening", "features")

@@ -8,6 +8,9 @@ import sys
 import numpy as np
 import pytest
 
+from fewlabel_models.manifest import read_manifest
+from fewlabel_store import versions
+from fewlabel_store.project import Project
 from tests import samples
 
 
@@ -87,6 +90,16 @@ def test_class_and_model_commands(cli, text_project, monkeypatch):
     listed = cli("models", "list", "--json").json["versions"]
     assert [(each["version"], each["served"]) for each in listed] == [("v1", False), ("v2", True)]
     assert len({each["encoder_version"] for each in listed}) == 1
+    assert cli("models", "delete", "v1", "--json").json == {"deleted": ["v1"]}
+    assert [each["version"] for each in cli("models", "list", "--json").json["versions"]] == ["v2"]
+
+
+def test_a_threshold_holds_until_it_is_set_to_auto(cli, text_project):
+    def after(*options):
+        cli("train", "--project", text_project, *options)
+        return read_manifest(versions.folder(Project(text_project))).threshold
+
+    assert [after("--threshold", "0.6"), after(), after("--threshold", "auto")] == [0.6, 0.6, 0.9]
 
 
 @pytest.mark.parametrize(
@@ -97,6 +110,7 @@ def test_class_and_model_commands(cli, text_project, monkeypatch):
         (["add", "pool.csv", "--text-column", "body"], "body"),
         (["serve", "--port", "0"], "fewlabel train"),
         (["train", "--minutes", "-1"], "minutes"),
+        (["train", "--threshold", "high"], "threshold"),
         (["train", "--consistency", "1"], "--fine-tune"),
         (["evaluate"], "--final"),
         (["export", "-o", "out.docx"], ".csv"),

@@ -121,3 +121,16 @@ def test_a_damaged_or_newer_bundle_is_refused(project, name, change, cause):
     file.write_bytes(change(file.read_bytes()))
     with pytest.raises(FewlabelError, match=cause):
         Bundle.load(file.parent)
+
+
+def test_deleting_versions_spares_the_served_and_the_newest_and_rollback_skips_the_gap(project):
+    for start in (20, 30, 40):
+        label_and_refit(project, range(start, start + 5))
+    registry.rollback(project, "v3")
+    for name, cause in (("v3", "being served"), ("v4", "newest"), ("../images", "no model")):
+        with pytest.raises(FewlabelError, match=cause):
+            registry.delete(project, ["v2", name])
+    assert versions.names(project) == ["v1", "v2", "v3", "v4"]
+    registry.delete(project, ["v2", "v2"])
+    assert {path.name for path in project.versions.iterdir()} == {"v1", "v3", "v4", "serving.json"}
+    assert registry.rollback(project).current == "v1"

@@ -1,6 +1,7 @@
-"""Listing, promoting, rolling back, exporting and pruning model versions."""
+"""Listing, promoting, rolling back, exporting and removing model versions."""
 
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -104,7 +105,22 @@ def prune(project: Project) -> None:
     """Drop old refits. Versions made by `train`, and the last ones served, stay."""
     state, manifests = versions.serving(project), _manifests(project)
     refits = [name for name, each in manifests.items() if each.provenance["trigger"] == "refit"]
-    doomed = set(refits[:-KEPT_REFITS]) - set(state.history[-KEPT_REFITS:])
+    _remove(project, set(refits[:-KEPT_REFITS]) - set(state.history[-KEPT_REFITS:]))
+
+
+def delete(project: Project, names: Sequence[str]) -> None:
+    """Remove all of these versions, or none."""
+    with project.lock(versions.LOCK):
+        for name in names:
+            if versions.folder(project, name) == versions.folder(project):
+                raise Conflict(f"{name} is being served. Train or promote another version first.")
+            if name == versions.names(project)[-1]:  # The next one would take its name.
+                raise Conflict(f"{name} is the newest version. Delete it once there is a newer.")
+        _remove(project, set(names))
+
+
+def _remove(project: Project, doomed: set[str]) -> None:
+    state = versions.serving(project)
     if doomed.intersection(state.history):
         history = [name for name in state.history if name not in doomed]
         versions.save(project, replace(state, history=history))
