@@ -1,18 +1,15 @@
-"""Commands on a project's items and classes."""
+"""Commands on a project's items."""
 
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Literal
 
-import typer
 from typer import Argument, Option
 
 from fewlabel.cli import options
-from fewlabel.cli.console import ConsoleProgress, say, show, table
+from fewlabel.cli.console import ConsoleProgress, say, show
 from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, ProjectFolder, open_project
 from fewlabel_models.errors import InvalidInput
-
-classes = typer.Typer(help="List, add, rename and merge classes.", no_args_is_help=True)
 
 
 def add(
@@ -124,52 +121,3 @@ def move_to_postgres(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson =
         f"to {moved.database}. Keep {URL_VARIABLE} set, and keep the folder: it holds the models."
     )
     show(asdict(moved), text, as_json)
-
-
-@classes.command("list")
-def list_classes(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
-    """Show each class and its number of labels."""
-    from fewlabel_store.classes import summaries
-
-    found = summaries(open_project(project))
-    rows = ((each.name, each.labeled, each.description or "") for each in found)
-    result = {"classes": [each.name for each in found], "details": list(map(asdict, found))}
-    show(result, table(["Class", "Labels", "Description"], rows), as_json)
-
-
-@classes.command("add")
-def add_classes(
-    names: list[str],
-    description: Annotated[str | None, Option(help="What belongs in the class.")] = None,
-    project: ProjectFolder = DEFAULT_PROJECT,
-    as_json: AsJson = False,
-) -> None:
-    """Declare classes. For texts, their names let the model predict before the first label."""
-    from fewlabel_store.classes import declare
-
-    if description and len(names) > 1:
-        raise InvalidInput("A --description belongs to one class. Add the classes one by one.")
-    declare(open_project(project, create=True), names, description)
-    list_classes(project, as_json)
-
-
-@classes.command("rename")
-def rename_class(
-    old: str, new: str, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
-) -> None:
-    """Rename a class. Labels sent under the old name still reach it."""
-    from fewlabel_store.classes import rename
-
-    rename(open_project(project), old, new)
-    list_classes(project, as_json)
-
-
-@classes.command("merge")
-def merge_class(
-    source: str, target: str, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
-) -> None:
-    """Move every label of SOURCE to TARGET."""
-    from fewlabel_store.labels import merge_classes
-
-    merge_classes(open_project(project), source, target)
-    list_classes(project, as_json)
