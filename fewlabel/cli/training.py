@@ -89,13 +89,12 @@ def _lead(
     from fewlabel_training.report.figures import build_report
     from fewlabel_training.report.page import write_report
     from fewlabel_training.served import ServedModel
-    from fewlabel_training.train import next_settings
-    from fewlabel_training.train import train as run_training
+    from fewlabel_training.train import next_settings, train
 
     opened, progress = open_project(project), ConsoleProgress()
     settings = next_settings(opened, given)
     with open_engine(ray) as engine:
-        outcome = run_training(opened, settings, progress, engine=engine, ranks=ranks)
+        outcome = train(opened, settings, progress, engine=engine, ranks=ranks)
     with progress.stage("Writing the report"):
         report = build_report(ServedModel(opened).current())
         page = write_report(opened, report)

@@ -13,9 +13,10 @@ from fewlabel_store.importing import add_records
 from fewlabel_store.project import Project
 from fewlabel_store.sources.records import Record
 from fewlabel_training import registry
-from fewlabel_training.promotion import Contest
+from fewlabel_training.promotion import Contest, Verdict
 from fewlabel_training.publishing import refit
 from fewlabel_training.served import ServedModel
+from fewlabel_training.train import next_settings, train
 from tests import samples
 
 TOPICS = [topic for _, topic in samples.tickets(600)]
@@ -134,3 +135,12 @@ def test_deleting_versions_spares_the_served_and_the_newest_and_rollback_skips_t
     registry.delete(project, ["v2", "v2"])
     assert {path.name for path in project.versions.iterdir()} == {"v1", "v3", "v4", "serving.json"}
     assert registry.rollback(project).current == "v1"
+
+
+def test_new_labels_are_still_fitted_after_train_is_turned_down(project, monkeypatch):
+    labels.record(project, [labels.Answer(f"t{n}", TOPICS[n]) for n in range(20, 30)], "ann")
+    with monkeypatch.context() as patch:
+        patch.setattr("fewlabel_training.publishing.judge", lambda *_: Verdict(False, "Worse."))
+        assert not train(project, next_settings(project, {"learn": {"head": "svm"}})).promoted
+    assert refit(served := ServedModel(project)).model_version == "v3"
+    assert served.current().provenance.revision == project.facts().revision

@@ -88,9 +88,8 @@ def publish(
     else:
         override = f"To serve it anyway: `fewlabel models promote {name}`."
         state = replace(state, reason=f"{verdict.reason} {override}")
-    # A rejected encoder says nothing about whether the served one's head is up to date.
-    same_encoder = served and served.bundle.manifest.encoder_version == manifest.encoder_version
-    if verdict.promote or same_encoder:
+    # A rejected `train` had other settings, so the served ones are still to be tried on the labels.
+    if verdict.promote or candidate.provenance.trigger == "refit":
         state = replace(state, revision=candidate.provenance.revision)
     versions.save(project, state)
     prune(project)

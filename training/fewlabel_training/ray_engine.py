@@ -85,7 +85,8 @@ def _run(dataset: "ray.data.Dataset", files: "ray.ObjectRef") -> Iterator[Encode
                 yield pickle.loads(early.pop(due))
                 due += 1
     except ray.exceptions.RayError as error:
-        cause = str(getattr(error, "cause", None) or error).strip().splitlines()[-1]
+        failure = getattr(error, "cause", None) or error
+        cause = (str(failure).strip() or type(failure).__name__).splitlines()[-1]
         raise Unavailable(
             f"The Ray cluster could not embed a chunk: {cause} "
             "Check the workers' logs, memory and fewlabel install, then run this again."

@@ -29,7 +29,7 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
         """These settings with the nested values in `given`, for the next run.
 
         Fine-tuning and transductive access hold for one run. Naming a backbone or an objective
-        starts the encoder's settings afresh.
+        starts the encoder's settings afresh. A new limit in steps or minutes replaces both.
         """
         kept = self.model_dump(exclude={"fine_tune", "transductive"})
         objective = given.get("pretrain", {}).get("objective")
@@ -39,12 +39,12 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
             kept = {name: kept[name] for name in ("seed", "learn", "backbone")}
             if objective != "contrastive":  # The only objective that a backbone's adapter has.
                 kept["backbone"] = NO_BACKBONE
-        if (
-            given.get("distill", kept.get("distill")) is not None
-        ):  # Then the budget is the student's.
-            rest = dict(given.get("pretrain", {}))
-            budget = {name: rest.pop(name) for name in BudgetSettings.model_fields if name in rest}
-            given = given | {"pretrain": rest, "distill": given.get("distill", {}) | budget}
+        run, limits = dict(given.get("pretrain", {})), BudgetSettings.model_fields.keys()
+        budget = {name: run.pop(name, None) for name in limits} if limits & run.keys() else {}
+        if given.get("distill", kept.get("distill")) is None:
+            given = given | {"pretrain": run | budget}
+        else:  # The budget is the student's.
+            given = given | {"pretrain": run, "distill": given.get("distill", {}) | budget}
         fields = _merged(kept, given)
         if fields["backbone"] not in (None, NO_BACKBONE) and Path(fields["backbone"]).is_dir():
             fields["backbone"] = str(Path(fields["backbone"]).resolve())

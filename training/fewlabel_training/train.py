@@ -103,12 +103,13 @@ def _up_to_date_rival(project: Project, built: "Built", progress: Progress) -> M
         return None
     served = ServedModel(project)
     try:
-        if served.current().bundle.manifest.encoder_version != built.encoder.spec.version:
-            refit(served)
-        return served.current()
+        model = served.current()
     except FewlabelError as error:
         progress.note(f"The served model is replaced without a comparison. {error}")
         return None
+    if model.bundle.manifest.encoder_version != built.encoder.spec.version:
+        refit(served)
+    return served.current()
 
 
 def _require_labels_to_fine_tune(project: Project) -> None:
