@@ -69,8 +69,6 @@ class Gate:
         self._pending += 1
         try:
             await self._admit(request, send)
-        except ClientDisconnect:
-            pass
         finally:
             self._pending -= 1
 
@@ -81,10 +79,7 @@ class Gate:
         return error_response(429, "overloaded", message)
 
     async def _admit(self, request: Request, send: Send) -> None:
-        body = await self._read(request)
-        if isinstance(body, Response):
-            return await body(request.scope, request.receive, send)
-        unread = [{"type": "http.request", "body": body}]
+        unread: list[Message] = []
         started = False
 
         async def replay() -> Message:
@@ -98,10 +93,15 @@ class Gate:
             await send(message)
 
         try:
+            if isinstance(body := await self._read(request), Response):
+                return await body(request.scope, replay, send_safely)
+            unread.append({"type": "http.request", "body": body})
             if reply := await express(self._routes, request, body):
                 await reply(request.scope, replay, send_safely)
             else:  # In a task of its own: one that waits for a thread ignores being cancelled.
                 await asyncio.shield(self._routes(request.scope, replay, send_safely))
+        except ClientDisconnect:
+            pass
         except asyncio.CancelledError:  # The time for draining has run out.
             if started:
                 raise

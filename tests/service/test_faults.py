@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import socket
 import subprocess
 import sys
 import time
@@ -108,7 +109,7 @@ def test_a_backup_taken_while_labeling_holds_every_earlier_label_and_serves(text
 
 
 def terminated_during(server, pool, route, body):
-    """Fill a server that takes one request at a time, and send it SIGTERM. The reply to come."""
+    """Take a server's last free place, and send it SIGTERM. The reply to come."""
 
     def send():
         while True:
@@ -137,11 +138,14 @@ def test_overload_is_refused_while_probes_answer_and_sigterm_drains(text_project
 
 def test_a_request_that_outlasts_the_drain_gets_503(text_project):
     with (
-        serving(project=text_project, max_pending=1) as server,
+        serving(project=text_project, max_pending=2) as server,
         ThreadPoolExecutor() as pool,
         Project(text_project).lock(versions.LOCK),  # As a slow fit would hold it.
+        socket.create_connection(("127.0.0.1", server.base_url.port), 60) as uploading,
     ):
+        uploading.sendall(b"POST /items HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: 9\r\n\r\n{")
         reply = terminated_during(server, pool, "/refit", {}).result()
+        assert uploading.recv(12) == b"HTTP/1.1 503"
         assert (reply.status_code, reply.json()["error"]["code"]) == (503, "unavailable")
         assert reply.headers["retry-after"]
         server.process.wait(30)

@@ -1,5 +1,6 @@
 """`/search`."""
 
+import asyncio
 import time
 from typing import Any, Self
 
@@ -59,7 +60,8 @@ async def search_items(body: SearchRequest, request: Request) -> Response:
     if body.inputs:
         queries = (await runtime.embed(model.bundle.encoder, body.inputs)).vectors
     started = time.perf_counter()
-    results = await run_in_threadpool(_results, model, body, queries)
+    # Shielded so that the end of a drain can cancel the request, as `Gate` does for other routes.
+    results = await asyncio.shield(run_in_threadpool(_results, model, body, queries))
     runtime.instruments.stage_done("search", started)
     version = model.bundle.manifest.encoder_version
     return json_response({"encoder_version": version, "results": results})
