@@ -27,11 +27,11 @@ from fewlabel_models.neighbours import nearest
 from fewlabel_store import items
 from fewlabel_store.index import EXACT_UP_TO, VectorIndex
 from fewlabel_store.project import Project
+from fewlabel_store.schema import SEARCHABLE
 from fewlabel_store.search import search as nearest_items
 from fewlabel_store.snapshot import snapshot
 from fewlabel_store.vectors import VectorFile
 from fewlabel_training.served import ServedModel
-from fewlabel_training.workspace import SEARCHABLE
 from tests.servers import Server, serving
 
 SIZES = (1000, 100_000, 1_000_000)

@@ -22,7 +22,8 @@ from fewlabel_service.wire import from_wire
 from fewlabel_store import items, versions
 from fewlabel_store.database import Busy
 from fewlabel_store.deleting import finish_erasing
-from fewlabel_training.workspace import SEARCHABLE
+from fewlabel_store.schema import SEARCHABLE
+from fewlabel_training.engines import Threads
 
 _TICK_SECONDS = 0.5
 _RETRY_SECONDS = 3
@@ -84,7 +85,7 @@ class Keeper:
                 switched = self._runtime.bundle().encoder is not embedded.encoder
                 if switched or self._stopped.is_set():
                     return
-                embedded.fill(rows, threads=1)
+                embedded.fill(rows, engine=Threads(1))
         self._embedded_up_to[spec.version] = end
 
     def _index(self) -> None:

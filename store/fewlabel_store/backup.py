@@ -1,12 +1,13 @@
 """A consistent copy of a project, taken while it is in use."""
 
+import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
 from fewlabel_models.atomic import PARTIAL, require_free, staged
 from fewlabel_models.errors import InvalidInput
-from fewlabel_store import versions
+from fewlabel_store import deleting, versions
 from fewlabel_store.moving import copy_to_sqlite
 from fewlabel_store.project import STORE_FILE, Project
 
@@ -17,7 +18,8 @@ def back_up(project: Project, target: Path) -> None:
     """The copy is a SQLite project: to restore, serve it, or move it to an empty database.
 
     Vectors are copied first, then the store, then images, so that every vector has its item and
-    every item its image. An item without a vector gets one when the copy is served.
+    every item its image. An item without a vector gets one when the copy is served. A
+    deletion waits to remove its files, and its note lets the copy do the same.
     """
     require_free(target)
     if target.resolve().is_relative_to(project.folder):
@@ -40,12 +42,17 @@ def back_up(project: Project, target: Path) -> None:
             shutil.copy2(source, copied)
             linked[facts.st_ino] = copied
 
-    with project.lock(versions.LOCK), staged(target.resolve()) as draft:
+    with (
+        project.lock(versions.LOCK),
+        project.lock(deleting.LOCK),
+        staged(target.resolve()) as draft,
+    ):
         draft.mkdir()
         for path in project.folder.iterdir():
             if path != project.images and not _LEFT_OUT(project.folder, [path.name]):
                 copy(path, draft / path.name)
         copy_to_sqlite(project.database, draft / STORE_FILE)
-        if project.images.exists():
-            copy(project.images, draft / project.images.name)
+        for path in (project.images, *deleting.notes(project)):
+            copy(path, draft / path.name)
+        os.sync()  # One flush of everything beats one for each image.
         project.confirm_lock(versions.LOCK)

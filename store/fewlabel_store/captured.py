@@ -7,14 +7,16 @@ import sqlalchemy as sa
 
 from fewlabel_models.inputs import Input
 from fewlabel_store.database import where_in
-from fewlabel_store.deleting import delete_items
+from fewlabel_store.deleting import delete_chosen
 from fewlabel_store.importing import add_records
 from fewlabel_store.items import content_hash
+from fewlabel_store.leases import leased_rows
 from fewlabel_store.project import Project
 from fewlabel_store.schema import ANSWERED, items
 from fewlabel_store.sources.records import Record
 
 _WHEN = "captured_at"
+_WAITING = (items.c.captured == sa.true()) & ~ANSWERED
 
 
 def add(project: Project, inputs: Sequence[Input]) -> None:
@@ -31,16 +33,21 @@ def add(project: Project, inputs: Sequence[Input]) -> None:
         add_records(project, project.kind, records, captured=True)
 
 
-def waiting(project: Project) -> dict[str, float]:
-    """When each captured item that nobody has answered for was captured, by id."""
-    query = sa.select(items.c.id, items.c.metadata).where(items.c.captured == sa.true(), ~ANSWERED)
+def waiting(project: Project) -> list[str]:
+    """The ids of the captured items that nobody has answered for."""
     with project.database.read() as connection:
-        return {key: (more or {}).get(_WHEN, 0) for key, more in connection.execute(query)}
+        return list(connection.scalars(sa.select(items.c.id).where(_WAITING)))
 
 
-def forget_older(project: Project, moment: float) -> int:
-    """Erase the waiting items captured before `moment`. Returns how many still wait."""
-    found = waiting(project)
-    if expired := [key for key, when in found.items() if when < moment]:
-        delete_items(project, expired)
-    return len(found) - len(expired)
+def forget_older(project: Project, moment: float) -> None:
+    """Erase the waiting items captured before `moment`, unless someone is looking at them."""
+
+    def expired(connection: sa.Connection) -> set[int]:
+        found = connection.execute(sa.select(*items.c["row", "metadata"]).where(_WAITING))
+        old = {row for row, more in found if (more or {}).get(_WHEN, 0) < moment}
+        return old.difference(leased_rows(connection))
+
+    with project.database.read() as connection:  # Seldom is there a reason to write.
+        due = expired(connection)
+    if due:
+        delete_chosen(project, expired)

@@ -1,50 +1,87 @@
-"""Erasing items: content, metadata, label history and vectors."""
+"""Erasing items: content, metadata, label history and vectors.
 
-from collections.abc import Sequence
+The rows go in one transaction, which first leaves a note of them in the project's folder. Their
+files go next, by that note, so whoever finds it can finish after a kill.
+"""
 
-import numpy as np
+import json
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
 import sqlalchemy as sa
 
+from fewlabel_models.atomic import remove, write_text
 from fewlabel_models.chunks import batches
-from fewlabel_store.database import MAX_PARAMETERS, ask_for_refit, where_in
+from fewlabel_store.database import MAX_PARAMETERS, Busy, ask_for_refit, where_in
 from fewlabel_store.index import VectorIndex
-from fewlabel_store.items import rows_by_id
+from fewlabel_store.items import deleted_among, rows_by_id
 from fewlabel_store.project import PRETRAINING_FILE, Project
 from fewlabel_store.reviews import keep_counts
 from fewlabel_store.schema import items, labels, leases
 from fewlabel_store.vectors import VectorFile
 
-_UNFINISHED = "erasing"
+LOCK = "erase"
+"""While it is held, no item's files are removed and no note is."""
+
+_IN_THE_LOG = "erasing"
 
 
 def delete_items(project: Project, ids: Sequence[str]) -> int:
+    return delete_chosen(project, lambda connection: rows_by_id(connection, ids, pretrain_too=True))
+
+
+def delete_chosen(project: Project, choose: Callable[[sa.Connection], Iterable[int]]) -> int:
+    """`choose` names the rows inside the transaction, so that nothing changes in between."""
+    finish_erasing(project)
     with project.database.write() as connection:
-        rows = sorted(set(rows_by_id(connection, ids, pretrain_too=True)))
-        hashes = sa.select(items.c.hash)
-        orphans = set(where_in(connection, hashes, items.c.row, rows))
+        if not (rows := sorted(set(choose(connection)))):
+            return 0
+        doomed = where_in(connection, sa.select(*items.c["row", "hash"]), items.c.row, rows)
+        note = project.folder / f"erasing-{uuid.uuid4().hex}.json"
+        write_text(note, json.dumps(list(map(tuple, doomed))))
         keep_counts(connection, rows)
         for batch in batches(rows, MAX_PARAMETERS):
             for column in (items.c.row, labels.c.item_row, leases.c.item_row):
                 connection.execute(sa.delete(column.table).where(column.in_(batch)))
-        orphans -= set(where_in(connection, hashes, items.c.hash, [h for (h,) in orphans]))
         ask_for_refit(connection)
-    for (content_hash,) in orphans:
-        project.image_file(content_hash).unlink(missing_ok=True)
-    for vectors in VectorFile.all_in(project):
-        vectors.erase(np.array(rows, np.int64))
-        VectorIndex(vectors).erase_absent()
-    # These quote items. `fewlabel report` makes another report.
-    for path in [*project.reports.glob("*"), *project.encoders.glob(f"*/{PRETRAINING_FILE}")]:
-        path.unlink(missing_ok=True)
-    (project.folder / _UNFINISHED).touch()
     finish_erasing(project)
     return len(rows)
 
 
+def notes(project: Project) -> list[Path]:
+    return list(project.folder.glob("erasing-*.json"))
+
+
 def finish_erasing(project: Project) -> None:
-    """Clear the database's log of deleted content, if that is still to do and now possible."""
-    marker = project.folder / _UNFINISHED
+    """Remove deleted items from the files, and from the database's log once that is possible."""
+    marker = project.folder / _IN_THE_LOG
+    if notes(project):
+        with project.lock(LOCK):
+            for note in notes(project):
+                _erase_files(project, dict(json.loads(note.read_bytes())))
+                marker.touch()
+                note.unlink()
     if marker.exists():
         marker.unlink(missing_ok=True)
         if not project.database.forget_deleted():
             marker.touch()
+
+
+def _erase_files(project: Project, hashes: dict[int, str]) -> None:
+    # As a writer: the deletion has by now committed or failed, and no copy can be added meanwhile.
+    with project.database.write() as connection:
+        rows = deleted_among(connection, list(hashes))
+        shared = where_in(connection, sa.select(items.c.hash), items.c.hash, hashes.values())
+        for orphan in set(hashes.values()) - {each.hash for each in shared}:
+            project.image_file(orphan).unlink(missing_ok=True)
+    for vectors in VectorFile.all_in(project):
+        vectors.erase(rows)
+        VectorIndex(vectors).erase_absent()
+    # These quote items. `fewlabel report` makes another report.
+    for path in [*project.reports.glob("*"), *project.encoders.glob(f"*/{PRETRAINING_FILE}")]:
+        path.unlink(missing_ok=True)
+    if project.checkpoints.exists():  # An interrupted `train` leaves the decoded pool there.
+        with suppress(Busy), project.lock("train", wait=False):
+            remove(project.checkpoints)

@@ -114,10 +114,11 @@ class _Batch:
         self.new: list[dict[str, Any]] = []
         self.events: list[dict[str, Any]] = []
         self.to_reserve: list[dict[str, Any]] = []
+        self.adopted: list[int] = []  # Captured before, and now the user's own: they never expire.
 
     def look_up(self, records: Sequence[Record], hashes: Sequence[str]) -> None:
         """Fetch the stored items that share an id, content or group with the batch."""
-        names = ("row", "id", "hash", "group_key", "split", "draw", "declared")
+        names = ("row", "id", "hash", "group_key", "split", "draw", "declared", "captured")
         query = sa.select(*items.c[*names, "label_id", "class_id"])
         ids = {_item_id(record, digest) for record, digest in zip(records, hashes, strict=True)}
         ids |= {_other_id(r, digest) for r, digest in zip(records, hashes, strict=True) if r.path}
@@ -154,6 +155,8 @@ class _Batch:
             item = self._create(record, item_id, digest, labeled=label is not None)
         elif item["split"] == "pretrain" and self.split != "pretrain":
             raise InvalidInput("It was added with --pretrain-only. Give it another id to use it.")
+        elif item["captured"] and not self.captured:
+            self.adopted.append(item["row"])
         outcome.row = item["row"]
         if self.split in RESERVED:
             self.to_reserve.append(item)
@@ -260,6 +263,9 @@ class _Batch:
             set_facts(
                 self.connection, kind=self.kind, next_row=self.next_row, vector_width=self.width
             )
+        for rows in batches(self.adopted, MAX_PARAMETERS):
+            adopt = sa.update(items).where(items.c.row.in_(rows))
+            self.connection.execute(adopt.values(captured=False))
         if self.to_reserve:
             self._declare_split()
         labels.append(self.connection, self.events, self.classes)

@@ -94,8 +94,18 @@ def inputs(project: Project, rows: Sequence[int] | np.ndarray) -> dict[int, Inpu
         elif vector is not None:
             content[row] = np.frombuffer(vector, "<f4")
         else:
-            content[row] = project.image_file(digest).read_bytes()
+            try:
+                content[row] = project.image_file(digest).read_bytes()
+            except FileNotFoundError:
+                if describe(project, [row]):  # Else it was deleted just now.
+                    raise
     return content
+
+
+def deleted_among(connection: sa.Connection, rows: Sequence[int]) -> np.ndarray:
+    query = sa.select(items.c.row)
+    left = [row for (row,) in where_in(connection, query, items.c.row, rows)]
+    return np.setdiff1d(np.array(rows, np.int64), left)
 
 
 def select_rows(connection: sa.Connection, query: sa.Select) -> np.ndarray:

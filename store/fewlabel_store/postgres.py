@@ -85,6 +85,11 @@ class Postgres(Database):
                     f"The database {self.name} cannot hold every text. "
                     "Create one with `createdb --encoding UTF8 --template template0`."
                 )
+            if connection.exec_driver_sql("SELECT current_schema()").scalar() is None:
+                raise InvalidInput(
+                    f"The database {self.name} has no schema that this user's search_path names. "
+                    "Make it with CREATE SCHEMA."
+                )
             if _pairing_in(connection) not in (None, self._unused):
                 raise Conflict(
                     f"The database {self.name} is not empty, and a project needs its own. Name a "

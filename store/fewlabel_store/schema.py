@@ -8,6 +8,7 @@ REVISION = "0002"
 
 Split = Literal["pool", "validation", "test", "pretrain"]
 RESERVED = ("validation", "test")
+SEARCHABLE = ("pool", *RESERVED)
 
 metadata = sa.MetaData()
 

@@ -12,11 +12,11 @@ import pytest
 from fewlabel import Model
 from fewlabel_store import items, labels
 from fewlabel_store.project import Project
+from fewlabel_store.schema import SEARCHABLE
 from fewlabel_store.status import status
 from fewlabel_training.publishing import refit
 from fewlabel_training.report.figures import build_report
 from fewlabel_training.served import ServedModel
-from fewlabel_training.workspace import SEARCHABLE
 from tests import samples
 
 

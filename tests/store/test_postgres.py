@@ -291,3 +291,9 @@ def test_a_job_that_publishes_nothing_outlasts_a_restart(moved, cluster):
         pass
     with moved.lock("train", wait=False):
         assert status(moved).items == 60
+
+
+def test_a_schema_that_was_never_made_is_named_as_the_cause(cluster, tmp_path, monkeypatch):
+    monkeypatch.setenv(URL_VARIABLE, cluster.url("postgres?options=-csearch_path%3Dunmade"))
+    with pytest.raises(InvalidInput, match="CREATE SCHEMA"):
+        Project(tmp_path, create=True)

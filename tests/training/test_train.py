@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from fewlabel_models.encoder import Encoder
-from fewlabel_models.errors import Conflict, InvalidInput
+from fewlabel_models.errors import Conflict, InvalidInput, Unavailable
 from fewlabel_models.neighbours import unit
 from fewlabel_store import labels, versions
+from fewlabel_store.deleting import delete_items
 from fewlabel_store.importing import add_records
 from fewlabel_store.project import Project
 from fewlabel_store.sources.records import Record
@@ -78,6 +79,38 @@ def test_a_second_training_run_is_refused_while_one_is_going(text_project):
     project = Project(text_project)
     with project.lock("train"), pytest.raises(Conflict, match="Another `train`"):
         train(project, next_settings(project, {}))
+
+
+def test_an_item_deleted_while_it_is_embedded_keeps_no_vector(text_project, monkeypatch):
+    embedded = ServedModel(Project(text_project)).current().workspace.embedded
+    embedded.file.erase(rows := np.arange(20, 23))
+    write = embedded.file.write
+
+    def delete_first(*arguments):
+        delete_items(embedded.project, ["t21"])
+        write(*arguments)
+
+    monkeypatch.setattr(embedded.file, "write", delete_first)
+    assert embedded.fill(rows).tolist() == [True, False, True]
+    assert not embedded.file.read(rows)[1].any()
+
+
+def test_an_outage_stops_training_rather_than_skip_the_comparison(text_project, monkeypatch):
+    def away(_served):
+        raise Unavailable("The database is away.")
+
+    monkeypatch.setattr("fewlabel_training.train.refit", away)
+    project = Project(text_project)
+    with pytest.raises(Unavailable):
+        train(project, next_settings(project, {"adapter": False}))
+    assert versions.names(project) == ["v1"]
+
+
+@pytest.mark.parametrize(("start", "part"), [({}, "pretrain"), ({"distill": {}}, "distill")])
+def test_a_new_limit_on_training_replaces_the_old_one(start, part):
+    first = TrainSettings().updated(start | {"pretrain": {"steps": 50}})
+    budget = getattr(first.updated({"pretrain": {"minutes": 30}}), part)
+    assert (budget.steps, budget.minutes) == (None, 30)
 
 
 def test_options_left_out_keep_their_values_until_the_backbone_changes():

@@ -11,7 +11,7 @@ from fewlabel_models.progress import SILENT, Progress
 from fewlabel_store import items
 from fewlabel_store.project import Project
 from fewlabel_store.vectors import VectorFile
-from fewlabel_training.engines import LOCAL, Engine, Threads
+from fewlabel_training.engines import LOCAL, Engine
 
 
 class EmbeddedItems:
@@ -27,24 +27,25 @@ class EmbeddedItems:
         rows: np.ndarray,
         progress: Progress = SILENT,
         *,
-        threads: int | None = None,
         engine: Engine = LOCAL,
     ) -> np.ndarray:
-        """Embed the rows that have no vector yet. Returns which of `rows` now have one.
-
-        `threads` keeps the work in this process, on that many threads.
-        """
+        """Embed the rows that have no vector yet. Returns which of `rows` now have one."""
         missing = np.sort(rows[~self.file.has(rows)])
         if len(missing):
-            engine = Threads(threads) if threads else engine
             with progress.stage("Embedding items", len(missing)) as advance:
                 for (count, read), encoded in engine.encode(self.encoder, self._read(missing)):
-                    self.file.write(np.delete(read, list(encoded.refusals)), encoded.vectors)
+                    self.keep(np.delete(read, list(encoded.refusals)), encoded.vectors)
                     for at, reason in encoded.refusals.items():
                         for item in items.describe(self.project, [int(read[at])]).values():
                             progress.note(f"Item {item.id!r} is left out: {reason}")
                     advance(count)
         return self.file.has(rows)
+
+    def keep(self, rows: np.ndarray, vectors: np.ndarray) -> None:
+        """Store vectors, but not those of items that were deleted while they were being made."""
+        self.file.write(rows, vectors)
+        with self.project.database.read() as connection:
+            self.file.erase(items.deleted_among(connection, rows.tolist()))
 
     def vectors(self, rows: np.ndarray) -> np.ndarray:
         """The vectors of those of `rows` that can be embedded."""

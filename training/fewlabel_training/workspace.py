@@ -7,12 +7,10 @@ from fewlabel_models.progress import SILENT, Progress
 from fewlabel_store import items
 from fewlabel_store.index import VectorIndex
 from fewlabel_store.project import Project
-from fewlabel_store.schema import RESERVED
+from fewlabel_store.schema import SEARCHABLE
 from fewlabel_training.embedding import EmbeddedItems
 from fewlabel_training.engines import LOCAL, Engine
 from fewlabel_training.working_set import WorkingSets
-
-SEARCHABLE = ("pool", *RESERVED)
 
 
 class Workspace:

@@ -40,6 +40,6 @@ class Capture:
         persistent = self._drifting_checks >= _PERSISTENT_CHECKS
         allowed = self._limit if persistent else max(1, int(self._limit * _STEADY_SHARE))
         with project.lock("capture"):
-            waiting = captured.forget_older(project, time.time() - KEPT_SECONDS)
-            count = min(allowed - waiting, len(self._held))
+            captured.forget_older(project, time.time() - KEPT_SECONDS)
+            count = min(allowed - len(captured.waiting(project)), len(self._held))
             captured.add(project, [decode(self._held.pop()) for _ in range(count)])

@@ -21,7 +21,7 @@ from fewlabel_models.errors import Conflict
 from fewlabel_models.progress import Progress
 from fewlabel_store import items
 from fewlabel_store.project import PRETRAINING_FILE, Project
-from fewlabel_store.schema import RESERVED
+from fewlabel_store.schema import SEARCHABLE
 from fewlabel_store.snapshot import snapshot
 from fewlabel_training.embedding import EmbeddedItems
 from fewlabel_training.encoder_inputs import corpus_of, raw_features, without_near_copies
@@ -37,7 +37,6 @@ from fewlabel_training.mismatch import mismatch_warning
 from fewlabel_training.pretrain_settings import BudgetSettings
 from fewlabel_training.provenance import EncoderOrigin
 from fewlabel_training.settings import NO_BACKBONE, TrainSettings
-from fewlabel_training.workspace import SEARCHABLE
 
 _SAMPLE_ROWS = 50_000  # For an adapter or a student.
 _FEWEST_TO_TEACH = 100
@@ -73,7 +72,7 @@ class _Builder:
         self.known = snapshot(project)
         self.reserved = self.known.reserved
         self.guarded = self.reserved[:0] if settings.transductive else self.reserved
-        splits = ("pool", "pretrain", *(RESERVED if settings.transductive else ()))
+        splits = ("pretrain", *(SEARCHABLE if settings.transductive else ["pool"]))
         self.rows = items.rows_in(project, splits)
         self.near_copies = 0
         if not len(self.rows):
@@ -207,10 +206,10 @@ class _Builder:
                     base_vectors=vectors,
                     samples=corpus.sample(8, seed),
                 )
-                final = EmbeddedItems(self.project, Encoder.load(draft)).file
+                final = EmbeddedItems(self.project, Encoder.load(draft))
                 searchable = items.rows_in(self.project, SEARCHABLE)
                 for rows in chunks_of(searchable[base.file.has(searchable)], 8192):
-                    final.write(rows, adapt(base.file.read(rows)))
+                    final.keep(rows, adapt(base.file.read(rows)))
         return Encoder.load(folder)
 
     def _leave_out_near_copies(self, features: Callable[[np.ndarray], np.ndarray]) -> None:
