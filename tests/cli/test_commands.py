@@ -94,6 +94,12 @@ def test_class_and_model_commands(cli, text_project, monkeypatch):
     assert [each["version"] for each in cli("models", "list", "--json").json["versions"]] == ["v2"]
 
 
+def test_evaluate_counts_only_the_copies_that_it_scores(cli, text_project, tmp_path):
+    file = samples.ticket_csv(tmp_path / "again.csv", 100, labeled=5)
+    notes = cli("evaluate", file, "--project", text_project, "--json").json["notes"]
+    assert notes[-1].startswith("5 of these items are also in the training pool")
+
+
 def test_a_threshold_holds_until_it_is_set_to_auto(cli, text_project):
     def after(*options):
         cli("train", "--project", text_project, *options)

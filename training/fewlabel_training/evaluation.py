@@ -43,7 +43,8 @@ def evaluate_source(
         confidence.append(found.confidence)
         left_out += len(chunk.entries) - labeled.sum()
         if project is not None:
-            copies += count_fitted_copies(project, [each.input for each in records])
+            scored = [each.input for each in records if each.label is not None]
+            copies += count_fitted_copies(project, scored)
     if not truth:
         raise InvalidInput(
             "No item has a label to score against. Name the column with --label-column, "
