@@ -1,7 +1,8 @@
 """Erasing items: content, metadata, label history and vectors.
 
 The rows go in one transaction, which first leaves a note of them in the project's folder. Their
-files go next, by that note, so whoever finds it can finish after a kill.
+files go next, by that note, so whoever finds it can finish after a kill. The note then loses
+its suffix, and stays until the database's log is cleared.
 """
 
 import json
@@ -18,14 +19,15 @@ from fewlabel_store.database import MAX_PARAMETERS, Busy, ask_for_refit, where_i
 from fewlabel_store.index import VectorIndex
 from fewlabel_store.items import deleted_among, rows_by_id
 from fewlabel_store.project import PRETRAINING_FILE, Project
+from fewlabel_store.reserve import advance_audit
 from fewlabel_store.reviews import keep_counts
 from fewlabel_store.schema import items, labels, leases
 from fewlabel_store.vectors import VectorFile
 
 LOCK = "erase"
-"""While it is held, no item's files are removed and no note is."""
+"""While it is held, every note stays, and so do the files of its items."""
 
-_IN_THE_LOG = "erasing"
+_AFTER_TRAINING = "erasing.train"
 
 
 def delete_items(project: Project, ids: Sequence[str]) -> int:
@@ -45,6 +47,7 @@ def delete_chosen(project: Project, choose: Callable[[sa.Connection], Iterable[i
         for batch in batches(rows, MAX_PARAMETERS):
             for column in (items.c.row, labels.c.item_row, leases.c.item_row):
                 connection.execute(sa.delete(column.table).where(column.in_(batch)))
+        advance_audit(connection)  # It may have been waiting for one of them.
         ask_for_refit(connection)
     finish_erasing(project)
     return len(rows)
@@ -55,33 +58,44 @@ def notes(project: Project) -> list[Path]:
 
 
 def finish_erasing(project: Project) -> None:
-    """Remove deleted items from the files, and from the database's log once that is possible."""
-    marker = project.folder / _IN_THE_LOG
+    """Remove deleted items from the files, from `train`'s and from the database's log.
+
+    The last two may have to wait for a later call.
+    """
     if notes(project):
         with project.lock(LOCK):
             for note in notes(project):
                 _erase_files(project, dict(json.loads(note.read_bytes())))
-                marker.touch()
-                note.unlink()
-    if marker.exists():
-        marker.unlink(missing_ok=True)
-        if not project.database.forget_deleted():
-            marker.touch()
+                note.rename(note.with_suffix(""))
+    if (marker := project.folder / _AFTER_TRAINING).exists():
+        with suppress(Busy), project.lock("train", wait=False):
+            remove(project.checkpoints)
+            _remove_quotations(project)
+            marker.unlink(missing_ok=True)
+    in_the_log = [path for path in project.folder.glob("erasing*") if not path.suffix]
+    if in_the_log and project.database.forget_deleted():
+        for path in in_the_log:
+            path.unlink(missing_ok=True)
 
 
 def _erase_files(project: Project, hashes: dict[int, str]) -> None:
     # As a writer: the deletion has by now committed or failed, and no copy can be added meanwhile.
     with project.database.write() as connection:
-        rows = deleted_among(connection, list(hashes))
+        if not len(rows := deleted_among(connection, list(hashes))):
+            return
         shared = where_in(connection, sa.select(items.c.hash), items.c.hash, hashes.values())
         for orphan in set(hashes.values()) - {each.hash for each in shared}:
             project.image_file(orphan).unlink(missing_ok=True)
     for vectors in VectorFile.all_in(project):
         vectors.erase(rows)
         VectorIndex(vectors).erase_absent()
-    # These quote items. `fewlabel report` makes another report.
-    for path in [*project.reports.glob("*"), *project.encoders.glob(f"*/{PRETRAINING_FILE}")]:
-        path.unlink(missing_ok=True)
-    if project.checkpoints.exists():  # An interrupted `train` leaves the decoded pool there.
-        with suppress(Busy), project.lock("train", wait=False):
-            remove(project.checkpoints)
+    _remove_quotations(project)
+    if project.checkpoints.exists():  # They hold the decoded pool, of a live run or a killed one.
+        (project.folder / _AFTER_TRAINING).touch()
+
+
+def _remove_quotations(project: Project) -> None:
+    """`fewlabel report` makes another report. Hidden files are other writers' drafts."""
+    for path in [*project.reports.glob("[!.]*"), *project.encoders.glob(f"*/{PRETRAINING_FILE}")]:
+        if path.is_file():
+            path.unlink(missing_ok=True)

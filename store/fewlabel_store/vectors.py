@@ -87,8 +87,11 @@ class VectorFile:
         _write_rows(self._marks, rows, np.ones((len(rows), 1), bool))
 
     def erase(self, rows: np.ndarray) -> None:
-        rows = rows[self.has(rows)]
-        _write_rows(self._marks, rows, np.zeros((len(rows), 1), bool))
+        """Unmarked rows too, since a kill may have come between a vector and its mark."""
+        marked = rows[self.has(rows)]
+        _write_rows(self._marks, marked, np.zeros((len(marked), 1), bool))
+        size = self._data.stat().st_size if self._data.exists() else 0
+        rows = rows[rows * self.width * 4 < size]
         _write_rows(self._data, rows, np.zeros((len(rows), self.width), "<f4"))
 
 

@@ -6,12 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from fewlabel_models.atomic import staged, write_text
 from fewlabel_models.errors import NotFound
 from fewlabel_store import backup, captured, deleting, items, labels, leases
 from fewlabel_store.deleting import delete_items, finish_erasing
 from fewlabel_store.importing import add_records
 from fewlabel_store.project import Project
 from fewlabel_store.sources.records import Record
+from fewlabel_store.status import status
 from fewlabel_store.vectors import VectorFile
 from tests import samples
 from tests.servers import eventually
@@ -60,12 +62,14 @@ def interrupt():
 
 @pytest.mark.parametrize(("step", "then"), [("keep_counts", WHOLE), ("_erase_files", WITHOUT_RED)])
 def test_an_interrupted_deletion_ends_up_whole_or_not_at_all(project, monkeypatch, step, then):
+    project.checkpoints.mkdir()
     before(monkeypatch, deleting, step, interrupt)
     with pytest.raises(KeyboardInterrupt):
         delete_items(project, ["red"])
     with pytest.raises(NotFound):
         delete_items(project, ["green"])
     assert left(project) == then
+    assert project.checkpoints.exists() == (then == WHOLE)
     assert not deleting.notes(project)
 
 
@@ -107,13 +111,52 @@ def test_a_backup_has_a_deleted_item_whole_or_not_at_all(
     assert left(copy) == (WHOLE if store_copied else WITHOUT_RED)
 
 
-def test_deleting_clears_what_an_interrupted_training_run_decoded(project):
+def test_what_a_training_run_made_of_a_deleted_item_goes_when_the_run_ends(project):
     (project.checkpoints / "run").mkdir(parents=True)
     with project.lock("train"):
         delete_items(project, ["red"])
-    assert project.checkpoints.exists()
-    delete_items(project, ["blue"])
+        assert project.checkpoints.exists()
+        write_text(sheet := project.reports / "encoder-e.json", "what the run drew of it")
+    finish_erasing(project)
     assert not project.checkpoints.exists()
+    assert not sheet.exists()
+
+
+def test_a_folder_or_a_draft_among_the_reports_is_left_alone(project):
+    (project.reports / "mine").mkdir(parents=True)
+    write_text(project.reports / "v1.html", "red")
+    with staged(project.reports / "v2.html") as draft:
+        draft.write_text("blue")
+        delete_items(project, ["red"])
+    assert {path.name for path in project.reports.iterdir()} == {"mine", "v2.html"}
+
+
+def test_a_vector_that_lost_only_its_mark_is_erased(project):
+    VectorFile(project, "e", 2).beside(".present").write_bytes(bytes([0, 1]))
+    delete_items(project, ["red"])
+    assert left(project) == WITHOUT_RED
+
+
+@pytest.mark.parametrize("either_database", ["sqlite"], indirect=True)
+def test_the_log_is_cleared_after_a_kill_at_that_step(project, monkeypatch):
+    add_records(project, "image", [Record("", RED, id="zq-secret")])
+    before(monkeypatch, project.database, "forget_deleted", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        delete_items(project, ["zq-secret"])
+    finish_erasing(project)
+    assert not any(b"zq-" in path.read_bytes() for path in project.folder.glob("*.db*"))
+    assert not list(project.folder.glob("erasing*"))
+
+
+def test_deleting_the_items_that_the_audit_waits_for_lets_the_later_labels_count(tmp_path):
+    project = Project(tmp_path, create=True)
+    add_records(project, "text", [Record("", f"text {n}", id=str(n)) for n in range(300)])
+    with project.database.read() as connection:
+        order = [str(row) for row in leases.audit_order(connection)]
+    labels.record(project, [labels.Answer(each, "a") for each in order[6:]], "ada")
+    delete_items(project, order[:6])
+    found = status(project)
+    assert found.validation_labels + found.test_labels == len(order) - 6
 
 
 def test_a_capture_expires_unless_it_is_imported_leased_or_labeled_just_in_time(

@@ -8,6 +8,7 @@ from fewlabel_models.errors import Conflict, FewlabelError
 from fewlabel_models.manifest import read_manifest
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_store import versions
+from fewlabel_store.deleting import finish_erasing
 from fewlabel_store.project import Project
 from fewlabel_store.snapshot import snapshot
 from fewlabel_training.engines import LOCAL, Engine
@@ -63,6 +64,7 @@ def train(
             remove(folder)
         remove(project.checkpoints)
         forget_unused_vectors(project, keep={encoder.spec.version for encoder in used})
+    finish_erasing(project)  # Of items deleted meanwhile, before a report can show them.
     return outcome
 
 

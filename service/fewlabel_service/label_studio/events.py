@@ -120,7 +120,7 @@ def _item(model: Model, task: Task, content: Input, applied: Applied) -> tuple[s
         # Never reserved: the annotator may have been shown a prediction.
         outcome = add_records(project, encoder.spec.kind, [record], split="pool").outcomes[0]
         if outcome.status != "rejected":
-            model.workspace.embedded.file.write(np.array([outcome.row]), vectors)
+            model.workspace.embedded.keep(np.array([outcome.row]), vectors)
             applied.added += outcome.status == "added"
             return str(outcome.id), None
     raise InvalidInput(str(outcome.note))

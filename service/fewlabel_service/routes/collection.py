@@ -100,7 +100,7 @@ def _store(model: Model, body: ItemsRequest, vectors: np.ndarray) -> ItemsReply:
         for at, each in enumerate(body.items)
     ]
     outcomes = add_records(model.project, kind, records, all_or_none=True).outcomes
-    model.workspace.embedded.file.write(np.array([each.row for each in outcomes]), vectors)
+    model.workspace.embedded.keep(np.array([each.row for each in outcomes]), vectors)
     added = sum(each.status == "added" for each in outcomes)
     return ItemsReply(
         ids=[str(each.id) for each in outcomes],
