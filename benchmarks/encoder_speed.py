@@ -49,7 +49,7 @@ def main() -> None:
         served = Encoder.load(Path(folder))
     module = load_backbone(name, corpus.kind, image_size=size).module
     for each in module.modules():
-        if hasattr(each, "set_attn_implementation"):
+        if getattr(each, "_supports_sdpa", False):
             each.set_attn_implementation("sdpa")  # What transformers picks when left alone.
 
     engines: dict[str, Callable[[Input], np.ndarray]] = {
