@@ -18,8 +18,8 @@ def back_up(project: Project, target: Path) -> None:
     """The copy is a SQLite project: to restore, serve it, or move it to an empty database.
 
     Vectors are copied first, then the store, then images, so that every vector has its item and
-    every item its image. An item without a vector gets one when the copy is served. A
-    deletion waits to remove its files, and its note lets the copy do the same.
+    every item its image. An item without a vector gets one when the copy is served. A deletion
+    made meanwhile removes its files afterwards, and the copy gets its note to do likewise.
     """
     require_free(target)
     if target.resolve().is_relative_to(project.folder):
