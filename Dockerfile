@@ -7,6 +7,7 @@ ARG EXTRAS=postgres
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY fewlabel fewlabel
+COPY learning learning
 COPY models models
 COPY service service
 COPY store store

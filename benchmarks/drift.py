@@ -22,7 +22,7 @@ from benchmarks.drift_day import replay_day
 from benchmarks.drift_scenes import Scene, banking, cifar
 from fewlabel_models.drift.reference import Reference, estimated_accuracy
 from fewlabel_models.drift.statistics import drift_tests
-from fewlabel_models.scores import score
+from fewlabel_models.statistics.scores import score
 
 WINDOW = 500
 REFERENCES = 5

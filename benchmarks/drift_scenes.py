@@ -10,15 +10,15 @@ import torch
 from PIL import Image, ImageFilter
 
 from benchmarks.labeled_sets import prepare, read_split
+from fewlabel_learning.fitting.drift_reference import fit_reference
 from fewlabel_models.drift.reference import Reference
-from fewlabel_models.encoder import Encoder
-from fewlabel_models.evidence import Evidence
-from fewlabel_models.learning import Learned, LearnSettings, learn
-from fewlabel_models.neighbours import graph
-from fewlabel_models.pool import GRAPH_DEGREE, Pool
+from fewlabel_models.geometry.neighbours import graph
+from fewlabel_models.geometry.pool import GRAPH_DEGREE, Pool
+from fewlabel_models.heads.evidence import Evidence
+from fewlabel_models.heads.learner import Learned, LearnSettings, learn
+from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_store.project import Project
-from fewlabel_training.encoders.adapter import train_adapter
-from fewlabel_training.referencing import fit_reference
+from fewlabel_training.networks.adapter import train_adapter
 
 WITHHELD_CLASSES = 7
 LABELS_PER_CLASS = 8

@@ -16,11 +16,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from fewlabel_models.encoder import Encoder
-from fewlabel_models.inputs import Input
-from fewlabel_training.corpus import Corpus
-from fewlabel_training.encoders.backbones import DEFAULTS, export_backbone, load_backbone
-from fewlabel_training.encoders.parity import rounding_noise, torch_vectors
+from fewlabel_models.modalities.inputs import Input
+from fewlabel_models.runtime.encoder import Encoder
+from fewlabel_training.backbones.pretrained import DEFAULTS, export_backbone, load_backbone
+from fewlabel_training.corpora.corpus import Corpus
+from fewlabel_training.export.parity import rounding_noise, torch_vectors
 
 
 def read_corpus(data: Path) -> Corpus:

@@ -16,11 +16,11 @@ import numpy as np
 from benchmarks.scratch_sets import fashion_mnist, png
 from fewlabel.cli.console import ConsoleProgress
 from fewlabel.simulation import Plan, add_unlabeled, labeling_rounds, scorer
+from fewlabel_learning.fitting.pretrain_settings import PretrainSettings
+from fewlabel_learning.fitting.settings import TrainSettings
+from fewlabel_learning.versions.served import ServedModel
+from fewlabel_store.files.sources.records import Record, Source
 from fewlabel_store.project import Project
-from fewlabel_store.sources.records import Record, Source
-from fewlabel_training.pretrain_settings import PretrainSettings
-from fewlabel_training.served import ServedModel
-from fewlabel_training.settings import TrainSettings
 from fewlabel_training.train import train
 
 

@@ -11,17 +11,17 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from fewlabel_models.bundle import Bundle
+from fewlabel_learning.embedding.embedded_items import EmbeddedItems
+from fewlabel_learning.embedding.engines import in_parallel
 from fewlabel_models.chunks import batches
-from fewlabel_models.class_names import name_phrase
-from fewlabel_models.encoder import GRAPH_FILE, Encoder
-from fewlabel_models.inputs import Input
-from fewlabel_models.preprocessing import INPUT_NAME
-from fewlabel_models.sessions import open_session
-from fewlabel_store.items import find_rows
+from fewlabel_models.heads.class_names import name_phrase
+from fewlabel_models.modalities.inputs import Input
+from fewlabel_models.modalities.preprocessing import INPUT_NAME
+from fewlabel_models.runtime.bundle import Bundle
+from fewlabel_models.runtime.encoder import GRAPH_FILE, Encoder
+from fewlabel_models.runtime.sessions import open_session
+from fewlabel_store.items.catalog import find_rows
 from fewlabel_store.project import Project
-from fewlabel_training.embedding import EmbeddedItems
-from fewlabel_training.engines import in_parallel
 
 SETS = ("banking77", "hwu64", "agnews", "cifar10")
 

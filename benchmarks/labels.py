@@ -20,15 +20,16 @@ from sklearn.metrics import accuracy_score, f1_score
 from benchmarks.datasets import IMBALANCES, imbalance
 from benchmarks.labeled_sets import SETS, prepare, read_split, through_adapter
 from fewlabel.simulation import Plan, labeling_rounds
-from fewlabel_models.head import fit_supervised
-from fewlabel_models.learning import LearnSettings
-from fewlabel_models.neighbours import nearest
-from fewlabel_store import classes, items
-from fewlabel_store.deleting import delete_items
+from fewlabel_learning.fitting.settings import TrainSettings
+from fewlabel_learning.versions.served import Model, ServedModel
+from fewlabel_models.geometry.neighbours import nearest
+from fewlabel_models.heads.learner import LearnSettings
+from fewlabel_models.heads.linear import fit_supervised
+from fewlabel_store.items import catalog
+from fewlabel_store.items.erasure import delete_items
+from fewlabel_store.labels import classes
+from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_store.project import Project
-from fewlabel_store.snapshot import snapshot
-from fewlabel_training.served import Model, ServedModel
-from fewlabel_training.settings import TrainSettings
 from fewlabel_training.train import train
 
 ROUNDS = (0, 1, 2, 4, 8)
@@ -65,7 +66,7 @@ def one_seed(
             "macro_f1": f1_score(truth, predicted, average="macro", zero_division=0),
         }
 
-    rows = items.rows_in(project, ["pool"])  # A row is also the item's place in its file.
+    rows = catalog.rows_in(project, ["pool"])  # A row is also the item's place in its file.
     for method, queries, stored in (
         ("search: backbone", backbone_vectors, arrays["x_train"][rows]),
         ("search: fewlabel", vectors, model.workspace.embedded.file.read(rows)),

@@ -21,8 +21,8 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 
 from benchmarks.scratch_sets import fashion_mnist
-from fewlabel_training.encoders import readout
-from fewlabel_training.encoders.networks import WIDTH, ImageNetwork
+from fewlabel_training.networks import readout
+from fewlabel_training.networks.scratch import WIDTH, ImageNetwork
 
 
 class ViewPairs(Dataset):

@@ -25,13 +25,13 @@ import httpx
 import psutil
 import uvicorn
 
-from fewlabel_models.bundle import Classified
+from fewlabel_learning.versions import registry
+from fewlabel_learning.versions.refits import refit
+from fewlabel_learning.versions.served import ServedModel
+from fewlabel_models.runtime.bundle import Classified
 from fewlabel_service.monitoring.instruments import Instruments
 from fewlabel_service.monitoring.traffic import Traffic
 from fewlabel_store.project import Project
-from fewlabel_training import registry
-from fewlabel_training.publishing import refit
-from fewlabel_training.served import ServedModel
 from tests.servers import eventually, free_port, serving
 
 TURN = 100

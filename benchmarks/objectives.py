@@ -18,14 +18,14 @@ import numpy as np
 from sklearn.datasets import load_digits
 
 from benchmarks.scratch_sets import fashion_mnist, png
-from fewlabel_models.encoder import Encoder
-from fewlabel_models.head import fit_supervised
-from fewlabel_models.inputs import Input, Kind
-from fewlabel_training.corpus import Corpus
-from fewlabel_training.encoders.backbones import DEFAULTS, export_backbone
-from fewlabel_training.encoders.fine_tuning import fine_tune
-from fewlabel_training.encoders.pretraining import OBJECTIVES, pretrain
-from fewlabel_training.pretrain_settings import FineTuneSettings, PretrainSettings
+from fewlabel_learning.fitting.pretrain_settings import FineTuneSettings, PretrainSettings
+from fewlabel_models.heads.linear import fit_supervised
+from fewlabel_models.modalities.inputs import Input, Kind
+from fewlabel_models.runtime.encoder import Encoder
+from fewlabel_training.backbones.pretrained import DEFAULTS, export_backbone
+from fewlabel_training.corpora.corpus import Corpus
+from fewlabel_training.loop.fine_tuning import fine_tune
+from fewlabel_training.loop.pretraining import OBJECTIVES, pretrain
 
 
 @dataclass(frozen=True)

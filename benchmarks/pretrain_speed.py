@@ -17,11 +17,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.scratch_sets import fashion_mnist, png
-from fewlabel_models.encoder import Encoder
-from fewlabel_models.neighbours import nearest, unit
-from fewlabel_training.corpus import Corpus
-from fewlabel_training.encoders.pretraining import pretrain
-from fewlabel_training.pretrain_settings import PretrainSettings
+from fewlabel_learning.fitting.pretrain_settings import PretrainSettings
+from fewlabel_models.geometry.neighbours import nearest, unit
+from fewlabel_models.runtime.encoder import Encoder
+from fewlabel_training.corpora.corpus import Corpus
+from fewlabel_training.loop.pretraining import pretrain
 
 ROOT = Path(__file__).resolve().parent.parent
 NEIGHBOURS = 20

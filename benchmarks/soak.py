@@ -24,9 +24,9 @@ import httpx
 import numpy as np
 import psutil
 
-from fewlabel_models.inputs import Input
-from fewlabel_store import items
-from fewlabel_store.backup import back_up
+from fewlabel_learning.backup import back_up
+from fewlabel_models.modalities.inputs import Input
+from fewlabel_store.items import catalog
 from fewlabel_store.project import Project
 from tests.samples import b64
 from tests.servers import Server, serving
@@ -142,8 +142,8 @@ def copy_with_inputs(source: Path, copy: Path) -> list[Input]:
     """Copy the project, and return a sample of its inputs."""
     back_up(Project(source), copy)
     project = Project(copy)
-    rows = np.random.default_rng(0).permutation(items.rows_in(project, ["pool"]))[:500]
-    return list(items.inputs(project, rows).values())
+    rows = np.random.default_rng(0).permutation(catalog.rows_in(project, ["pool"]))[:500]
+    return list(catalog.inputs(project, rows).values())
 
 
 def main() -> None:

@@ -6,7 +6,8 @@ from importlib import import_module
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
-sys.path[:0] = [str(ROOT / folder) for folder in ("models", "service", "store", "training")]
+PACKAGES = ("learning", "models", "service", "store", "training")
+sys.path[:0] = [str(ROOT / folder) for folder in PACKAGES]
 DEPENDENCIES = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
 
 Fewlabel = import_module("fewlabel_service.service").Fewlabel

@@ -16,10 +16,10 @@ from fewlabel_models.errors import (
 )
 
 if TYPE_CHECKING:
-    from fewlabel.client import Client
-    from fewlabel.inputs import NewItem
+    from fewlabel.client.client import Client
+    from fewlabel.client.inputs import NewItem
+    from fewlabel.client.results import Embeddings, Prediction
     from fewlabel.model import Model
-    from fewlabel.results import Embeddings, Prediction
 
 __all__ = [
     "Client",
@@ -36,11 +36,11 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Client": "client",
-    "Embeddings": "results",
+    "Client": "client.client",
+    "Embeddings": "client.results",
     "Model": "model",
-    "NewItem": "inputs",
-    "Prediction": "results",
+    "NewItem": "client.inputs",
+    "Prediction": "client.results",
 }
 
 

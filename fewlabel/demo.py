@@ -14,12 +14,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import train_test_split
 
 from fewlabel.simulation import ANNOTATOR, Plan, add_unlabeled, labeling_rounds, scorer
+from fewlabel_learning.fitting.settings import NO_BACKBONE, TrainSettings
 from fewlabel_models.errors import Conflict
 from fewlabel_models.progress import Progress
+from fewlabel_store.database.schema import items, labels
+from fewlabel_store.files.sources.records import Record, Source
 from fewlabel_store.project import Project
-from fewlabel_store.schema import items, labels
-from fewlabel_store.sources.records import Record, Source
-from fewlabel_training.settings import NO_BACKBONE, TrainSettings
 from fewlabel_training.train import train
 
 LABELS = 50

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from fewlabel.inputs import Given, blaming, listed_inputs, model_input
-from fewlabel.results import Embeddings, Prediction
-from fewlabel_models.bundle import Bundle
+from fewlabel.client.inputs import Given, blaming, listed_inputs, model_input
+from fewlabel.client.results import Embeddings, Prediction
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.inputs import CHUNK, Kind
-from fewlabel_models.predictions import predictions
+from fewlabel_models.modalities.inputs import CHUNK, Kind
+from fewlabel_models.runtime.bundle import Bundle
+from fewlabel_models.runtime.predictions import predictions
 
 _ROWS_AT_ONCE = 1024
 

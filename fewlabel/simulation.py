@@ -7,22 +7,22 @@ from pathlib import Path
 
 import numpy as np
 
+from fewlabel_learning.embedding.embedded_source import embed_source
+from fewlabel_learning.evaluation.report.charts import INK, accuracy_axes
+from fewlabel_learning.fitting.settings import TrainSettings
+from fewlabel_learning.queue.offers import next_to_label
+from fewlabel_learning.versions.refits import refit
+from fewlabel_learning.versions.served import Model, ServedModel
 from fewlabel_models.acquisition import STRATEGIES
 from fewlabel_models.chunks import batches
 from fewlabel_models.errors import Conflict, InvalidInput
 from fewlabel_models.progress import SILENT, Progress
-from fewlabel_models.scores import Interval, score
-from fewlabel_service.queue import next_to_label
-from fewlabel_store import classes, labels
-from fewlabel_store.importing import add_records
+from fewlabel_models.statistics.scores import Interval, score
+from fewlabel_store.files.sources import open_source
+from fewlabel_store.files.sources.records import ReadOptions, Record, Source
+from fewlabel_store.items.intake import add_records
+from fewlabel_store.labels import classes, history
 from fewlabel_store.project import STORE_FILE, Project
-from fewlabel_store.sources import open_source
-from fewlabel_store.sources.records import ReadOptions, Record, Source
-from fewlabel_training.publishing import refit
-from fewlabel_training.report.charts import INK, accuracy_axes
-from fewlabel_training.served import Model, ServedModel
-from fewlabel_training.settings import TrainSettings
-from fewlabel_training.streaming import embed_source
 from fewlabel_training.train import train
 
 ANNOTATOR = "simulation"
@@ -112,8 +112,8 @@ def labeling_rounds(
             ).offers
             if not offers:
                 return
-            given = [labels.Answer(offer.item.id, answers[offer.item.id]) for offer in offers]
-            spent += labels.record(project, given, ANNOTATOR).stored
+            given = [history.Answer(offer.item.id, answers[offer.item.id]) for offer in offers]
+            spent += history.record(project, given, ANNOTATOR).stored
             refit(served)
             advance(1)
             yield spent, served.current()

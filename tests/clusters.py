@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fewlabel_models.evidence import Evidence
-from fewlabel_models.neighbours import graph, unit
-from fewlabel_models.pool import GRAPH_DEGREE, Pool
+from fewlabel_models.geometry.neighbours import graph, unit
+from fewlabel_models.geometry.pool import GRAPH_DEGREE, Pool
+from fewlabel_models.heads.evidence import Evidence
 
 WIDTH = 24
 

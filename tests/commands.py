@@ -13,8 +13,8 @@ from unittest import mock
 _FORKS = multiprocessing.get_context("forkserver")
 _SLOW_IMPORTS = [
     "fewlabel.cli",
-    "fewlabel_training.encoders.building",
-    "fewlabel_training.report.page",
+    "fewlabel_training.builder",
+    "fewlabel_learning.evaluation.report.page",
     "fewlabel_training.train",
     "transformers.models.bert.modeling_bert",
     "torch.onnx",

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import pytest
 
 from fewlabel.cli import main
-from fewlabel_store.adding import add_path
-from fewlabel_store.pairing import URL_VARIABLE
+from fewlabel_learning.fitting.settings import TrainSettings
+from fewlabel_store.database.pairing import URL_VARIABLE
+from fewlabel_store.files.sources.records import ReadOptions
+from fewlabel_store.items.file_import import add_path
 from fewlabel_store.project import Project
-from fewlabel_store.sources.records import ReadOptions
-from fewlabel_training.settings import TrainSettings
 from fewlabel_training.train import train
 from tests import samples
 

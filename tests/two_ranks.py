@@ -9,10 +9,10 @@ import torch
 from torch import distributed, nn
 
 from fewlabel_models.progress import SILENT
-from fewlabel_training.encoders import training_loop
-from fewlabel_training.encoders.randomness import Randomness, seeded_weights
-from fewlabel_training.encoders.ranks import Group
-from fewlabel_training.encoders.training_loop import Budget, train
+from fewlabel_training.cluster.ranks import Group
+from fewlabel_training.loop import training_loop
+from fewlabel_training.loop.randomness import Randomness, seeded_weights
+from fewlabel_training.loop.training_loop import Budget, train
 
 
 @contextmanager

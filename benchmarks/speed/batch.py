@@ -14,12 +14,12 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.speed.projects import Bench, run
-from fewlabel_models.encoder import Encoder
-from fewlabel_store import versions
-from fewlabel_store.adding import add_path
+from fewlabel_learning.fitting.workspace import Workspace
+from fewlabel_learning.versions import pointer
+from fewlabel_models.runtime.encoder import Encoder
+from fewlabel_store.files.sources.records import ReadOptions
+from fewlabel_store.items.file_import import add_path
 from fewlabel_store.project import Project
-from fewlabel_store.sources.records import ReadOptions
-from fewlabel_training.workspace import Workspace
 
 ROUNDS = 3
 IMAGES = 400
@@ -28,7 +28,7 @@ IMAGES = 400
 def pool_pass(trained: Path, source: Path, folder: Path) -> tuple[float, int]:
     """What `train` does with its encoder: from the store to vectors on disk."""
     count = add_path(folder, source, ReadOptions()).added
-    encoder = Encoder.load(versions.folder(Project(trained)))
+    encoder = Encoder.load(pointer.folder(Project(trained)))
     workspace, started = Workspace(Project(folder), encoder), time.perf_counter()
     workspace.embed_all()
     return time.perf_counter() - started, count

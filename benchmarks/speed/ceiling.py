@@ -16,14 +16,14 @@ from threadpoolctl import threadpool_limits
 from benchmarks.speed import synthetic
 from benchmarks.speed.pools import timed
 from benchmarks.speed.projects import Bench
+from fewlabel_learning.fitting.candidate import gather
+from fewlabel_learning.versions.served import Model, ServedModel
 from fewlabel_models.acquisition import Situation, select
 from fewlabel_models.acquisition.herding import SAMPLE
-from fewlabel_models.preprocessing import INPUT_NAME
-from fewlabel_models.sessions import open_session
+from fewlabel_models.modalities.preprocessing import INPUT_NAME
+from fewlabel_models.runtime.sessions import open_session
 from fewlabel_store.project import Project
-from fewlabel_store.search import search
-from fewlabel_training.fitting import gather
-from fewlabel_training.served import Model, ServedModel
+from fewlabel_store.vectors.search import search
 
 WIDTH = 384  # Of both default backbones.
 LAYER = 12 * WIDTH**2  # A layer's weights, which each token meets once.

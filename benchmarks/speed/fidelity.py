@@ -13,19 +13,19 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.speed.projects import Bench
+from fewlabel_learning.embedding.engines import in_parallel
+from fewlabel_learning.fitting.candidate import gather
+from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.chunks import batches
-from fewlabel_models.encoder import Encoder
-from fewlabel_models.head import fit_supervised
-from fewlabel_models.inputs import Input
-from fewlabel_models.learning import LearnSettings, learn
+from fewlabel_models.heads.learner import LearnSettings, learn
+from fewlabel_models.heads.linear import fit_supervised
+from fewlabel_models.modalities.inputs import Input
+from fewlabel_models.runtime.encoder import Encoder
+from fewlabel_store.labels.snapshot import Labeled
 from fewlabel_store.project import Project
-from fewlabel_store.snapshot import Labeled
-from fewlabel_training.corpus import Corpus
-from fewlabel_training.encoder_inputs import read_inputs
-from fewlabel_training.encoders.backbones import DEFAULTS, export_backbone
-from fewlabel_training.engines import in_parallel
-from fewlabel_training.fitting import gather
-from fewlabel_training.served import ServedModel
+from fewlabel_training.backbones.pretrained import DEFAULTS, export_backbone
+from fewlabel_training.corpora.corpus import Corpus
+from fewlabel_training.corpora.project_corpus import read_inputs
 
 DRAWS = 5
 PER_CLASS = 8

@@ -22,16 +22,16 @@ from benchmarks.labeled_sets import SETS, prepare
 from benchmarks.speed import synthetic
 from benchmarks.speed.load import load
 from benchmarks.speed.projects import Bench, run
+from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.cores import usable_cores
-from fewlabel_models.neighbours import nearest
-from fewlabel_store import items
-from fewlabel_store.index import EXACT_UP_TO, VectorIndex
+from fewlabel_models.geometry.neighbours import nearest
+from fewlabel_store.database.schema import SEARCHABLE
+from fewlabel_store.items import catalog
+from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_store.project import Project
-from fewlabel_store.schema import SEARCHABLE
-from fewlabel_store.search import search as nearest_items
-from fewlabel_store.snapshot import snapshot
-from fewlabel_store.vectors import VectorFile
-from fewlabel_training.served import ServedModel
+from fewlabel_store.vectors.index import EXACT_UP_TO, VectorIndex
+from fewlabel_store.vectors.search import search as nearest_items
+from fewlabel_store.vectors.vector_file import VectorFile
 from tests.servers import Server, serving
 
 SIZES = (1000, 100_000, 1_000_000)
@@ -66,7 +66,7 @@ def peer_seconds(bench: Bench, project: Path) -> None:
     """On the whole pool, and on the sample of it that our queue and refits work on."""
     known = snapshot(opened := Project(project))
     file, script = bench.work / "speed/peer.npz", Path(__file__).with_name("pool_peers.py")
-    for rows in (items.rows_in(opened, SEARCHABLE), known.sample):
+    for rows in (catalog.rows_in(opened, SEARCHABLE), known.sample):
         labels = np.full(rows[-1] + 1, -1)
         labels[known.training.rows] = known.training.classes
         vectors = ServedModel(opened).current().workspace.embedded.file.read(rows)
@@ -129,12 +129,12 @@ def search(server: Server, project: Project) -> None:
 
     def found() -> list[list[int]]:
         replies = (server.call("/search", **body)["results"][0] for body in bodies)
-        return [items.find_rows(project, [hit["id"] for hit in hits]) for hits in replies]
+        return [catalog.find_rows(project, [hit["id"] for hit in hits]) for hits in replies]
 
     ranked = exact.search(vectors, 100)[1]
     report_recall("fresh", ranked[:, :10], found())
     gone = np.random.default_rng(0).permutation(len(matrix))[: min(10_000, len(matrix) // 20)]
-    server.call("/items/delete", ids=[each.id for each in items.describe(project, gone).values()])
+    server.call("/items/delete", ids=[each.id for each in catalog.describe(project, gone).values()])
     left = [each[~np.isin(each, gone)][:10] for each in ranked]
     report_recall(f"with {len(gone):,} deleted", left, found())
 

@@ -17,11 +17,11 @@ import numpy as np
 
 from benchmarks.labeled_sets import Split, read_split
 from benchmarks.speed import synthetic
+from fewlabel_learning.versions import pointer
 from fewlabel_models.atomic import staged
-from fewlabel_store import versions
-from fewlabel_store.adding import add_path
+from fewlabel_store.files.sources.records import ReadOptions
+from fewlabel_store.items.file_import import add_path
 from fewlabel_store.project import Project
-from fewlabel_store.sources.records import ReadOptions
 
 POOL_LABELS = 1000
 
@@ -75,7 +75,7 @@ class Bench:
                 seconds, result = run("train", "--project", draft, *options)
                 print(f"Trained {folder.name} in {seconds:.0f} s. {result['reason']}", flush=True)
                 if options:  # The student is measured even if it was turned down.
-                    run("models", "promote", versions.names(Project(draft))[-1], "--project", draft)
+                    run("models", "promote", pointer.names(Project(draft))[-1], "--project", draft)
         return folder
 
     def vector_project(self, count: int) -> tuple[Path, dict[str, float]]:

@@ -13,7 +13,7 @@ from fewlabel.cli.model_input import open_model_input
 from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, ProjectFolder
 
 if TYPE_CHECKING:
-    from fewlabel_training.batch import BatchReport
+    from fewlabel_learning.batch.batch_files import BatchReport
 
 Inputs = Annotated[Path, Argument(help="A table, a folder of images, an image or a .npy file.")]
 
@@ -32,7 +32,7 @@ def predict(
 ) -> None:
     """Classify every row or image, keeping your columns beside the predictions."""
     reading = options.read_options(locals() | {"labels": False})
-    from fewlabel_training.batch import predict_file
+    from fewlabel_learning.batch.batch_files import predict_file
 
     model, source, _ = open_model_input(path, reading, project, bundle)
     with open_engine(ray) as engine:
@@ -56,7 +56,7 @@ def embed(
 ) -> None:
     """Embed every row or image, keeping your columns beside the vectors."""
     reading = options.read_options(locals() | {"labels": False})
-    from fewlabel_training.batch import embed_file
+    from fewlabel_learning.batch.batch_files import embed_file
 
     model, source, _ = open_model_input(path, reading, project, bundle)
     with open_engine(ray) as engine:

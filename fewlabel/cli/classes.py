@@ -16,7 +16,7 @@ classes = typer.Typer(help="List, add, rename and merge classes.", no_args_is_he
 @classes.command("list")
 def list_classes(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
     """Show each class and its number of labels."""
-    from fewlabel_store.classes import summaries
+    from fewlabel_store.labels.classes import summaries
 
     found = summaries(open_project(project))
     rows = ((each.name, each.labeled, each.description or "") for each in found)
@@ -32,7 +32,7 @@ def add_classes(
     as_json: AsJson = False,
 ) -> None:
     """Declare classes. For texts, their names let the model predict before the first label."""
-    from fewlabel_store.classes import declare
+    from fewlabel_store.labels.classes import declare
 
     if description and len(names) > 1:
         raise InvalidInput("A --description belongs to one class. Add the classes one by one.")
@@ -45,7 +45,7 @@ def rename_class(
     old: str, new: str, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
 ) -> None:
     """Rename a class. Labels sent under the old name still reach it."""
-    from fewlabel_store.classes import rename
+    from fewlabel_store.labels.classes import rename
 
     rename(open_project(project), old, new)
     list_classes(project, as_json)
@@ -56,7 +56,7 @@ def merge_class(
     source: str, target: str, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
 ) -> None:
     """Move every label of SOURCE to TARGET."""
-    from fewlabel_store.labels import merge_classes
+    from fewlabel_store.labels.history import merge_classes
 
     merge_classes(open_project(project), source, target)
     list_classes(project, as_json)

@@ -9,8 +9,8 @@ from typer import Option
 from fewlabel.cli.console import ConsoleProgress
 
 if TYPE_CHECKING:
-    from fewlabel_training.encoders.ranks import Ranks
-    from fewlabel_training.engines import Engine
+    from fewlabel_learning.embedding.engines import Engine
+    from fewlabel_training.cluster.ranks import Ranks
 
 RayAddress = Annotated[
     str | None,
@@ -25,10 +25,10 @@ RayAddress = Annotated[
 
 def open_engine(ray_address: str | None) -> AbstractContextManager["Engine"]:
     if ray_address:
-        from fewlabel_training.ray_cluster import connected
+        from fewlabel_training.cluster.ray_cluster import connected
 
         return connected(ray_address, ConsoleProgress())
-    from fewlabel_training.engines import LOCAL
+    from fewlabel_learning.embedding.engines import LOCAL
 
     return nullcontext(LOCAL)
 
@@ -37,6 +37,6 @@ def open_ranks() -> AbstractContextManager["Ranks | None"]:
     """None, unless torchrun started this process among others."""
     if "TORCHELASTIC_RUN_ID" not in os.environ or os.environ.get("WORLD_SIZE", "1") == "1":
         return nullcontext()
-    from fewlabel_training.encoders.torchrun import joined
+    from fewlabel_training.cluster.torchrun import joined
 
     return joined(int(os.environ["LOCAL_RANK"]))

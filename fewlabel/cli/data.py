@@ -34,7 +34,7 @@ def add(
 ) -> None:
     """Import items, labeled or not. Creates the project if needed."""
     reading = options.read_options(locals())
-    from fewlabel_store.adding import add_path
+    from fewlabel_store.items.file_import import add_path
 
     if split and pretrain_only:
         raise InvalidInput("--pretrain-only items belong to no --split. Pass one of the two.")
@@ -58,7 +58,7 @@ def add(
 
 def status(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
     """Show counts of items and labels, the classes and the served model."""
-    from fewlabel_store.status import status
+    from fewlabel_learning.status import status
 
     found = status(open_project(project))
     names = ", ".join(found.classes[:10]) + (", ..." if len(found.classes) > 10 else "")
@@ -82,7 +82,7 @@ def export(
     output: options.Output, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
 ) -> None:
     """Write every item with its human label or, marked as such, its pseudo-label."""
-    from fewlabel_training.exporting import export_items
+    from fewlabel_learning.batch.item_export import export_items
 
     count = export_items(open_project(project), output, ConsoleProgress())
     show({"items": count, "output": str(output)}, f"Wrote {count} items to {output}.", as_json)
@@ -92,7 +92,7 @@ def delete(
     ids: list[str], project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
 ) -> None:
     """Erase items, with their labels and vectors."""
-    from fewlabel_store.deleting import delete_items
+    from fewlabel_store.items.erasure import delete_items
 
     count = delete_items(open_project(project), ids)
     show({"deleted": count}, f"Deleted {count} items.", as_json)
@@ -100,7 +100,7 @@ def delete(
 
 def backup(folder: Path, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
     """Copy the project to FOLDER, even while it is being served. The copy is a project."""
-    from fewlabel_store.backup import back_up
+    from fewlabel_learning.backup import back_up
 
     back_up(open_project(project), folder)
     show({"backup": str(folder)}, f"Copied the project to {folder}.", as_json)
@@ -108,14 +108,14 @@ def backup(folder: Path, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJs
 
 def move_to_postgres(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
     """Move the project's store into the empty database at FEWLABEL_DATABASE_URL."""
-    from fewlabel_store import moving
-    from fewlabel_store.pairing import URL_VARIABLE, configured_url
+    from fewlabel_store.database import transfer
+    from fewlabel_store.database.pairing import URL_VARIABLE, configured_url
 
     if (url := configured_url()) is None:
         raise InvalidInput(
             f"Name the database first: set {URL_VARIABLE} to postgresql://USER:PASSWORD@HOST/NAME."
         )
-    moved = moving.move_to_postgres(project, url, ConsoleProgress())
+    moved = transfer.move_to_postgres(project, url, ConsoleProgress())
     text = (
         f"Moved {moved.rows['items']} items and {moved.rows['labels']} entries of label history "
         f"to {moved.database}. Keep {URL_VARIABLE} set, and keep the folder: it holds the models."

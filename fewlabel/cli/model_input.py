@@ -6,23 +6,23 @@ from typing import TYPE_CHECKING, Any
 from fewlabel.cli.options import open_project
 
 if TYPE_CHECKING:
-    from fewlabel_models.bundle import Bundle
+    from fewlabel_models.runtime.bundle import Bundle
+    from fewlabel_store.files.sources.records import ReadOptions, Source
     from fewlabel_store.project import Project
-    from fewlabel_store.sources.records import ReadOptions, Source
 
 
 def open_model_input(
     path: Path, reading: "ReadOptions", project_folder: Path, bundle_folder: Path | None
 ) -> tuple["Bundle", "Source", "Project | None"]:
     """The bundle named, else the project's served one; and `path`, read as that model's input."""
-    from fewlabel_models.bundle import Bundle
-    from fewlabel_store import versions
-    from fewlabel_store.sources import open_source
+    from fewlabel_learning.versions import pointer
+    from fewlabel_models.runtime.bundle import Bundle
+    from fewlabel_store.files.sources import open_source
 
     project = None
     if bundle_folder is None:
         project = open_project(project_folder)
-        bundle_folder = versions.folder(project)
+        bundle_folder = pointer.folder(project)
     bundle = Bundle.load(bundle_folder)
     known: dict[str, Any] = {
         "kind": bundle.kind,

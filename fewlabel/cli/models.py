@@ -16,8 +16,8 @@ models = typer.Typer(help="List, switch, export and delete models.", no_args_is_
 @models.command("list")
 def list_models(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
     """Show the stored versions. A star marks the served one."""
-    from fewlabel_store.versions import serving
-    from fewlabel_training.registry import listing
+    from fewlabel_learning.versions.pointer import serving
+    from fewlabel_learning.versions.registry import listing
 
     opened = open_project(project)
     state, found = serving(opened), listing(opened)
@@ -44,7 +44,7 @@ def promote(
     version: str, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
 ) -> None:
     """Serve VERSION, and lift any rollback."""
-    from fewlabel_training import registry
+    from fewlabel_learning.versions import registry
 
     state = registry.promote(open_project(project), version, ConsoleProgress())
     show({"model_version": state.current, "held": False}, state.reason, as_json)
@@ -57,7 +57,7 @@ def rollback(
     as_json: AsJson = False,
 ) -> None:
     """Serve an earlier version, and hold it until `resume` or `promote`."""
-    from fewlabel_training import registry
+    from fewlabel_learning.versions import registry
 
     state = registry.rollback(open_project(project), version, ConsoleProgress())
     show({"model_version": state.current, "held": True}, state.reason, as_json)
@@ -66,9 +66,9 @@ def rollback(
 @models.command()
 def resume(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
     """Lift a rollback, and refit on today's labels."""
-    from fewlabel_training.publishing import refit
-    from fewlabel_training.registry import lift_hold
-    from fewlabel_training.served import ServedModel
+    from fewlabel_learning.versions.refits import refit
+    from fewlabel_learning.versions.registry import lift_hold
+    from fewlabel_learning.versions.served import ServedModel
 
     opened = open_project(project)
     lift_hold(opened)
@@ -84,7 +84,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Copy a version to FOLDER, as a bundle that needs no project."""
-    from fewlabel_training import registry
+    from fewlabel_learning.versions import registry
 
     name = registry.export(open_project(project), folder, version).model_version
     show({"model_version": name, "bundle": str(folder)}, f"Wrote {name} to {folder}.", as_json)
@@ -95,7 +95,7 @@ def delete(
     versions: list[str], project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
 ) -> None:
     """Remove stored versions for good."""
-    from fewlabel_training import registry
+    from fewlabel_learning.versions import registry
 
     registry.delete(open_project(project), versions)
     show({"deleted": versions}, f"Deleted {', '.join(versions)}.", as_json)

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 if TYPE_CHECKING:
+    from fewlabel_store.files.sources.records import ReadOptions
     from fewlabel_store.project import Project
-    from fewlabel_store.sources.records import ReadOptions
 
 DEFAULT_PROJECT = Path("fewlabel-project")
 
@@ -42,7 +42,7 @@ def open_project(folder: Path, *, create: bool = False) -> "Project":
 
 def read_options(arguments: dict[str, Any]) -> "ReadOptions":
     """The reading options among a command's arguments."""
-    from fewlabel_store.sources.records import ReadOptions
+    from fewlabel_store.files.sources.records import ReadOptions
 
     known = ReadOptions.model_fields
     return ReadOptions(**{k: v for k, v in arguments.items() if k in known and v is not None})

@@ -26,8 +26,8 @@ def evaluate(
 ) -> None:
     """Score the served model, with 95% intervals."""
     reading = options.read_options(locals())
-    from fewlabel_training.evaluation import evaluate_final, evaluate_source
-    from fewlabel_training.served import ServedModel
+    from fewlabel_learning.evaluation.held_out import evaluate_final, evaluate_source
+    from fewlabel_learning.versions.served import ServedModel
 
     if final == (path is not None):
         raise InvalidInput("Name a labeled file or folder, or pass --final for the test labels.")
@@ -62,9 +62,9 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write a report on the served model: one HTML page, and its figures as JSON."""
-    from fewlabel_training.report.figures import build_report
-    from fewlabel_training.report.page import write_report
-    from fewlabel_training.served import ServedModel
+    from fewlabel_learning.evaluation.report.figures import build_report
+    from fewlabel_learning.evaluation.report.page import write_report
+    from fewlabel_learning.versions.served import ServedModel
 
     opened = open_project(project)
     with ConsoleProgress().stage("Writing the report"):
@@ -99,7 +99,7 @@ def simulate(
     """Replay the labeling loop on labeled data; print and plot accuracy against labels spent."""
     reading = options.read_options(locals())
     from fewlabel import simulation
-    from fewlabel_training.settings import TrainSettings
+    from fewlabel_learning.fitting.settings import TrainSettings
 
     given = {"backbone": backbone, "seed": seed, "learn": {"class_names": class_names}}
     plan = simulation.Plan(rounds=rounds, batch=batch, strategy=strategy)

@@ -12,7 +12,7 @@ from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, Backbone, ProjectFolde
 from fewlabel_models.errors import InvalidInput
 
 if TYPE_CHECKING:
-    from fewlabel_training.encoders.ranks import Ranks
+    from fewlabel_training.cluster.ranks import Ranks
 
 
 def train(
@@ -78,7 +78,7 @@ def train(
         if ranks is None or ranks.rank == 0:
             _lead(project, _nested(flags), ray, ranks, as_json)
         else:
-            from fewlabel_training.encoders.torchrun import follow
+            from fewlabel_training.cluster.torchrun import follow
 
             follow(ranks)
 
@@ -86,9 +86,9 @@ def train(
 def _lead(
     project: Path, given: dict[str, Any], ray: str | None, ranks: "Ranks | None", as_json: bool
 ) -> None:
-    from fewlabel_training.report.figures import build_report
-    from fewlabel_training.report.page import write_report
-    from fewlabel_training.served import ServedModel
+    from fewlabel_learning.evaluation.report.figures import build_report
+    from fewlabel_learning.evaluation.report.page import write_report
+    from fewlabel_learning.versions.served import ServedModel
     from fewlabel_training.train import next_settings, train
 
     opened, progress = open_project(project), ConsoleProgress()

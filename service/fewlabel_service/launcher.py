@@ -15,12 +15,12 @@ from pathlib import Path
 import uvicorn
 from uvicorn.supervisors.multiprocess import STARTUP_FAILURE, Multiprocess
 
-from fewlabel_models.bundle import Bundle
+from fewlabel_learning.versions import pointer
 from fewlabel_models.cores import usable_cores
 from fewlabel_models.errors import FewlabelError, InvalidInput, Unavailable
-from fewlabel_service.access import is_loopback
+from fewlabel_models.runtime.bundle import Bundle
+from fewlabel_service.api.access import is_loopback
 from fewlabel_service.settings import ServiceSettings
-from fewlabel_store import versions
 from fewlabel_store.project import Project
 
 KEY_FILE = "api-key"
@@ -85,7 +85,7 @@ def _served_folder(settings: ServiceSettings, say: Callable[[str], None]) -> Pat
             project.facts()
         except Unavailable as error:
             say(f"{error} Until it is back, only predict and embed will work.")
-        return versions.folder(project)
+        return pointer.folder(project)
 
 
 def api_key(settings: ServiceSettings, host: str, say: Callable[[str], None]) -> str | None:

@@ -6,20 +6,20 @@ from itertools import islice
 import numpy as np
 from starlette.requests import Request
 
-from fewlabel_models.bundle import Bundle
-from fewlabel_models.encoder import Encoder
+from fewlabel_learning.versions.refits import Outcome, refit
+from fewlabel_learning.versions.served import Model, ServedModel
 from fewlabel_models.errors import Conflict, FewlabelError
-from fewlabel_models.predictions import Prediction, predictions
-from fewlabel_service.batcher import Batcher, Embeddings
-from fewlabel_service.errors import logger
+from fewlabel_models.runtime.bundle import Bundle
+from fewlabel_models.runtime.encoder import Encoder
+from fewlabel_models.runtime.predictions import Prediction, predictions
+from fewlabel_service.api.errors import logger
+from fewlabel_service.inference.batcher import Batcher, Embeddings
+from fewlabel_service.inference.wire import WireInput
 from fewlabel_service.monitoring.capture import Capture
 from fewlabel_service.monitoring.instruments import Instruments
 from fewlabel_service.monitoring.traffic import DriftReport, Traffic
 from fewlabel_service.settings import ServiceSettings
-from fewlabel_service.wire import WireInput
 from fewlabel_store.project import Project
-from fewlabel_training.publishing import Outcome, refit
-from fewlabel_training.served import Model, ServedModel
 
 
 class Runtime:

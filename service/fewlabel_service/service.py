@@ -4,9 +4,9 @@ import bentoml
 from starlette.types import ASGIApp
 
 from fewlabel_models.cores import usable_cores
-from fewlabel_service.app import create_app
-from fewlabel_service.gate import Gate
-from fewlabel_service.keeper import Keeper
+from fewlabel_service.api.app import create_app
+from fewlabel_service.api.gate import Gate
+from fewlabel_service.background_jobs import Keeper
 from fewlabel_service.runtime import Runtime
 from fewlabel_service.settings import ServiceSettings
 from fewlabel_service.tuning import tune_worker

@@ -9,9 +9,9 @@ import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
 from fewlabel_models.errors import Conflict, NotFound
-from fewlabel_models.inputs import Kind
-from fewlabel_store.database import Busy, facts
-from fewlabel_store.pairing import configured_url, open_database, pair
+from fewlabel_models.modalities.inputs import Kind
+from fewlabel_store.database.connections import Busy, facts
+from fewlabel_store.database.pairing import configured_url, open_database, pair
 
 STORE_FILE = "fewlabel.db"
 PRETRAINING_FILE = "pretraining.json"  # In an encoder's folder. Its sample views show items.

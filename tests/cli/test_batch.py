@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from fewlabel import Model
-from fewlabel_store import versions
+from fewlabel_learning.versions import pointer
 from fewlabel_store.project import Project
 from tests import samples
 
@@ -21,7 +21,7 @@ ADDED = ["predicted_label", "confidence", "accepted", "unfamiliar", "truncated",
 @pytest.fixture(scope="module")
 def bundle(text_template):
     project = Project(text_template)
-    yield versions.folder(project)
+    yield pointer.folder(project)
     project.close()
 
 

@@ -15,8 +15,9 @@ import pytest
 from PIL import Image
 
 import fewlabel
-from fewlabel import Client, Model, NewItem, connection
-from fewlabel.inputs import listed_inputs, model_input
+from fewlabel import Client, Model, NewItem
+from fewlabel.client import connection
+from fewlabel.client.inputs import listed_inputs, model_input
 from tests import samples
 
 TEXTS = [text for text, _ in samples.tickets(120, seed=21)]

@@ -11,9 +11,10 @@ import pytest
 from PIL import ExifTags, Image
 
 from fewlabel import Client, Model
-from fewlabel_store import items, versions
+from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.served import ServedModel
+from fewlabel_store.items import catalog
 from fewlabel_store.project import Project
-from fewlabel_training.served import ServedModel
 from tests import samples
 from tests.servers import capped
 
@@ -70,7 +71,7 @@ def folder(tmp_path):
 
 @pytest.fixture(scope="module")
 def model(image_template):
-    return Model(versions.folder(Project(image_template)))
+    return Model(pointer.folder(Project(image_template)))
 
 
 @pytest.fixture(scope="module")
@@ -91,7 +92,7 @@ def test_added_files_keep_their_own_vectors_and_broken_ones_are_named(
     assert (report["added"] + report["duplicates"], report["rejected"]) == (len(FILES), 2)
     assert all(f"{name}: rejected" in " ".join(report["notes"]) for name in BROKEN)
     project = Project(image_project)
-    rows = np.array(items.find_rows(project, list(FILES)))
+    rows = np.array(catalog.find_rows(project, list(FILES)))
     stored = ServedModel(project).current().workspace.embedded.vectors(rows)
     np.testing.assert_array_equal(stored, expected)
 

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 
 from fewlabel import Client, Model, NewItem
+from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.errors import InvalidInput
-from fewlabel_store import items, versions
+from fewlabel_store.items import catalog
 from fewlabel_store.project import Project
-from fewlabel_training.served import ServedModel
 from tests import samples
 from tests.servers import eventually, serving
 from tests.tiny_backbones import MAX_TOKENS
@@ -37,7 +38,7 @@ def client(server):
 
 @pytest.fixture(scope="module")
 def model(text_template):
-    return Model(versions.folder(Project(text_template)))
+    return Model(pointer.folder(Project(text_template)))
 
 
 def read(path):
@@ -66,7 +67,7 @@ def test_long_texts_are_cut_by_one_rule_and_flagged(
         assert cli(command, data, "-o", f"{command}.jsonl", "--project", text_project).code == 0
     assert cli("add", data, "--project", text_project).code == 0
     project = Project(text_project)
-    rows = np.array(items.find_rows(project, list("01234")))
+    rows = np.array(catalog.find_rows(project, list("01234")))
     stored = ServedModel(project).current().workspace.embedded.vectors(rows)
     batch, openai = read(tmp_path / "embed.jsonl"), server.call("/v1/embeddings", input=LONG)
     for vectors in (

@@ -5,10 +5,10 @@ import itertools
 import pytest
 
 from fewlabel_models.errors import InvalidInput, TooLarge, Unavailable
-from fewlabel_service.label_studio.config import find_question
-from fewlabel_service.label_studio.images import Images, file_route
+from fewlabel_service.integrations.label_studio.config import find_question
+from fewlabel_service.integrations.label_studio.images import Images, file_route
 from fewlabel_service.settings import ServiceSettings
-from fewlabel_store import items
+from fewlabel_store.items import catalog
 from fewlabel_store.project import Project
 from tests import samples
 from tests.studio import Studio
@@ -52,7 +52,7 @@ def annotated(data, *choices, **fields):
 def stored(server):
     """Read from the disk, not from the server."""
     project = Project(server.project)
-    found = {item.id: item for page in items.pages(project) for item in page}
+    found = {item.id: item for page in catalog.pages(project) for item in page}
     project.close()
     return found
 

@@ -10,13 +10,14 @@ import numpy as np
 import pytest
 
 from fewlabel import Model
-from fewlabel_store import items, labels
+from fewlabel_learning.evaluation.report.figures import build_report
+from fewlabel_learning.status import status
+from fewlabel_learning.versions.refits import refit
+from fewlabel_learning.versions.served import ServedModel
+from fewlabel_store.database.schema import SEARCHABLE
+from fewlabel_store.items import catalog
+from fewlabel_store.labels import history
 from fewlabel_store.project import Project
-from fewlabel_store.schema import SEARCHABLE
-from fewlabel_store.status import status
-from fewlabel_training.publishing import refit
-from fewlabel_training.report.figures import build_report
-from fewlabel_training.served import ServedModel
 from tests import samples
 
 
@@ -30,12 +31,12 @@ def test_a_text_project_of_store_format_0001_keeps_everything_and_goes_on_learni
     found = status(project)
     assert (found.items, found.labeled, found.none_of_these, found.disputed) == (60, 12, 1, 1)
     assert sorted(found.classes) == ["login", "money", "shipping"]
-    stored = [item for page in items.pages(project) for item in page]
+    stored = [item for page in catalog.pages(project) for item in page]
     assert [item.text for item in stored] == [text for text, _ in samples.tickets(60)]
     assert (stored[0].label, stored[1].metadata) == ("money", {"channel": "phone"})
-    assert labels.disputes(project, 5) == {2: {"first": "shipping", "second": "login"}}
+    assert history.disputes(project, 5) == {2: {"first": "shipping", "second": "login"}}
 
-    labels.record(project, [labels.Answer("t3", "billing")], "second")  # The name before `money`.
+    history.record(project, [history.Answer("t3", "billing")], "second")  # The name before `money`.
     served = ServedModel(project)
     assert served.current().bundle.version == "v1"
     assert refit(served).model_version == "v2"
@@ -52,10 +53,10 @@ def test_an_image_bundle_of_format_1_predicts(tmp_path, colour):
 def test_a_project_of_store_format_0002_with_a_packed_encoder_opens_and_refits(tmp_path):
     served = ServedModel(project := Project(unpacked("project-0002.tar.xz", tmp_path)))
     texts, topics = zip(*samples.tickets(60), strict=True)
-    assert [item.text for page in items.pages(project) for item in page] == list(texts)
-    labels.record(project, [labels.Answer(f"t{n}", topics[n]) for n in range(12, 40)], "someone")
+    assert [item.text for page in catalog.pages(project) for item in page] == list(texts)
+    history.record(project, [history.Answer(f"t{n}", topics[n]) for n in range(12, 40)], "someone")
     assert (status(project).labeled, refit(served).model_version) == (40, "v2")
     model = served.current()
-    stored = model.workspace.embedded.file.read(items.rows_in(project, SEARCHABLE))
+    stored = model.workspace.embedded.file.read(catalog.rows_in(project, SEARCHABLE))
     np.testing.assert_allclose(model.bundle.encoder.embed(texts), stored, atol=0.02)
     assert Model(model.bundle.folder).predict("refund tax invoice")[0].label == "billing"

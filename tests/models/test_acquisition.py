@@ -3,8 +3,8 @@ import pytest
 
 from fewlabel_models.acquisition import STRATEGIES, Situation, select
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.head import LinearHead, fit_supervised
-from fewlabel_models.neighbours import unit
+from fewlabel_models.geometry.neighbours import unit
+from fewlabel_models.heads.linear import LinearHead, fit_supervised
 from tests.clusters import clusters, pool_of, reveal
 
 every_strategy = pytest.mark.parametrize("strategy", STRATEGIES)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fewlabel_models.balance import imbalance
+from fewlabel_models.heads.balance import imbalance
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -8,9 +8,9 @@ import shutil
 import numpy as np
 import pytest
 
-from fewlabel_models.bundle import REFERENCE_FILE, Bundle
 from fewlabel_models.errors import FewlabelError
-from fewlabel_models.manifest import MANIFEST_FILE
+from fewlabel_models.runtime.bundle import REFERENCE_FILE, Bundle
+from fewlabel_models.runtime.manifest import MANIFEST_FILE
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from fewlabel_models.calibration import (
+from fewlabel_models.heads.calibration import (
     fit_temperature,
     fit_threshold,
     match_temperature,

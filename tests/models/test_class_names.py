@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from fewlabel_models.class_names import meaningful, name_phrase
-from fewlabel_models.learning import LearnSettings, learn
+from fewlabel_models.heads.class_names import meaningful, name_phrase
+from fewlabel_models.heads.learner import LearnSettings, learn
 from tests.clusters import WIDTH, clusters, evidence_of, pool_of, reveal
 
 NAMES = ["billing", "shipping", "returns", "login", "warranty", "pricing"]

@@ -8,9 +8,9 @@ from sklearn.decomposition import TruncatedSVD
 from fewlabel_models.drift import statistics
 from fewlabel_models.drift.reference import Reference, estimated_accuracy
 from fewlabel_models.drift.territory import MAX_PROTOTYPES, Territory
-from fewlabel_models.head import LinearHead
-from fewlabel_models.neighbours import unit
-from fewlabel_models.prototypes import principal_axes
+from fewlabel_models.geometry.neighbours import unit
+from fewlabel_models.geometry.prototypes import principal_axes
+from fewlabel_models.heads.linear import LinearHead
 
 WIDTH, CLASSES, NOVEL = 24, 6, 6
 CENTRES = unit(np.random.default_rng(0).standard_normal((CLASSES + 1, WIDTH)))

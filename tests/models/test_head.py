@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
-from fewlabel_models.head import (
+from fewlabel_models.heads.linear import (
     INVERSE_PENALTY,
     SVM_MARGIN,
     Examples,

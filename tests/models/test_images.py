@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from fewlabel_models import images
 from fewlabel_models.errors import InvalidInput, TooLarge
-from fewlabel_models.images import decode_image
+from fewlabel_models.modalities import image_files
+from fewlabel_models.modalities.image_files import decode_image
 
 NOISE = np.random.default_rng(0).integers(256, size=(24, 40, 3), dtype=np.uint8)
 
@@ -76,7 +76,7 @@ def test_every_mode_of_one_picture_gives_the_same_pixels(mode):
     np.testing.assert_array_equal(decoded(grey.convert(mode), "TIFF"), grey.convert("RGB"))
 
 
-@pytest.mark.parametrize("format", images.FORMATS)
+@pytest.mark.parametrize("format", image_files.FORMATS)
 def test_every_listed_format_is_read(format):
     pixels = decoded(Image.new("RGB", (64, 48), (200, 40, 90)), format)
     np.testing.assert_allclose(pixels, np.broadcast_to((200, 40, 90), (48, 64, 3)), atol=8)

@@ -4,10 +4,10 @@ from sklearn.datasets import load_digits
 from sklearn.metrics import recall_score
 
 from fewlabel_models.acquisition import Situation, select
-from fewlabel_models.head import Examples
-from fewlabel_models.learning import LearnSettings, learn
-from fewlabel_models.neighbours import unit
-from fewlabel_models.pseudo_labels import PseudoLabels, by_threshold, protection_needed
+from fewlabel_models.geometry.neighbours import unit
+from fewlabel_models.heads.learner import LearnSettings, learn
+from fewlabel_models.heads.linear import Examples
+from fewlabel_models.heads.pseudo_labels import PseudoLabels, by_threshold, protection_needed
 from tests.clusters import clusters, evidence_of, pool_of, reveal
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from sklearn.neighbors import NearestNeighbors
 
-from fewlabel_models.near_copies import near_copies
-from fewlabel_models.neighbours import graph, unit, update_graph
+from fewlabel_models.geometry.near_copies import near_copies
+from fewlabel_models.geometry.neighbours import graph, unit, update_graph
 
 
 def test_the_graph_matches_scikit_learn():

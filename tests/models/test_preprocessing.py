@@ -6,7 +6,7 @@ from PIL import Image
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.preprocessing import ImageSpec, Preprocessor, TextSpec, VectorSpec
+from fewlabel_models.modalities.preprocessing import ImageSpec, Preprocessor, TextSpec, VectorSpec
 
 
 def for_texts(**settings):

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from fewlabel_models.scores import paired_gain, score, wilson
+from fewlabel_models.statistics.scores import paired_gain, score, wilson
 
 
 def noisy(rng, count, shares=(0.6, 0.25, 0.1, 0.05)):

@@ -10,11 +10,11 @@ from contextlib import closing
 import pytest
 from starlette.requests import HTTPConnection
 
+from fewlabel_learning.versions import pointer
 from fewlabel_service import launcher
-from fewlabel_service.access import refusal
-from fewlabel_service.app import ROUTERS
+from fewlabel_service.api.access import refusal
+from fewlabel_service.api.app import ROUTERS
 from fewlabel_service.settings import ServiceSettings
-from fewlabel_store import versions
 from fewlabel_store.project import STORE_FILE, Project
 from tests import samples
 from tests.servers import serving
@@ -41,7 +41,7 @@ def keyed(text_template, tmp_path_factory):
 def unkeyed(text_template, tmp_path_factory):
     """Serves a copy of the bundle alone."""
     bundle = tmp_path_factory.mktemp("alone") / "bundle"
-    shutil.copytree(versions.folder(Project(text_template)), bundle)
+    shutil.copytree(pointer.folder(Project(text_template)), bundle)
     with serving("--bundle", bundle) as server:
         yield server
 

@@ -3,14 +3,15 @@
 import numpy as np
 import pytest
 
+from fewlabel_learning.status import status
+from fewlabel_learning.versions.refits import refit
+from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.drift.reference import SCORES
 from fewlabel_service.monitoring import capture
 from fewlabel_service.monitoring.window import Window
-from fewlabel_store import captured, labels
+from fewlabel_store.items import captured
+from fewlabel_store.labels import history
 from fewlabel_store.project import Project
-from fewlabel_store.status import status
-from fewlabel_training.publishing import refit
-from fewlabel_training.served import ServedModel
 from tests import samples
 
 
@@ -45,8 +46,8 @@ def test_only_lasting_drift_fills_the_room_and_labels_free_it(served):
     keeper = capture.Capture(50)
     waiting = [send(keeper, served, samples.recipes(60, n), drifting=n > 0) for n in range(6)]
     assert waiting == [10, 10, 10, 10, 50, 50]
-    answers = [labels.Answer(key, "recipe", None) for key in captured.waiting(served.project)]
-    labels.record(served.project, answers[:5], "ada")
+    answers = [history.Answer(key, "recipe", None) for key in captured.waiting(served.project)]
+    history.record(served.project, answers[:5], "ada")
     assert send(keeper, served, samples.recipes(60, 9), drifting=True) == 50
     assert status(served.project).items == 655
 
@@ -55,7 +56,7 @@ def test_unlabeled_captures_expire_and_labeled_ones_stay(served, monkeypatch):
     keeper = capture.Capture(50)
     send(keeper, served, samples.recipes(10))
     kept = next(iter(captured.waiting(served.project)))
-    labels.record(served.project, [labels.Answer(kept, "recipe", None)], "ada")
+    history.record(served.project, [history.Answer(kept, "recipe", None)], "ada")
     monkeypatch.setattr(capture, "KEPT_SECONDS", -1)
     keeper.store(served.project, str, drifting=False)
     assert status(served.project).items == 601
@@ -74,8 +75,8 @@ def test_captured_traffic_turns_familiar_only_with_labels(served):
 
     captured.add(served.project, samples.recipes(40))
     served.current().workspace.embed_all()
-    labels.record(served.project, [labels.Answer("t20", "login", None)], "ada")
+    history.record(served.project, [history.Answer("t20", "login", None)], "ada")
     assert unfamiliar_share() == 1
-    answers = [labels.Answer(key, "recipe", None) for key in captured.waiting(served.project)]
-    labels.record(served.project, answers[:10], "ada")
+    answers = [history.Answer(key, "recipe", None) for key in captured.waiting(served.project)]
+    history.record(served.project, answers[:10], "ada")
     assert unfamiliar_share() < 0.3

@@ -11,10 +11,11 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import psutil
 
-from fewlabel_store import items, versions
-from fewlabel_store.backup import back_up
+from fewlabel_learning.backup import back_up
+from fewlabel_learning.status import status
+from fewlabel_learning.versions import pointer
+from fewlabel_store.items import catalog
 from fewlabel_store.project import STORE_FILE, Project
-from fewlabel_store.status import status
 from tests import samples
 from tests.servers import eventually, free_port, serving
 
@@ -37,7 +38,7 @@ def keep_labeling(url, acknowledged):
 
 
 def labeled_ids(folder):
-    return {item.id for page in items.pages(Project(folder)) for item in page if item.label}
+    return {item.id for page in catalog.pages(Project(folder)) for item in page if item.label}
 
 
 def has_ended(process):
@@ -89,7 +90,7 @@ def test_a_damaged_version_leaves_the_last_good_one_serving(text_project):
         project = Project(text_project)
         (project.versions / "v2").mkdir()
         (project.versions / "v2" / "manifest.json").write_text("{")
-        versions.save(project, versions.Serving(["v1", "v2"], revision=project.facts().revision))
+        pointer.save(project, pointer.Serving(["v1", "v2"], revision=project.facts().revision))
         assert server.call("/predict", inputs=["zq-private late"])["model_version"] == "v1"
         assert "is damaged" in server.log()
         assert "zq-private" not in server.log()
@@ -140,7 +141,7 @@ def test_a_request_that_outlasts_the_drain_gets_503(text_project):
     with (
         serving(project=text_project, max_pending=2) as server,
         ThreadPoolExecutor() as pool,
-        Project(text_project).lock(versions.LOCK),  # As a slow fit would hold it.
+        Project(text_project).lock(pointer.LOCK),  # As a slow fit would hold it.
         socket.create_connection(("127.0.0.1", server.base_url.port), 60) as uploading,
     ):
         uploading.sendall(b"POST /items HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: 9\r\n\r\n{")

@@ -8,8 +8,8 @@ import pytest
 import yaml
 
 from fewlabel_service import launcher
-from fewlabel_service.access import PROBES
-from fewlabel_store.pairing import URL_VARIABLE
+from fewlabel_service.api.access import PROBES
+from fewlabel_store.database.pairing import URL_VARIABLE
 
 ROOT = Path(__file__).parents[2]
 FOLDER = ROOT / "deploy" / "kubernetes"

@@ -9,13 +9,13 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
+from fewlabel_learning.queue.offers import next_to_label
+from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.acquisition import STRATEGIES
-from fewlabel_service.queue import next_to_label
-from fewlabel_store import labels
-from fewlabel_store.adding import add_path
+from fewlabel_store.files.sources.records import ReadOptions
+from fewlabel_store.items.file_import import add_path
+from fewlabel_store.labels import history
 from fewlabel_store.project import Project
-from fewlabel_store.sources.records import ReadOptions
-from fewlabel_training.served import ServedModel
 from fewlabel_training.train import next_settings, train
 from tests import samples
 from tests.servers import eventually, serving
@@ -153,8 +153,8 @@ def test_leases_expire_and_all_leased_differs_from_finished(image_project):
     held = next_to_label(model, 1000, "ann").offers
     assert {offer.item.id for offer in held} == {offer.item.id for offer in brief} != set()
     assert next_to_label(model, 5, "bob").state == "all_leased"
-    labels.skip(project, [held[0].item.id], "ann")
-    labels.record(project, [labels.Answer(offer.item.id, None) for offer in held[1:]], "ann")
+    history.skip(project, [held[0].item.id], "ann")
+    history.record(project, [history.Answer(offer.item.id, None) for offer in held[1:]], "ann")
     assert next_to_label(model, 5, "ann").state == "finished"
     assert [offer.item.id for offer in next_to_label(model, 5, "bob").offers] == [held[0].item.id]
 

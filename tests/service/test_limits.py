@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import orjson
 import pytest
 
-from fewlabel_store.classes import MAX_CLASSES
+from fewlabel_store.labels.classes import MAX_CLASSES
 from tests import samples
 from tests.servers import capped, eventually, serving
 

@@ -5,9 +5,9 @@ import shutil
 import numpy as np
 import pytest
 
-from fewlabel_service.pool_map import layout
-from fewlabel_service.shared_results import shared
-from fewlabel_store import items
+from fewlabel_learning.evaluation.pool_map import layout
+from fewlabel_learning.evaluation.shared_results import shared
+from fewlabel_store.items import catalog
 from fewlabel_store.project import Project
 from tests import samples
 from tests.servers import serving
@@ -64,7 +64,7 @@ def test_accuracy_is_unmeasured_until_audit_labels_give_a_learning_curve(server)
 
 def test_the_map_puts_topics_together_and_leaves_reserved_items_out(server):
     points = server.get("/map").json()["points"]
-    pool = items.describe(server.project, items.rows_in(server.project, ["pool"]))
+    pool = catalog.describe(server.project, catalog.rows_in(server.project, ["pool"]))
     assert {each["id"] for each in points} == {item.id for item in pool.values()}
     places = np.array([(each["x"], each["y"]) for each in points])
     topics = np.array([TOPIC[each["id"]] for each in points])

@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from fewlabel_store import items, versions
+from fewlabel_learning.versions import pointer
+from fewlabel_store.items import catalog
 from fewlabel_store.project import Project
 from tests import samples
 from tests.servers import eventually, serving
@@ -102,7 +103,7 @@ def saved(page):
 
 
 def stored(server, item_id):
-    [item] = items.describe(server.project, items.find_rows(server.project, [item_id])).values()
+    [item] = catalog.describe(server.project, catalog.find_rows(server.project, [item_id])).values()
     return item
 
 
@@ -300,7 +301,7 @@ def test_all_leased_differs_from_finished(visit, images):
 
 def test_a_server_with_only_a_bundle_offers_predictions(visit, image_template):
     project = Project(image_template)
-    with serving(bundle=versions.folder(project)) as server:
+    with serving(bundle=pointer.folder(project)) as server:
         page = visit(server, name=None)
         upload = {"name": "a.png", "mimeType": "image/png", "buffer": samples.picture("red", 999)}
         page.locator("input[type=file]").set_input_files(upload)

@@ -11,8 +11,8 @@ import httpx
 import psutil
 import pytest
 
-from fewlabel_store import items
-from fewlabel_store.moving import move_to_postgres
+from fewlabel_store.database.transfer import move_to_postgres
+from fewlabel_store.items import catalog
 from fewlabel_store.project import Project
 from tests import samples
 from tests.postgres import PASSWORD
@@ -95,7 +95,7 @@ def test_replicas_lose_nothing_when_one_is_killed_and_the_database_crashes(share
         assert "Unexpected" not in first.log() + second.log()
     assert len(team.leased) == len(set(team.leased))
     with closing(Project(shared)) as project:
-        stored = {item.id: item.label for page in items.pages(project) for item in page}
+        stored = {item.id: item.label for page in catalog.pages(project) for item in page}
     assert team.acknowledged.items() <= stored.items()
 
 

@@ -9,12 +9,12 @@ from contextlib import closing, contextmanager
 import pytest
 import sqlalchemy as sa
 
-from fewlabel_store import items, reserve
-from fewlabel_store.adding import add_path
-from fewlabel_store.importing import add_records
+from fewlabel_learning.status import status
+from fewlabel_store.files.sources.records import ReadOptions, Record
+from fewlabel_store.items import catalog, reserve
+from fewlabel_store.items.file_import import add_path
+from fewlabel_store.items.intake import add_records
 from fewlabel_store.project import Project
-from fewlabel_store.sources.records import ReadOptions, Record
-from fewlabel_store.status import status
 from tests import samples
 from tests.servers import eventually
 
@@ -38,7 +38,9 @@ def test_an_import_killed_at_random_moments_accounts_for_every_row(tmp_path):
         assert (report.read, report.rejected) == (8099, 80)
         assert (report.added, report.duplicates) == (7920 - before, before + 99)
         assert (status(project).items, status(project).labeled) == (7920, 160)
-        assert items.rows_in(project, ["pool", "validation", "test"]).tolist() == list(range(7920))
+        assert catalog.rows_in(project, ["pool", "validation", "test"]).tolist() == list(
+            range(7920)
+        )
 
 
 ITEM_ROWS_READ = """SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
@@ -91,6 +93,6 @@ def test_one_more_item_costs_the_same_in_a_pool_twenty_times_the_size(tmp_path, 
             add_records(project, "text", [Record("", f"drawn {size}", group=f"{size}:{drawn}")])
             sample = [Record("", f"declared {size}", label="a")]
             add_records(project, "text", sample, split="validation")
-            assert len(items.rows_in(project, ["pool", "validation", "test"], start=start)) == 4
+            assert len(catalog.rows_in(project, ["pool", "validation", "test"], start=start)) == 4
         costs.append(sum(work))
     assert 0 < costs[1] < 2 * costs[0]

@@ -6,15 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from fewlabel_learning import backup
+from fewlabel_learning.status import status
 from fewlabel_models.atomic import staged, write_text
 from fewlabel_models.errors import NotFound
-from fewlabel_store import backup, captured, deleting, items, labels, leases
-from fewlabel_store.deleting import delete_items, finish_erasing
-from fewlabel_store.importing import add_records
+from fewlabel_store.files.sources.records import Record
+from fewlabel_store.items import captured, catalog, erasure
+from fewlabel_store.items.erasure import delete_items, finish_erasing
+from fewlabel_store.items.intake import add_records
+from fewlabel_store.labels import history, leases
 from fewlabel_store.project import Project
-from fewlabel_store.sources.records import Record
-from fewlabel_store.status import status
-from fewlabel_store.vectors import VectorFile
+from fewlabel_store.vectors.vector_file import VectorFile
 from tests import samples
 from tests.servers import eventually
 
@@ -34,7 +36,7 @@ def project(tmp_path, either_database):
 def left(project):
     """The ids in the store, the images on disk and the rows of the vector file."""
     return (
-        [item.id for page in items.pages(project) for item in page],
+        [item.id for page in catalog.pages(project) for item in page],
         {path.read_bytes() for path in project.images.glob("*/*")},
         VectorFile(project, "e", 2).read(np.arange(2)).tolist(),
     )
@@ -63,29 +65,29 @@ def interrupt():
 @pytest.mark.parametrize(("step", "then"), [("keep_counts", WHOLE), ("_erase_files", WITHOUT_RED)])
 def test_an_interrupted_deletion_ends_up_whole_or_not_at_all(project, monkeypatch, step, then):
     project.checkpoints.mkdir()
-    before(monkeypatch, deleting, step, interrupt)
+    before(monkeypatch, erasure, step, interrupt)
     with pytest.raises(KeyboardInterrupt):
         delete_items(project, ["red"])
     with pytest.raises(NotFound):
         delete_items(project, ["green"])
     assert left(project) == then
     assert project.checkpoints.exists() == (then == WHOLE)
-    assert not deleting.notes(project)
+    assert not erasure.notes(project)
 
 
 def test_a_picture_added_again_during_its_deletion_keeps_its_file(project, monkeypatch):
     again = [Record("", RED, id="again")]
-    before(monkeypatch, deleting, "_erase_files", lambda: add_records(project, "image", again))
+    before(monkeypatch, erasure, "_erase_files", lambda: add_records(project, "image", again))
     delete_items(project, ["red"])
-    assert items.inputs(project, [0, 2]) == {2: RED}
+    assert catalog.inputs(project, [0, 2]) == {2: RED}
 
 
 def test_reading_passes_over_an_image_being_deleted_but_not_a_lost_one(project, monkeypatch):
     before(monkeypatch, project, "image_file", lambda: delete_items(project, ["red"]))
-    assert items.inputs(project, [0, 1]) == {1: BLUE}
-    project.image_file(items.content_hash(BLUE)).unlink()
+    assert catalog.inputs(project, [0, 1]) == {1: BLUE}
+    project.image_file(catalog.content_hash(BLUE)).unlink()
     with pytest.raises(FileNotFoundError):
-        items.inputs(project, [1])
+        catalog.inputs(project, [1])
 
 
 @pytest.mark.parametrize("store_copied", [False, True])
@@ -96,7 +98,7 @@ def test_a_backup_has_a_deleted_item_whole_or_not_at_all(
 
     def delete():
         started.append(pool.submit(delete_items, project, ["red"]))
-        eventually(lambda: not items.describe(project, [0]))
+        eventually(lambda: not catalog.describe(project, [0]))
 
     def copy_and_delete(*arguments):
         steps = [delete, lambda: copy_store(*arguments)]
@@ -153,7 +155,7 @@ def test_deleting_the_items_that_the_audit_waits_for_lets_the_later_labels_count
     add_records(project, "text", [Record("", f"text {n}", id=str(n)) for n in range(300)])
     with project.database.read() as connection:
         order = [str(row) for row in leases.audit_order(connection)]
-    labels.record(project, [labels.Answer(each, "a") for each in order[6:]], "ada")
+    history.record(project, [history.Answer(each, "a") for each in order[6:]], "ada")
     delete_items(project, order[:6])
     found = status(project)
     assert found.validation_labels + found.test_labels == len(order) - 6
@@ -167,7 +169,7 @@ def test_a_capture_expires_unless_it_is_imported_leased_or_labeled_just_in_time(
     captured.add(project, texts[1:])
     add_records(project, "text", [Record("", "imported")])
     leases.grant(project, {2: "herding"}, "ada", 600)
-    answer = [labels.Answer(items.content_hash("labeled"), "a")]
-    before(monkeypatch, captured, "delete_chosen", lambda: labels.record(project, answer, "ada"))
+    answer = [history.Answer(catalog.content_hash("labeled"), "a")]
+    before(monkeypatch, captured, "delete_chosen", lambda: history.record(project, answer, "ada"))
     captured.forget_older(project, time.time() + 1)
-    assert [item.text for page in items.pages(project) for item in page] == texts[:-1]
+    assert [item.text for page in catalog.pages(project) for item in page] == texts[:-1]

@@ -6,15 +6,16 @@ import shutil
 import numpy as np
 import pytest
 
+from fewlabel_learning.status import status
 from fewlabel_models.errors import FewlabelError, InvalidInput
-from fewlabel_store import classes, items
-from fewlabel_store.adding import add_path
-from fewlabel_store.database import facts
-from fewlabel_store.deleting import delete_items, finish_erasing
-from fewlabel_store.importing import add_records
+from fewlabel_store.database.connections import facts
+from fewlabel_store.files.sources.records import ReadOptions, Record
+from fewlabel_store.items import catalog
+from fewlabel_store.items.erasure import delete_items, finish_erasing
+from fewlabel_store.items.file_import import add_path
+from fewlabel_store.items.intake import add_records
+from fewlabel_store.labels import classes
 from fewlabel_store.project import Project
-from fewlabel_store.sources.records import ReadOptions, Record
-from fewlabel_store.status import status
 from tests import samples
 
 pytestmark = pytest.mark.usefixtures("either_database")
@@ -31,7 +32,7 @@ def add(tmp_path):
 
 
 def stored(tmp_path):
-    return {item.id: item for page in items.pages(Project(tmp_path / "project")) for item in page}
+    return {item.id: item for page in catalog.pages(Project(tmp_path / "project")) for item in page}
 
 
 def test_every_row_is_added_a_duplicate_or_rejected_with_its_reason(add):
@@ -74,7 +75,7 @@ def test_two_folders_with_different_pictures_of_one_name_keep_both(tmp_path):
     assert [report.added for report in reports] == [1, 1, 0]
     shutil.rmtree(tmp_path / "f1")
     moved = Project(shutil.move(tmp_path / "project", tmp_path / "moved"))
-    assert items.inputs(moved, [0, 1]) == {n: samples.picture("red", n + 1) for n in (0, 1)}
+    assert catalog.inputs(moved, [0, 1]) == {n: samples.picture("red", n + 1) for n in (0, 1)}
 
 
 def test_a_project_holds_one_kind_of_input_and_one_vector_width(tmp_path):
@@ -153,7 +154,7 @@ def test_a_metadata_filter_finds_the_value_however_it_is_typed(tmp_path, stored_
     values = {"a": stored_value, "b": "other", "c": 0, "d": None, "e": False}
     records = [Record("", text, metadata={"Priorität": value}) for text, value in values.items()]
     add_records(project, "text", records)
-    assert items.matching_rows(project, None, {"Priorität": asked}).tolist() == [0]
+    assert catalog.matching_rows(project, None, {"Priorität": asked}).tolist() == [0]
 
 
 @sqlite_only

@@ -3,15 +3,15 @@
 import numpy as np
 import pytest
 
-from fewlabel_models.neighbours import unit
-from fewlabel_store import index as indexing
-from fewlabel_store.deleting import delete_items
-from fewlabel_store.importing import add_records
-from fewlabel_store.index import VectorIndex
+from fewlabel_models.geometry.neighbours import unit
+from fewlabel_store.files.sources.records import Record
+from fewlabel_store.items.erasure import delete_items
+from fewlabel_store.items.intake import add_records
 from fewlabel_store.project import Project
-from fewlabel_store.search import search
-from fewlabel_store.sources.records import Record
-from fewlabel_store.vectors import VectorFile
+from fewlabel_store.vectors import index as indexing
+from fewlabel_store.vectors.index import VectorIndex
+from fewlabel_store.vectors.search import search
+from fewlabel_store.vectors.vector_file import VectorFile
 
 WIDTH, COUNT = 34, 4000
 

@@ -19,20 +19,22 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from fewlabel_learning.fitting.settings import TrainSettings
+from fewlabel_learning.status import status
+from fewlabel_learning.versions.refits import refit
+from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.errors import Conflict, InvalidInput, NotFound
-from fewlabel_store import classes, items, labels, leases, schema
-from fewlabel_store.deleting import delete_items
-from fewlabel_store.importing import add_records
-from fewlabel_store.labels import Answer
-from fewlabel_store.moving import move_to_postgres
-from fewlabel_store.pairing import URL_VARIABLE
+from fewlabel_store.database import schema
+from fewlabel_store.database.pairing import URL_VARIABLE
+from fewlabel_store.database.transfer import move_to_postgres
+from fewlabel_store.files.sources.records import Record
+from fewlabel_store.items import catalog
+from fewlabel_store.items.erasure import delete_items
+from fewlabel_store.items.intake import add_records
+from fewlabel_store.labels import classes, history, leases
+from fewlabel_store.labels.history import Answer
+from fewlabel_store.labels.review_counts import pseudo_label_reviews
 from fewlabel_store.project import Project
-from fewlabel_store.reviews import pseudo_label_reviews
-from fewlabel_store.sources.records import Record
-from fewlabel_store.status import status
-from fewlabel_training.publishing import refit
-from fewlabel_training.served import ServedModel
-from fewlabel_training.settings import TrainSettings
 from fewlabel_training.train import train
 from tests import samples
 
@@ -46,7 +48,7 @@ def project(tmp_path, either_database):
 
 
 def current(project):
-    return {item.id: item.label for page in items.pages(project) for item in page}
+    return {item.id: item.label for page in catalog.pages(project) for item in page}
 
 
 def test_the_migrations_build_todays_schema(project):
@@ -63,55 +65,55 @@ def test_a_store_from_a_newer_release_is_refused(project):
 
 def test_one_unknown_id_stores_none_of_the_labels(project):
     with pytest.raises(NotFound, match="'3'"):
-        labels.record(project, [Answer("1", "new"), Answer("3", "a")], "ann")
+        history.record(project, [Answer("1", "new"), Answer("3", "a")], "ann")
     assert (current(project), status(project).classes) == ({"1": "a", "2": "b"}, ["a", "b"])
 
 
 def test_two_opinions_are_kept_until_one_settles_them(project):
-    assert labels.record(project, [Answer("1", "b")], "ann").disputed == 0
-    assert labels.record(project, [Answer("1", None)], "bob").disputed == 1
-    assert labels.record(project, [Answer("1", "b")], "ann").unchanged == 1
-    assert labels.disputes(project, 10) == {0: {"ann": "b", "bob": None}}
-    labels.record(project, [Answer("1", "b")], "ann", settle=True)
-    assert (labels.disputes(project, 10), current(project)["1"]) == ({}, "b")
+    assert history.record(project, [Answer("1", "b")], "ann").disputed == 0
+    assert history.record(project, [Answer("1", None)], "bob").disputed == 1
+    assert history.record(project, [Answer("1", "b")], "ann").unchanged == 1
+    assert history.disputes(project, 10) == {0: {"ann": "b", "bob": None}}
+    history.record(project, [Answer("1", "b")], "ann", settle=True)
+    assert (history.disputes(project, 10), current(project)["1"]) == ({}, "b")
     with project.database.read() as connection:
-        history = connection.execute(sa.select(schema.labels).filter_by(item_row=0)).all()
-    assert [each.annotator for each in history] == ["import", "ann", "bob", "ann"]
+        rows = connection.execute(sa.select(schema.labels).filter_by(item_row=0)).all()
+    assert [each.annotator for each in rows] == ["import", "ann", "bob", "ann"]
 
 
 def test_a_label_sent_under_an_old_name_reaches_the_renamed_class(project):
     classes.rename(project, "a", "apple")
-    labels.record(project, [Answer("2", "A")], "ann")
+    history.record(project, [Answer("2", "A")], "ann")
     assert current(project) == {"1": "apple", "2": "apple"}
     with pytest.raises(Conflict, match="Merge"):
         classes.rename(project, "b", "Apple")
 
 
 def test_a_late_retry_does_not_overturn_a_settlement(project):
-    labels.record(project, [Answer("1", "b")], "ann")
-    labels.record(project, [Answer("1", "c")], "lead", settle=True)
-    assert labels.record(project, [Answer("1", "b")], "ann").stored == 0
+    history.record(project, [Answer("1", "b")], "ann")
+    history.record(project, [Answer("1", "c")], "lead", settle=True)
+    assert history.record(project, [Answer("1", "b")], "ann").stored == 0
     assert current(project)["1"] == "c"
 
 
 def test_two_labels_for_one_id_in_one_request_are_refused(project):
     with pytest.raises(InvalidInput, match="both 'a' and 'b'"):
-        labels.record(project, [Answer("1", "a"), Answer("1", "b")], "ann")
+        history.record(project, [Answer("1", "a"), Answer("1", "b")], "ann")
 
 
 def test_a_stale_name_cannot_merge_the_class_it_became(project):
     classes.declare(project, ["c"])
-    labels.merge_classes(project, "a", "b")
+    history.merge_classes(project, "a", "b")
     with pytest.raises(Conflict, match="has become 'b'"):
-        labels.merge_classes(project, "a", "c")
+        history.merge_classes(project, "a", "c")
 
 
 def test_a_skip_spares_other_leases_and_an_undo_takes_the_item_back(project):
     add_records(project, "text", [Record("", "three", "3"), Record("", "four", "4")])
     leases.grant(project, {2: "herding"}, "bob", 60)
-    labels.skip(project, ["3"], "ann")
-    labels.record(project, [Answer("4", "a")], "ann")
-    labels.undo(project, "ann")
+    history.skip(project, ["3"], "ann")
+    history.record(project, [Answer("4", "a")], "ann")
+    history.undo(project, "ann")
     assert leases.grant(project, {2: "herding", 3: "herding"}, "eve", 60) == set()
 
 
@@ -119,17 +121,17 @@ def test_review_counts_leave_out_undone_answers_and_never_fall(project):
     add_records(project, "text", [Record("", f"text {n}", n) for n in "345"])
 
     def review(item, label):
-        labels.record(project, [Answer(item, label, pseudo_label="a")], "ann")
+        history.record(project, [Answer(item, label, pseudo_label="a")], "ann")
 
     def confirmed_and_corrected():
         counts = pseudo_label_reviews(project)
-        return counts[labels.DIRECT, True], counts[labels.DIRECT, False]
+        return counts[history.DIRECT, True], counts[history.DIRECT, False]
 
     review("3", "b")
-    labels.undo(project, "ann")
+    history.undo(project, "ann")
     review("3", "a")
     assert confirmed_and_corrected() == (1, 0)
-    labels.undo(project, "ann")
+    history.undo(project, "ann")
     assert confirmed_and_corrected() == (1, 0)
     review("3", "a")
     assert confirmed_and_corrected() == (1, 0)
@@ -147,7 +149,7 @@ def small_template(tmp_path_factory, tiny_text_backbone):
         texts = [text for text, _ in samples.tickets(6)]
         add_records(project, "text", [Record("", text, f"t{n}") for n, text in enumerate(texts)])
         classes.declare(project, ["a", "b", "c"])
-        labels.record(project, [Answer(f"t{n}", name) for n, name in enumerate("abc")], "ann")
+        history.record(project, [Answer(f"t{n}", name) for n, name in enumerate("abc")], "ann")
         train(project, TrainSettings(backbone=str(tiny_text_backbone), adapter=False))
     return project.folder
 
@@ -199,7 +201,7 @@ class StoreMachine(RuleBasedStateMachine):
     def label(self, who, data):
         item = data.draw(st.sampled_from(self.ids))
         label = data.draw(st.sampled_from([*self.names, None]))
-        labels.record(self.project, [Answer(item, label)], who)
+        history.record(self.project, [Answer(item, label)], who)
         if self.standing(item).get(who, "nothing yet") != label:
             self.opinions.append([item, who, label])
 
@@ -207,17 +209,17 @@ class StoreMachine(RuleBasedStateMachine):
     def undo(self, who):
         own = [at for at, opinion in enumerate(self.opinions) if opinion[1] == who]
         if own:
-            assert labels.undo(self.project, who) == self.opinions.pop(own[-1])[0]
+            assert history.undo(self.project, who) == self.opinions.pop(own[-1])[0]
         else:
             with pytest.raises(Conflict, match="nothing to undo"):
-                labels.undo(self.project, who)
+                history.undo(self.project, who)
 
     @precondition(lambda self: len(self.names) > 1)
     @rule(data=st.data(), merge=st.booleans())
     def merge_or_rename(self, data, merge):
         old, new = data.draw(st.permutations(self.names))[:2]
         if merge:
-            labels.merge_classes(self.project, old, new)
+            history.merge_classes(self.project, old, new)
         else:
             self.names.append(new := f"{old}+")
             classes.rename(self.project, old, new)
@@ -239,7 +241,7 @@ class StoreMachine(RuleBasedStateMachine):
         model, self.version = self.served.current(), outcome.model_version
         latest = {item: label for item, _, label in self.opinions}
         pool = [
-            item.id for page in items.pages(self.project) for item in page if item.split == "pool"
+            item.id for page in catalog.pages(self.project) for item in page if item.split == "pool"
         ]
         fitted_on = model.provenance.training_labels + model.provenance.labels_left_out
         assert (outcome.promoted, model.bundle.version) == (True, self.version)

@@ -13,19 +13,21 @@ import pytest
 import sqlalchemy as sa
 
 from fewlabel import demo
+from fewlabel_learning.backup import back_up
+from fewlabel_learning.status import status
+from fewlabel_learning.versions import pointer, refits, registry
+from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.atomic import PARTIAL
 from fewlabel_models.errors import Conflict, FewlabelError, InvalidInput, Unavailable
-from fewlabel_store import classes, items, labels, leases, moving, schema, versions
-from fewlabel_store.backup import back_up
-from fewlabel_store.database import Busy
-from fewlabel_store.importing import add_records
-from fewlabel_store.labels import Answer
-from fewlabel_store.pairing import URL_VARIABLE
+from fewlabel_store.database import schema, transfer
+from fewlabel_store.database.connections import Busy
+from fewlabel_store.database.pairing import URL_VARIABLE
+from fewlabel_store.files.sources.records import Record
+from fewlabel_store.items import catalog
+from fewlabel_store.items.intake import add_records
+from fewlabel_store.labels import classes, history, leases
+from fewlabel_store.labels.history import Answer
 from fewlabel_store.project import STORE_FILE, Project
-from fewlabel_store.sources.records import Record
-from fewlabel_store.status import status
-from fewlabel_training import publishing, registry
-from fewlabel_training.served import ServedModel
 from tests import samples
 from tests.postgres import PASSWORD
 
@@ -40,7 +42,7 @@ def released(tmp_path):
 
 @pytest.fixture
 def moved(released, postgres_url):
-    moving.move_to_postgres(released, postgres_url)
+    transfer.move_to_postgres(released, postgres_url)
     with closing(Project(released)) as project:
         yield project
 
@@ -66,9 +68,9 @@ def test_a_moved_project_keeps_every_row_and_goes_on_learning(released, postgres
     assert "in PostgreSQL already" in cli("move-to-postgres", "-p", released).err
 
     project = Project(released)
-    labels.record(project, [Answer("t3", "a new class")], "second")
-    assert labels.undo(project, "second") == "t3"
-    assert publishing.refit(ServedModel(project)).model_version == "v2"
+    history.record(project, [Answer("t3", "a new class")], "second")
+    assert history.undo(project, "second") == "t3"
+    assert refits.refit(ServedModel(project)).model_version == "v2"
 
 
 def test_a_folder_opens_only_with_its_own_database(moved, cluster, tmp_path, monkeypatch):
@@ -88,17 +90,17 @@ def test_a_folder_opens_only_with_its_own_database(moved, cluster, tmp_path, mon
 def test_a_move_refuses_an_unfit_database_and_a_project_in_use(released, cluster):
     cluster.run("CREATE TABLE invoices (id integer)")
     with pytest.raises(Conflict, match="is not empty"):
-        moving.move_to_postgres(released, cluster.url("postgres"))
+        transfer.move_to_postgres(released, cluster.url("postgres"))
     cluster.run("CREATE DATABASE latin ENCODING LATIN1 TEMPLATE template0")
     with pytest.raises(InvalidInput, match="UTF8"):
-        moving.move_to_postgres(released, cluster.url("latin"))
+        transfer.move_to_postgres(released, cluster.url("latin"))
     with closing(Project(released)) as project:
         with pytest.raises(Conflict, match="Stop `fewlabel serve`"):
-            moving.move_to_postgres(released, cluster.new_database())
+            transfer.move_to_postgres(released, cluster.new_database())
         assert status(project).items == 60
 
 
-@pytest.mark.parametrize("last_step", ["moving._checksum", "pathlib.Path.replace"])
+@pytest.mark.parametrize("last_step", ["transfer._checksum", "pathlib.Path.replace"])
 def test_a_killed_move_leaves_the_project_working_and_can_be_repeated(released, cluster, last_step):
     """Killed in the middle of copying, or between the commit and the folder's switch."""
     program = f"""
@@ -109,13 +111,13 @@ def dying(first, *rest, step={last_step}):
         os.kill(os.getpid(), 9)
     return step(first, *rest)
 {last_step} = dying
-moving.move_to_postgres(pathlib.Path(sys.argv[1]), sys.argv[2])
+transfer.move_to_postgres(pathlib.Path(sys.argv[1]), sys.argv[2])
 """
     url = cluster.new_database()
     assert subprocess.run([sys.executable, "-c", program, released, url]).returncode == -9
     with closing(Project(released)) as project:
-        labels.record(project, [Answer("t40", "login")], "meanwhile")
-    assert moving.move_to_postgres(released, url).rows["labels"] > 12
+        history.record(project, [Answer("t40", "login")], "meanwhile")
+    assert transfer.move_to_postgres(released, url).rows["labels"] > 12
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(URL_VARIABLE, url)
         assert "meanwhile" in "".join(contents(released)["labels"])
@@ -126,35 +128,35 @@ def test_a_copy_taken_after_a_failed_move_cannot_overwrite_the_live_database(
     released, postgres_url, tmp_path
 ):
     with pytest.raises(Unavailable, match="authentication failed"):
-        moving.move_to_postgres(released, postgres_url.replace(PASSWORD, "wrong"))
+        transfer.move_to_postgres(released, postgres_url.replace(PASSWORD, "wrong"))
     copy = shutil.copytree(released, tmp_path / "copy")
-    moving.move_to_postgres(released, postgres_url)
-    labels.record(Project(released), [Answer("t40", "login")], "ann")
+    transfer.move_to_postgres(released, postgres_url)
+    history.record(Project(released), [Answer("t40", "login")], "ann")
     with pytest.raises(Conflict, match="is not empty"):
-        moving.move_to_postgres(copy, postgres_url)
+        transfer.move_to_postgres(copy, postgres_url)
 
 
 def test_a_copy_that_differs_is_discarded(released, cluster, monkeypatch):
     sums = iter(range(99))
-    monkeypatch.setattr(moving, "_checksum", lambda rows: next(sums))
+    monkeypatch.setattr(transfer, "_checksum", lambda rows: next(sums))
     with pytest.raises(FewlabelError, match="differs from the original"):
-        moving.move_to_postgres(released, cluster.new_database())
+        transfer.move_to_postgres(released, cluster.new_database())
     assert status(Project(released)).items == 60
 
 
 def test_a_backup_is_a_sqlite_project_that_restores_only_to_an_empty_database(
     moved, postgres_url, cluster, tmp_path, monkeypatch
 ):
-    labels.record(moved, [Answer("t40", "login")], "ann")
+    history.record(moved, [Answer("t40", "login")], "ann")
     before, backup = contents(moved.folder), tmp_path / "backup"
     back_up(moved, backup)
     assert contents(backup, sqlite_only=True) == before
     with pytest.raises(Conflict, match="is not empty"):
-        moving.move_to_postgres(backup, postgres_url)
+        transfer.move_to_postgres(backup, postgres_url)
     monkeypatch.setenv(URL_VARIABLE, url := cluster.new_database())
-    moving.move_to_postgres(backup, url)
+    transfer.move_to_postgres(backup, url)
     assert contents(backup) == before
-    assert publishing.refit(ServedModel(Project(backup))).promoted
+    assert refits.refit(ServedModel(Project(backup))).promoted
 
 
 @pytest.mark.parametrize("scheme", ["postgres", "postgresql+psycopg", "postgresql+psycopg2"])
@@ -211,14 +213,14 @@ def test_a_value_that_postgres_cannot_hold_costs_only_its_own_row(moved):
 
 
 def test_more_ids_than_one_statement_takes_can_be_looked_up(moved):
-    assert len(items.describe(moved, range(70_000))) == 60
+    assert len(catalog.describe(moved, range(70_000))) == 60
 
 
 def test_a_read_sees_one_moment_and_holds_up_no_writer(moved):
     count = sa.select(sa.func.count()).select_from(schema.labels)
     with moved.database.read() as connection:
         before = connection.scalar(count)
-        assert labels.record(moved, [Answer("t40", "login")], "ann").stored == 1
+        assert history.record(moved, [Answer("t40", "login")], "ann").stored == 1
         assert connection.scalar(count) == before
 
 
@@ -229,7 +231,7 @@ def test_a_slow_statement_is_not_taken_for_an_outage(moved):
 
 def test_a_write_under_way_gives_up_on_a_frozen_server_and_stores_nothing(moved, cluster):
     before = contents(moved.folder)
-    events = [labels.event(row, "skip", "ann", labels.DIRECT) for row in (40, 41)]
+    events = [history.event(row, "skip", "ann", history.DIRECT) for row in (40, 41)]
     with ExitStack() as outage:
 
         def write():
@@ -266,24 +268,24 @@ def test_a_lock_holds_on_a_volume_that_shares_no_file_locks(moved):
 
 
 def test_a_refit_that_loses_its_lock_to_a_restart_publishes_nothing(moved, cluster, monkeypatch):
-    labels.record(moved, [Answer("t40", "login")], "ann")
-    other, judge = Project(moved.folder), publishing.judge
+    history.record(moved, [Answer("t40", "login")], "ann")
+    other, judge = Project(moved.folder), refits.judge
 
     def overtaken(*arguments):
         """The next name has been chosen by now."""
-        monkeypatch.setattr(publishing, "judge", judge)
+        monkeypatch.setattr(refits, "judge", judge)
         with cluster.stopped():
             shutil.rmtree(moved.folder / "locks")
         with ThreadPoolExecutor() as elsewhere:
-            elsewhere.submit(publishing.refit, ServedModel(other)).result()
+            elsewhere.submit(refits.refit, ServedModel(other)).result()
             elsewhere.submit(registry.rollback, other).result()
         return judge(*arguments)
 
-    monkeypatch.setattr(publishing, "judge", overtaken)
+    monkeypatch.setattr(refits, "judge", overtaken)
     with pytest.raises(Unavailable, match="cannot be used"):
-        publishing.refit(ServedModel(moved))
-    state = versions.serving(moved)
-    assert (versions.names(moved), state.current, state.held) == (["v1", "v2"], "v1", True)
+        refits.refit(ServedModel(moved))
+    state = pointer.serving(moved)
+    assert (pointer.names(moved), state.current, state.held) == (["v1", "v2"], "v1", True)
 
 
 def test_a_job_that_publishes_nothing_outlasts_a_restart(moved, cluster):

@@ -6,12 +6,13 @@ from contextlib import closing
 import pytest
 from scipy.stats import chisquare
 
-from fewlabel_store import items, labels, leases, reserve
-from fewlabel_store.importing import add_records
+from fewlabel_learning.status import status
+from fewlabel_store.files.sources.records import Record
+from fewlabel_store.items import catalog, reserve
+from fewlabel_store.items.intake import add_records
+from fewlabel_store.labels import history, leases
+from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_store.project import Project
-from fewlabel_store.snapshot import snapshot
-from fewlabel_store.sources.records import Record
-from fewlabel_store.status import status
 
 
 @pytest.fixture
@@ -32,7 +33,7 @@ def add(project, numbers, split=None, **fields):
 
 
 def splits(project):
-    return {item.id: item.split for page in items.pages(project) for item in page}
+    return {item.id: item.split for page in catalog.pages(project) for item in page}
 
 
 def audit_order(project):
@@ -82,11 +83,11 @@ def test_a_declared_sample_takes_its_items_out_of_the_pool(project):
 
 def test_a_label_counts_as_audit_only_once_the_order_reaches_its_item(project):
     add(project, range(400))
-    described = items.describe(project, audit_order(project))
+    described = catalog.describe(project, audit_order(project))
     first, second = [row for row in audit_order(project) if described[row].split == "validation"][
         :2
     ]
-    labels.record(project, [labels.Answer(described[second].id, "a")], "ann")
+    history.record(project, [history.Answer(described[second].id, "a")], "ann")
     assert (len(snapshot(project).validation), len(snapshot(project).training)) == (0, 0)
     leases.grant(project, {first: leases.AUDIT}, "ann", 60)
     assert snapshot(project).validation.rows.tolist() == [second]

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fewlabel_models.errors import InvalidInput
-from fewlabel_store.formula_guard import guard, unguard
-from fewlabel_store.sinks import write_rows
-from fewlabel_store.sources import ReadOptions, open_source
+from fewlabel_store.files.formula_guard import guard, unguard
+from fewlabel_store.files.sinks import write_rows
+from fewlabel_store.files.sources import ReadOptions, open_source
 
 SUFFIXES = [".csv", ".jsonl", ".parquet"]
 EXPORT = dict.fromkeys(["id", "text", "label", "source", "annotator"], str)

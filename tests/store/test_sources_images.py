@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from fewlabel_models.errors import InvalidInput
-from fewlabel_store.sources import ReadOptions, Record, Rejected, open_source
+from fewlabel_store.files.sources import ReadOptions, Record, Rejected, open_source
 
 pillow_heif.register_heif_opener()
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from fewlabel_models.errors import InvalidInput
-from fewlabel_store.sources import ReadOptions, open_source
+from fewlabel_store.files.sources import ReadOptions, open_source
 from tests import samples
 
 

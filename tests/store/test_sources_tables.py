@@ -11,7 +11,14 @@ import pyarrow.parquet as pq
 import pytest
 
 from fewlabel_models.errors import InvalidInput
-from fewlabel_store.sources import ReadOptions, Record, Rejected, json_rows, label_text, open_source
+from fewlabel_store.files.sources import (
+    ReadOptions,
+    Record,
+    Rejected,
+    json_rows,
+    label_text,
+    open_source,
+)
 
 ITEMS = [
     ("007", "My café card hasn’t come, it’s late", "delivery"),

@@ -4,7 +4,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from fewlabel_models.errors import InvalidInput
-from fewlabel_store.sources import ReadOptions, Record, open_source
+from fewlabel_store.files.sources import ReadOptions, Record, open_source
 
 
 @pytest.fixture

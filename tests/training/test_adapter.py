@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from fewlabel_models.neighbours import graph, unit
-from fewlabel_training.encoders.adapter import TEMPERATURE, neighbour_loss, train_adapter
+from fewlabel_models.geometry.neighbours import graph, unit
+from fewlabel_training.networks.adapter import TEMPERATURE, neighbour_loss, train_adapter
 from tests.clusters import WIDTH, clusters
 
 

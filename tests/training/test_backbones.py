@@ -13,10 +13,10 @@ import transformers
 from PIL import Image
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
-from fewlabel_models.encoder import Encoder
 from fewlabel_models.errors import InvalidInput, Unavailable
-from fewlabel_training.corpus import Corpus
-from fewlabel_training.encoders.backbones import export_backbone, load_backbone
+from fewlabel_models.runtime.encoder import Encoder
+from fewlabel_training.backbones.pretrained import export_backbone, load_backbone
+from fewlabel_training.corpora.corpus import Corpus
 from tests.tiny_backbones import (
     LAYERS,
     MAX_TOKENS,

@@ -2,35 +2,35 @@ import numpy as np
 import pytest
 
 from fewlabel import Model
-from fewlabel_store import items, versions
+from fewlabel_learning.fitting.settings import TrainSettings
+from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.promotion import Verdict
+from fewlabel_store.database.schema import RESERVED
+from fewlabel_store.items import catalog
 from fewlabel_store.project import Project
-from fewlabel_store.schema import RESERVED
-from fewlabel_training import students
-from fewlabel_training.encoders import building
-from fewlabel_training.promotion import Verdict
-from fewlabel_training.settings import TrainSettings
+from fewlabel_training import builder, students
 from tests import samples
 
 
 def model(project, version=None):
-    return Model(versions.folder(Project(project), version))
+    return Model(pointer.folder(Project(project), version))
 
 
 def test_a_text_student_is_served_and_its_agreement_is_as_reported(cli, text_project, monkeypatch):
-    project, taught, distill = Project(text_project), [], building.distill
+    project, taught, distill = Project(text_project), [], builder.distill
 
     def watched(teacher, corpus, *rest, **options):
         taught.extend(corpus.read(range(len(corpus))))
         distill(teacher, corpus, *rest, **options)
 
-    monkeypatch.setattr(building, "distill", watched)
+    monkeypatch.setattr(builder, "distill", watched)
     result = cli("train", "--distill", "--steps", 30, "--project", text_project, "--json").json
     assert (result["model_version"], result["promoted"]) == ("v3", True)
     student, full = model(text_project), model(text_project, "v2")
-    assert b"Attention" not in (versions.folder(project) / "encoder.onnx").read_bytes()
-    assert versions.serving(project).history == ["v1", "v3"]
+    assert b"Attention" not in (pointer.folder(project) / "encoder.onnx").read_bytes()
+    assert pointer.serving(project).history == ["v1", "v3"]
 
-    reserved = list(items.inputs(project, items.rows_in(project, RESERVED)).values())
+    reserved = list(catalog.inputs(project, catalog.rows_in(project, RESERVED)).values())
     answers = [[each.label for each in side.predict(reserved)] for side in (student, full)]
     assert result["distillation"]["agreement"] == np.mean(np.equal(*answers))
     assert len(taught) > 400

@@ -2,12 +2,12 @@ from types import SimpleNamespace
 
 import numpy as np
 
+from fewlabel_learning.embedding.embedded_source import embed_source
+from fewlabel_learning.embedding.engines import encode
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.preprocessing import Preprocessor, VectorSpec
+from fewlabel_models.modalities.preprocessing import Preprocessor, VectorSpec
 from fewlabel_models.progress import SILENT
-from fewlabel_store.sources.records import Record, Rejected, Source
-from fewlabel_training.engines import encode
-from fewlabel_training.streaming import embed_source
+from fewlabel_store.files.sources.records import Record, Rejected, Source
 
 
 class Doubler:

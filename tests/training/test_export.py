@@ -8,11 +8,11 @@ import torch
 from tokenizers import Tokenizer, models, pre_tokenizers
 from torch import nn
 
-from fewlabel_models.encoder import Encoder
 from fewlabel_models.errors import FewlabelError
-from fewlabel_models.preprocessing import TextSpec, VectorSpec
-from fewlabel_training.encoders.export import attach_adapter, export_encoder
-from fewlabel_training.encoders.parity import is_faithful
+from fewlabel_models.modalities.preprocessing import TextSpec, VectorSpec
+from fewlabel_models.runtime.encoder import Encoder
+from fewlabel_training.export.encoder_folder import attach_adapter, export_encoder
+from fewlabel_training.export.parity import is_faithful
 
 TEXTS = ["a", "b c", "c d a", "d d", "a b c d a b", "b"]
 

@@ -4,15 +4,15 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from fewlabel_models.encoder import Encoder
+from fewlabel_learning.fitting.pretrain_settings import FineTuneSettings
 from fewlabel_models.errors import Conflict
-from fewlabel_training.corpus import Corpus
-from fewlabel_training.encoders.backbones import export_backbone
-from fewlabel_training.encoders.consistency import ConsistentClassifier, disagreement
-from fewlabel_training.encoders.fine_tuning import fine_tune
-from fewlabel_training.encoders.randomness import Randomness
-from fewlabel_training.encoders.views import Views
-from fewlabel_training.pretrain_settings import FineTuneSettings
+from fewlabel_models.runtime.encoder import Encoder
+from fewlabel_training.backbones.pretrained import export_backbone
+from fewlabel_training.corpora.corpus import Corpus
+from fewlabel_training.loop.fine_tuning import fine_tune
+from fewlabel_training.loop.randomness import Randomness
+from fewlabel_training.objectives.consistency import ConsistentClassifier, disagreement
+from fewlabel_training.objectives.views import Views
 from tests.small_pools import TOPICS, pool
 from tests.tiny_backbones import image_backbone, text_backbone
 

@@ -3,8 +3,8 @@ import io
 import numpy as np
 from PIL import Image
 
-from fewlabel_models.near_copies import near_copies
-from fewlabel_training.fingerprints import fingerprints
+from fewlabel_models.geometry.near_copies import near_copies
+from fewlabel_training.corpora.fingerprints import fingerprints
 from tests.small_pools import TOPICS, pool
 
 

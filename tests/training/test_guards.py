@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fewlabel_models.errors import Conflict
-from fewlabel_training.encoders.guards import (
+from fewlabel_training.loop.guards import (
     chance_warnings,
     check_collapse,
     check_divergence,

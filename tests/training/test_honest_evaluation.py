@@ -6,24 +6,27 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
-from fewlabel_models.manifest import read_manifest
-from fewlabel_service.queue import next_to_label
-from fewlabel_store import items, labels, leases, schema, versions
-from fewlabel_store.importing import add_records
+from fewlabel_learning.evaluation.held_out import evaluate_final
+from fewlabel_learning.evaluation.report.figures import build_report
+from fewlabel_learning.fitting.pretrain_settings import PretrainSettings
+from fewlabel_learning.fitting.settings import TrainSettings
+from fewlabel_learning.queue.offers import next_to_label
+from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.refits import refit
+from fewlabel_learning.versions.served import ServedModel
+from fewlabel_models.runtime.manifest import read_manifest
+from fewlabel_store.database import schema
+from fewlabel_store.files.sources.records import Record
+from fewlabel_store.items import catalog
+from fewlabel_store.items.intake import add_records
+from fewlabel_store.labels import history, leases
 from fewlabel_store.project import Project
-from fewlabel_store.sources.records import Record
-from fewlabel_training.evaluation import evaluate_final
-from fewlabel_training.pretrain_settings import PretrainSettings
-from fewlabel_training.publishing import refit
-from fewlabel_training.report.figures import build_report
-from fewlabel_training.served import ServedModel
-from fewlabel_training.settings import TrainSettings
 from fewlabel_training.train import train
 from tests import samples
 
 
 def weights(project):
-    checksums = read_manifest(versions.folder(project)).checksums
+    checksums = read_manifest(pointer.folder(project)).checksums
     return checksums["encoder.onnx"], checksums["head.onnx"]
 
 
@@ -36,7 +39,7 @@ def project_with_reserve(folder, seed):
     ]
     add_records(project, "text", pool)
     rng = np.random.default_rng(seed)
-    reserved = items.rows_in(project, schema.RESERVED).tolist()
+    reserved = catalog.rows_in(project, schema.RESERVED).tolist()
     texts = [" ".join(rng.choice(samples.WORDS, 12)) for _ in reserved]
     with project.database.write() as connection:
         for row, text in zip(reserved, texts, strict=True):
@@ -81,7 +84,7 @@ def audit(project, test_label):
         )
         for offer in offers
     }
-    labels.record(project, [labels.Answer(*pair) for pair in answers.items() if pair[1]], "ann")
+    history.record(project, [history.Answer(*pair) for pair in answers.items() if pair[1]], "ann")
     leases.release(project, "ann")
     refit(ServedModel(project))
 
@@ -104,7 +107,7 @@ def test_the_final_evaluation_says_when_it_is_not_the_first(text_project):
     project = Project(text_project)
     audit(project, samples.topic_of)
     first, second = (evaluate_final(ServedModel(project).current()) for _ in range(2))
-    assert first.scores.count == len(items.rows_in(project, ["test"]))
+    assert first.scores.count == len(catalog.rows_in(project, ["test"]))
     assert first.scores.accuracy > 0.9
     assert (first.scored_before, first.notes) == (0, [])
     assert "scored before" in second.notes[0]

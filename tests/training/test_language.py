@@ -1,7 +1,7 @@
 import pytest
 
-from fewlabel_training.corpus import Corpus
-from fewlabel_training.encoders.backbones import DEFAULTS, MULTILINGUAL, default_backbone
+from fewlabel_training.backbones.pretrained import DEFAULTS, MULTILINGUAL, default_backbone
+from fewlabel_training.corpora.corpus import Corpus
 
 ENGLISH = ["My card does not work", "Where is my parcel?", "I forgot my password", "Wrong bill"]
 GERMAN = ["Meine Karte funktioniert nicht", "Ich möchte mein Konto kündigen", "Wo ist mein Paket?"]

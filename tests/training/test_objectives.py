@@ -5,11 +5,11 @@ import pytest
 import torch
 from torch.autograd import gradcheck
 
-from fewlabel_training.encoders.consistency import disagreement
-from fewlabel_training.encoders.objectives.contrastive import contrastive_loss
-from fewlabel_training.encoders.objectives.masked import masked_squared_error, masked_word_loss
-from fewlabel_training.encoders.objectives.rica import rica_loss
-from fewlabel_training.encoders.objectives.vicreg import vicreg_loss
+from fewlabel_training.objectives.consistency import disagreement
+from fewlabel_training.objectives.contrastive import contrastive_loss
+from fewlabel_training.objectives.masked import masked_squared_error, masked_word_loss
+from fewlabel_training.objectives.rica import rica_loss
+from fewlabel_training.objectives.vicreg import vicreg_loss
 
 
 def draw(*shape, seed=0):

@@ -6,10 +6,10 @@ import pytest
 import torch
 import transformers
 
-from fewlabel_models import gpu
-from fewlabel_models.encoder import Encoder
-from fewlabel_training.corpus import Corpus
-from fewlabel_training.encoders.backbones import export_backbone
+from fewlabel_models.runtime import gpu
+from fewlabel_models.runtime.encoder import Encoder
+from fewlabel_training.backbones.pretrained import export_backbone
+from fewlabel_training.corpora.corpus import Corpus
 from tests import samples
 from tests.tiny_backbones import LAYERS, image_backbone, text_backbone, write_json
 

@@ -7,13 +7,13 @@ import torch
 from PIL import Image
 from sklearn.datasets import load_wine
 
-from fewlabel_models.encoder import Encoder
+from fewlabel_learning.fitting.pretrain_settings import PretrainSettings
 from fewlabel_models.errors import Conflict, InvalidInput
-from fewlabel_models.neighbours import unit
-from fewlabel_training.corpus import Corpus
-from fewlabel_training.encoders import pretraining
-from fewlabel_training.encoders.pretraining import pretrain
-from fewlabel_training.pretrain_settings import PretrainSettings
+from fewlabel_models.geometry.neighbours import unit
+from fewlabel_models.runtime.encoder import Encoder
+from fewlabel_training.corpora.corpus import Corpus
+from fewlabel_training.loop import pretraining
+from fewlabel_training.loop.pretraining import pretrain
 from tests.small_pools import neighbour_accuracy, png, pool
 
 

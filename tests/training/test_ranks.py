@@ -10,17 +10,17 @@ import pytest
 import torch
 
 from fewlabel import Model
+from fewlabel_learning.fitting.pretrain_settings import PretrainSettings
+from fewlabel_learning.versions import pointer
 from fewlabel_models.progress import SILENT, Progress
-from fewlabel_store import versions
 from fewlabel_store.project import Project
-from fewlabel_training.corpus import Corpus
-from fewlabel_training.encoders.decoded import Decoded
-from fewlabel_training.encoders.objectives.base import Setup
-from fewlabel_training.encoders.pretraining import OBJECTIVES, pretrain
-from fewlabel_training.encoders.ranks import ALONE, Ranks
-from fewlabel_training.encoders.scratch_preprocessing import choose_preprocessor
-from fewlabel_training.encoders.training_loop import Budget
-from fewlabel_training.pretrain_settings import PretrainSettings
+from fewlabel_training.cluster.ranks import ALONE, Ranks
+from fewlabel_training.corpora.corpus import Corpus
+from fewlabel_training.corpora.decoded import Decoded
+from fewlabel_training.loop.pretraining import OBJECTIVES, pretrain
+from fewlabel_training.loop.training_loop import Budget
+from fewlabel_training.networks.scratch_preprocessing import choose_preprocessor
+from fewlabel_training.objectives.base import Setup
 from tests import samples
 from tests.servers import free_port
 from tests.small_pools import pool
@@ -133,7 +133,7 @@ def test_torchrun_ends_in_one_served_version(cli, tmp_path):
     code, out, err = torchrun("train", "-p", folder, *options)
     assert code == 0, err
     assert err.count("2 ranks share each batch of 128.") == err.count("Training the encoder") == 1
-    served = versions.folder(Project(folder))
+    served = pointer.folder(Project(folder))
     assert [served.name] == [json.loads(out)["model_version"]]
     texts, topics = zip(*samples.tickets(30, seed=1), strict=True)
     predicted = [each.label for each in Model(served).predict(list(texts))]

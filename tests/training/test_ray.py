@@ -11,11 +11,11 @@ import numpy as np
 import psutil
 import pytest
 
-from fewlabel_models.bundle import Bundle
-from fewlabel_store import versions
+from fewlabel_learning.embedding.engines import LOCAL, Threads
+from fewlabel_learning.versions import pointer
+from fewlabel_models.runtime.bundle import Bundle
 from fewlabel_store.project import Project
-from fewlabel_training import ray_cluster as connecting
-from fewlabel_training.engines import LOCAL, Threads
+from fewlabel_training.cluster import ray_cluster as connecting
 from tests import samples
 from tests.ray_nodes import add_node, ray_cluster
 
@@ -59,7 +59,7 @@ def test_train_stores_the_vectors_of_one_process_and_not_the_address(
     assert cli("train", "-p", "ray", "--no-adapter", "--json").json["promoted"]
     [alone], [on_ray] = ((tmp_path / each / "vectors").glob("*.f32") for each in ("alone", "ray"))
     assert (on_ray.name, on_ray.read_bytes()) == (alone.name, alone.read_bytes())
-    manifest = versions.folder(Project(tmp_path / "ray")) / "manifest.json"
+    manifest = pointer.folder(Project(tmp_path / "ray")) / "manifest.json"
     assert cluster.address not in manifest.read_text()
 
 
@@ -79,11 +79,11 @@ def test_a_stream_survives_a_killed_node_and_needs_no_shared_files(
 ):
     import ray
 
-    from fewlabel_training import ray_engine
+    from fewlabel_training.cluster import ray_engine
 
     monkeypatch.setattr(ray_engine, "CHUNKS_PER_CPU", 8)
     with closing(Project(image_project)) as project:
-        encoder = Bundle.load(versions.folder(project)).encoder
+        encoder = Bundle.load(pointer.folder(project)).encoder
     chunks = [
         (at, [samples.picture("red", 8 * at + row) for row in range(8)] + [b"broken"] * (at % 2))
         for at in range(24)
@@ -116,7 +116,7 @@ def test_a_node_that_lacks_fewlabel_is_named_before_any_work(
     cluster, cli, text_template, tmp_path, monkeypatch
 ):
     (tmp_path / "hidden").mkdir()
-    (tmp_path / "hidden" / "fewlabel_training.py").write_text("raise ImportError('not installed')")
+    (tmp_path / "hidden" / "fewlabel_learning.py").write_text("raise ImportError('not installed')")
     with monkeypatch.context() as patch:
         patch.setenv("PYTHONPATH", str(tmp_path / "hidden"), prepend=os.pathsep)
         add_node(cluster)

@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 
+from fewlabel_learning.fitting.drift_reference import fit_reference
 from fewlabel_models.drift.statistics import drift_tests
-from fewlabel_models.evidence import Evidence
-from fewlabel_models.learning import LearnSettings, learn
-from fewlabel_models.neighbours import graph, unit
-from fewlabel_models.pool import GRAPH_DEGREE, Pool
-from fewlabel_training.referencing import fit_reference
+from fewlabel_models.geometry.neighbours import graph, unit
+from fewlabel_models.geometry.pool import GRAPH_DEGREE, Pool
+from fewlabel_models.heads.evidence import Evidence
+from fewlabel_models.heads.learner import LearnSettings, learn
 
 CENTRES = unit(np.random.default_rng(0).standard_normal((4, 200)))
 

@@ -3,18 +3,19 @@
 import numpy as np
 import pytest
 
-from fewlabel_models.encoder import Encoder
+from fewlabel_learning.evaluation.report.figures import build_report
+from fewlabel_learning.fitting.settings import TrainSettings
+from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.errors import Conflict, InvalidInput, Unavailable
-from fewlabel_models.neighbours import unit
-from fewlabel_store import labels, versions
-from fewlabel_store.deleting import delete_items
-from fewlabel_store.importing import add_records
+from fewlabel_models.geometry.neighbours import unit
+from fewlabel_models.runtime.encoder import Encoder
+from fewlabel_store.files.sources.records import Record
+from fewlabel_store.items.erasure import delete_items
+from fewlabel_store.items.intake import add_records
+from fewlabel_store.labels import history
 from fewlabel_store.project import Project
-from fewlabel_store.sources.records import Record
-from fewlabel_training.mismatch import mismatch_warning
-from fewlabel_training.report.figures import build_report
-from fewlabel_training.served import ServedModel
-from fewlabel_training.settings import TrainSettings
+from fewlabel_training.corpora.mismatch import mismatch_warning
 from fewlabel_training.train import next_settings, train
 from tests import samples
 from tests.tiny_backbones import text_backbone
@@ -35,7 +36,7 @@ def test_the_pool_passes_through_the_backbone_once_even_if_interrupted(text_proj
     monkeypatch.setattr(Encoder, "prepare", counting)
     with pytest.raises(KeyboardInterrupt):
         train(project, next_settings(project, {}))
-    assert versions.serving(project).current == "v1"
+    assert pointer.serving(project).current == "v1"
     assert train(project, next_settings(project, {})).promoted
     assert [seen.count(text) for text in new[:256] + new[300:384]] == [1] * 340
     assert samples.tickets(1)[0][0] not in seen
@@ -51,8 +52,8 @@ def test_stored_vectors_are_those_that_the_served_encoder_gives(text_project):
 
 def test_a_worse_encoder_does_not_replace_the_served_one(text_project, tmp_path):
     project = Project(text_project)
-    answers = [labels.Answer(f"t{n}", topic) for n, (_, topic) in enumerate(samples.tickets(60))]
-    labels.record(project, answers, "ann")
+    answers = [history.Answer(f"t{n}", topic) for n, (_, topic) in enumerate(samples.tickets(60))]
+    history.record(project, answers, "ann")
     before = ServedModel(project).current().bundle.manifest.encoder_version
     illiterate = text_backbone(tmp_path / "letters-only", [])
     outcome = train(project, TrainSettings(backbone=str(illiterate), adapter=False))
@@ -103,7 +104,7 @@ def test_an_outage_stops_training_rather_than_skip_the_comparison(text_project, 
     project = Project(text_project)
     with pytest.raises(Unavailable):
         train(project, next_settings(project, {"adapter": False}))
-    assert versions.names(project) == ["v1"]
+    assert pointer.names(project) == ["v1"]
 
 
 @pytest.mark.parametrize(("start", "part"), [({}, "pretrain"), ({"distill": {}}, "distill")])
@@ -142,8 +143,8 @@ def test_unlabeled_data_from_elsewhere_draws_a_warning():
 
 def test_the_report_finds_a_planted_mistake(text_project):
     project = Project(text_project)
-    answers = [labels.Answer(f"t{n}", topic) for n, (_, topic) in enumerate(samples.tickets(60))]
-    labels.record(project, [labels.Answer("t0", "login"), *answers[1:]], "ann")
+    answers = [history.Answer(f"t{n}", topic) for n, (_, topic) in enumerate(samples.tickets(60))]
+    history.record(project, [history.Answer("t0", "login"), *answers[1:]], "ann")
     mistakes = build_report(ServedModel(project).current()).likely_mistakes
     assert [(each.id, each.suggestion) for each in mistakes] == [("t0", "billing")]
 

@@ -7,10 +7,10 @@ from torch import nn
 from fewlabel_models.atomic import PARTIAL
 from fewlabel_models.errors import Conflict
 from fewlabel_models.progress import SILENT
-from fewlabel_training.encoders import training_loop
-from fewlabel_training.encoders.checkpoints import run_folder
-from fewlabel_training.encoders.randomness import seeded_weights
-from fewlabel_training.encoders.training_loop import Budget, train
+from fewlabel_training.loop import training_loop
+from fewlabel_training.loop.checkpoints import run_folder
+from fewlabel_training.loop.randomness import seeded_weights
+from fewlabel_training.loop.training_loop import Budget, train
 
 
 def fit(folder, budget, *, interrupt_at=None, learning_rate=0.05):

@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from fewlabel_models.bundle import Bundle
+from fewlabel_learning.versions import pointer, registry
+from fewlabel_learning.versions.promotion import Contest, Verdict
+from fewlabel_learning.versions.refits import refit
+from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.errors import FewlabelError
-from fewlabel_store import classes, labels, versions
-from fewlabel_store.importing import add_records
+from fewlabel_models.runtime.bundle import Bundle
+from fewlabel_store.files.sources.records import Record
+from fewlabel_store.items.intake import add_records
+from fewlabel_store.labels import classes, history
 from fewlabel_store.project import Project
-from fewlabel_store.sources.records import Record
-from fewlabel_training import registry
-from fewlabel_training.promotion import Contest, Verdict
-from fewlabel_training.publishing import refit
-from fewlabel_training.served import ServedModel
 from fewlabel_training.train import next_settings, train
 from tests import samples
 
@@ -28,7 +28,7 @@ def project(text_project):
 
 
 def label_and_refit(project, numbers, label=TOPICS.__getitem__):
-    labels.record(project, [labels.Answer(f"t{n}", label(n)) for n in numbers], "ann")
+    history.record(project, [history.Answer(f"t{n}", label(n)) for n in numbers], "ann")
     return refit(ServedModel(project))
 
 
@@ -48,7 +48,7 @@ def test_a_head_that_is_significantly_worse_is_kept_but_not_served(project):
     assert (outcome.model_version, outcome.promoted) == (good, False)
     assert "significantly worse" in outcome.reason
     assert refit(ServedModel(project)) == outcome
-    assert registry.promote(project, versions.names(project)[-1]).current != good
+    assert registry.promote(project, pointer.names(project)[-1]).current != good
 
 
 def test_a_model_that_trained_on_the_validation_labels_does_not_defend_its_place(project):
@@ -79,14 +79,14 @@ def test_old_refits_are_pruned_and_all_share_one_encoder_file(project, monkeypat
     monkeypatch.setattr(registry, "KEPT_REFITS", 2)
     for start in range(20, 60, 10):
         label_and_refit(project, range(start, start + 10))
-    assert versions.names(project) == ["v1", "v4", "v5"]
+    assert pointer.names(project) == ["v1", "v4", "v5"]
     assert len({path.stat().st_ino for path in project.versions.glob("*/encoder.onnx")}) == 1
 
 
 def test_renames_and_merges_lose_no_label_and_wait_for_the_refit(project):
     served = ServedModel(project)
     classes.rename(project, "billing", "money")
-    labels.merge_classes(project, "login", "shipping")
+    history.merge_classes(project, "login", "shipping")
     assert served.current().bundle.manifest.classes == ["billing", "login", "shipping"]
     refit(served)
     assert served.current().bundle.manifest.classes == ["money", "shipping"]
@@ -118,7 +118,7 @@ def test_probabilities_keep_their_names_after_export_with_an_unexampled_class(pr
     ],
 )
 def test_a_damaged_or_newer_bundle_is_refused(project, name, change, cause):
-    file = versions.folder(project) / name
+    file = pointer.folder(project) / name
     file.write_bytes(change(file.read_bytes()))
     with pytest.raises(FewlabelError, match=cause):
         Bundle.load(file.parent)
@@ -131,16 +131,18 @@ def test_deleting_versions_spares_the_served_and_the_newest_and_rollback_skips_t
     for name, cause in (("v3", "being served"), ("v4", "newest"), ("../images", "no model")):
         with pytest.raises(FewlabelError, match=cause):
             registry.delete(project, ["v2", name])
-    assert versions.names(project) == ["v1", "v2", "v3", "v4"]
+    assert pointer.names(project) == ["v1", "v2", "v3", "v4"]
     registry.delete(project, ["v2", "v2"])
     assert {path.name for path in project.versions.iterdir()} == {"v1", "v3", "v4", "serving.json"}
     assert registry.rollback(project).current == "v1"
 
 
 def test_new_labels_are_still_fitted_after_train_is_turned_down(project, monkeypatch):
-    labels.record(project, [labels.Answer(f"t{n}", TOPICS[n]) for n in range(20, 30)], "ann")
+    history.record(project, [history.Answer(f"t{n}", TOPICS[n]) for n in range(20, 30)], "ann")
     with monkeypatch.context() as patch:
-        patch.setattr("fewlabel_training.publishing.judge", lambda *_: Verdict(False, "Worse."))
+        patch.setattr(
+            "fewlabel_learning.versions.refits.judge", lambda *_: Verdict(False, "Worse.")
+        )
         assert not train(project, next_settings(project, {"learn": {"head": "svm"}})).promoted
     assert refit(served := ServedModel(project)).model_version == "v3"
     assert served.current().provenance.revision == project.facts().revision

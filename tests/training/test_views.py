@@ -1,10 +1,10 @@
 import pytest
 import torch
 
-from fewlabel_models.preprocessing import PADDING
-from fewlabel_training.encoders.randomness import Randomness
-from fewlabel_training.encoders.views import Views
-from fewlabel_training.pretrain_settings import DEFAULT_VIEWS, VIEWS
+from fewlabel_learning.fitting.pretrain_settings import DEFAULT_VIEWS, VIEWS
+from fewlabel_models.modalities.preprocessing import PADDING
+from fewlabel_training.loop.randomness import Randomness
+from fewlabel_training.objectives.views import Views
 
 BATCHES = {
     "image": Randomness(0).uniform((1, 3, 12, 12)).repeat(64, 1, 1, 1),

@@ -6,7 +6,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 from torch.nn import functional
 
-from fewlabel_training.encoders.whitening import RIDGE, PatchFilters, Standardize, Whitening
+from fewlabel_training.networks.whitening import RIDGE, PatchFilters, Standardize, Whitening
 
 
 @pytest.fixture

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewlabel_models.encoder import Encoder
-from fewlabel_models.inputs import Input
-from fewlabel_training.encoder_inputs import read_inputs
-from fewlabel_training.fitting import Candidate
-from fewlabel_training.promotion import MIN_LABELS, Contest, Verdict, judge
-from fewlabel_training.provenance import Distillation
-from fewlabel_training.publishing import Outcome, publish
-from fewlabel_training.served import Model
+from fewlabel_learning.fitting.candidate import Candidate
+from fewlabel_learning.fitting.provenance import Distillation
+from fewlabel_learning.versions.promotion import MIN_LABELS, Contest, Verdict, judge
+from fewlabel_learning.versions.refits import Outcome, publish
+from fewlabel_learning.versions.served import Model
+from fewlabel_models.modalities.inputs import Input
+from fewlabel_models.runtime.encoder import Encoder
+from fewlabel_training.corpora.project_corpus import read_inputs
 
 _TIMED = {"text": 256, "image": 16}
 _MOST_LOST = 0.03

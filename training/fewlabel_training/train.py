@@ -3,35 +3,35 @@
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from fewlabel_learning.embedding.engines import LOCAL, Engine
+from fewlabel_learning.evaluation.report.figures import pretraining_file
+from fewlabel_learning.fitting.candidate import fit
+from fewlabel_learning.fitting.provenance import Provenance
+from fewlabel_learning.fitting.settings import TrainSettings
+from fewlabel_learning.fitting.workspace import Workspace
+from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.promotion import MIN_LABELS
+from fewlabel_learning.versions.refits import Outcome, publish, refit
+from fewlabel_learning.versions.registry import forget_unused_vectors
+from fewlabel_learning.versions.served import Model, ServedModel
 from fewlabel_models.atomic import remove, write_text
 from fewlabel_models.errors import Conflict, FewlabelError
-from fewlabel_models.manifest import read_manifest
 from fewlabel_models.progress import SILENT, Progress
-from fewlabel_store import versions
-from fewlabel_store.deleting import finish_erasing
+from fewlabel_models.runtime.manifest import read_manifest
+from fewlabel_store.items.erasure import finish_erasing
+from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_store.project import Project
-from fewlabel_store.snapshot import snapshot
-from fewlabel_training.engines import LOCAL, Engine
-from fewlabel_training.fitting import fit
-from fewlabel_training.promotion import MIN_LABELS
-from fewlabel_training.provenance import Provenance
-from fewlabel_training.publishing import Outcome, publish, refit
-from fewlabel_training.registry import forget_unused_vectors
-from fewlabel_training.report.figures import pretraining_file
-from fewlabel_training.served import Model, ServedModel
-from fewlabel_training.settings import TrainSettings
 from fewlabel_training.students import publish_student
-from fewlabel_training.workspace import Workspace
 
 if TYPE_CHECKING:
-    from fewlabel_training.encoders.building import Built
-    from fewlabel_training.encoders.ranks import Ranks
+    from fewlabel_training.builder import Built
+    from fewlabel_training.cluster.ranks import Ranks
 
 
 def next_settings(project: Project, given: dict[str, Any]) -> TrainSettings:
     """The served model's settings, changed by the nested values in `given`."""
     try:
-        last = Provenance.of(read_manifest(versions.folder(project))).origin.settings
+        last = Provenance.of(read_manifest(pointer.folder(project))).origin.settings
     except FewlabelError:
         last = TrainSettings()
     return last.updated(given)
@@ -51,8 +51,8 @@ def train(
         _require_labels_to_fine_tune(project)
     if not all(map(find_spec, ("torch", "transformers", "onnxscript"))):
         raise Conflict('Training needs torch. In the fewlabel folder, run: pip install ".[train]"')
-    from fewlabel_training.encoders.building import build_encoder
-    from fewlabel_training.encoders.ranks import ALONE
+    from fewlabel_training.builder import build_encoder
+    from fewlabel_training.cluster.ranks import ALONE
 
     with project.lock("train", wait=False):
         used = []
@@ -90,7 +90,7 @@ def _publish(project: Project, built: list["Built"], progress: Progress, engine:
         workspace.embed_all(progress, engine)
     with progress.stage("Fitting the head"):
         served = _up_to_date_rival(project, full, progress)
-        with project.lock(versions.LOCK):
+        with project.lock(pointer.LOCK):
             candidate, *students = (
                 fit(space, each.origin, "train") for space, each in zip(spaces, built, strict=True)
             )
@@ -101,7 +101,7 @@ def _publish(project: Project, built: list["Built"], progress: Progress, engine:
 
 def _up_to_date_rival(project: Project, built: "Built", progress: Progress) -> Model | None:
     """The served model, refitted if need be so that two encoders meet on the same labels."""
-    if versions.serving(project).current is None:
+    if pointer.serving(project).current is None:
         return None
     served = ServedModel(project)
     try:

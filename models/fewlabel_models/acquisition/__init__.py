@@ -11,7 +11,7 @@ import numpy as np
 from fewlabel_models.acquisition import badge, coreset, herding, uncertainty, uniform
 from fewlabel_models.acquisition.situation import Pick, Situation
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.neighbours import nearest
+from fewlabel_models.geometry.neighbours import nearest
 
 __all__ = ["STRATEGIES", "Pick", "Situation", "select"]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fewlabel_models.acquisition.herding import herding
 from fewlabel_models.acquisition.situation import Pick, Situation
-from fewlabel_models.head import softmax
+from fewlabel_models.heads.linear import softmax
 
 
 def badge(situation: Situation, count: int, random: np.random.Generator) -> Iterator[Pick]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from fewlabel_models.acquisition.situation import Pick, Situation
-from fewlabel_models.neighbours import nearest
+from fewlabel_models.geometry.neighbours import nearest
 
 
 def coreset(situation: Situation, count: int, random: np.random.Generator) -> Iterator[Pick]:

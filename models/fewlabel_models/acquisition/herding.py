@@ -13,10 +13,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from fewlabel_models.acquisition.situation import Pick, Situation
-from fewlabel_models.balance import imbalance
-from fewlabel_models.head import margins
-from fewlabel_models.neighbours import nearest, unit
-from fewlabel_models.pool import Pool
+from fewlabel_models.geometry.neighbours import nearest, unit
+from fewlabel_models.geometry.pool import Pool
+from fewlabel_models.heads.balance import imbalance
+from fewlabel_models.heads.linear import margins
 
 SAMPLE = 2500
 _BLOCK = 32  # Rows of the kernel matrix that stay in the cache together.

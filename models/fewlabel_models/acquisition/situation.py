@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewlabel_models.head import LinearHead
-from fewlabel_models.pool import Pool
+from fewlabel_models.geometry.pool import Pool
+from fewlabel_models.heads.linear import LinearHead
 
 
 @dataclass(frozen=True)

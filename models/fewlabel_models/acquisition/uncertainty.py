@@ -8,7 +8,7 @@ from scipy.special import entr
 
 from fewlabel_models.acquisition.herding import herding
 from fewlabel_models.acquisition.situation import Pick, Situation
-from fewlabel_models.head import margins, softmax
+from fewlabel_models.heads.linear import margins, softmax
 
 
 @dataclass(frozen=True)

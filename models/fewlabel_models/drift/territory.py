@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fewlabel_models.neighbours import nearest, unit
-from fewlabel_models.prototypes import principal_axes, prototypes_of
+from fewlabel_models.geometry.neighbours import nearest, unit
+from fewlabel_models.geometry.prototypes import principal_axes, prototypes_of
 
 UNFAMILIAR_SHARE = 0.05
 MIN_HELD_OUT = 30

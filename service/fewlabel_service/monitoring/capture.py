@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import Any
 
-from fewlabel_models.bundle import Classified
-from fewlabel_models.inputs import Input
-from fewlabel_store import captured
+from fewlabel_models.modalities.inputs import Input
+from fewlabel_models.runtime.bundle import Classified
+from fewlabel_store.items import captured
 from fewlabel_store.project import Project
 
 KEPT_SECONDS = 7 * 86_400

@@ -6,15 +6,15 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from prometheus_client import Metric
 
-from fewlabel_models.bundle import Bundle
+from fewlabel_learning.fitting.provenance import PoolFigures, Provenance
+from fewlabel_learning.status import status
 from fewlabel_models.drift.reference import estimated_accuracy
 from fewlabel_models.errors import Conflict, Unavailable
+from fewlabel_models.runtime.bundle import Bundle
 from fewlabel_service.monitoring.traffic import DriftReport
-from fewlabel_store import captured
+from fewlabel_store.items import captured
+from fewlabel_store.labels.review_counts import pseudo_label_reviews
 from fewlabel_store.project import Project
-from fewlabel_store.reviews import pseudo_label_reviews
-from fewlabel_store.status import status
-from fewlabel_training.provenance import PoolFigures, Provenance
 
 _OUTCOMES = {"confirmed": True, "corrected": False}
 

@@ -8,10 +8,10 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from fewlabel_models.bundle import Bundle, Classified
 from fewlabel_models.drift.reference import estimated_accuracy
 from fewlabel_models.drift.statistics import drift_tests
 from fewlabel_models.drift.territory import Located
+from fewlabel_models.runtime.bundle import Bundle, Classified
 from fewlabel_service.monitoring.instruments import FLUSH_SECONDS, Instruments
 from fewlabel_service.monitoring.window import Recent, Window
 

@@ -1,0 +1,113 @@
+"""Splitting one call into requests that a server accepts."""
+
+import base64
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import orjson
+
+from fewlabel.client.connection import Connection, to_json
+from fewlabel.client.inputs import blaming, model_input
+from fewlabel.client.results import ServedModel
+from fewlabel_models.errors import Conflict, FewlabelError
+
+_INPUTS_AT_ONCE = {"text": 256, "image": 32, "vector": 2048}
+_NAMES_AT_ONCE = 10_000
+_BODY_SHARE = 0.9  # Leaves room for a request's other fields.
+_POSITION = re.compile(r"(^\w+\[|\(entry )(\d+)(?=[\])])")
+
+
+class Batcher:
+    def __init__(self, server: Connection, count: int | None, megabytes: float) -> None:
+        self._server, self._count, self._bytes = server, count, megabytes * 2**20
+
+    @cached_property
+    def served(self) -> ServedModel:
+        """Read once, for the kind of input and the limits, which retraining does not change."""
+        return ServedModel(**self._server.get_json("/model"))
+
+    def post(
+        self,
+        route: str,
+        name: str,
+        values: Sequence[Any],
+        fields: dict[str, Any],
+        *,
+        most: int = _NAMES_AT_ONCE,
+        repeatable: bool = True,
+    ) -> list[Any]:
+        """The replies to `values`, sent under `name` beside `fields`, `most` at a time.
+
+        Replies that name an encoder all name the same one. If the server changes it midway, the
+        call starts again, once, unless `fields` asks for one.
+        """
+        try:
+            return self._post_each(route, name, values, fields, most, repeatable)
+        except Conflict as error:
+            if error.code != "encoder_mismatch" or fields.get("encoder_version"):
+                raise
+        return self._post_each(route, name, values, fields, most, repeatable)
+
+    def _post_each(
+        self,
+        route: str,
+        name: str,
+        values: Sequence[Any],
+        fields: dict[str, Any],
+        most: int,
+        repeatable: bool,
+    ) -> list[Any]:
+        replies, done = [], 0
+        try:
+            for batch in self._batches(name, values, most):
+                try:
+                    reply = self._server.post(route, fields | {name: batch}, repeatable=repeatable)
+                except FewlabelError as error:
+                    error.args = (_renumbered(str(error), done),)
+                    raise
+                replies.append(reply)
+                done += len(batch)
+                if "encoder_version" in reply:
+                    fields = fields | {"encoder_version": reply["encoder_version"]}
+        except FewlabelError as error:
+            if done:
+                error.add_note(f"The first {done} {name} went through in earlier requests.")
+            raise
+        return replies
+
+    def _batches(
+        self, name: str, values: Sequence[Any], most: int
+    ) -> Iterator[list[orjson.Fragment]]:
+        """Values are converted as they are needed, so only one batch of images is in memory."""
+        served = self.served
+        if name in ("inputs", "items"):
+            most = min(most, served.max_inputs, self._count or _INPUTS_AT_ONCE[served.kind])
+        size = min(self._bytes, served.max_body_bytes * _BODY_SHARE)
+        batch: list[orjson.Fragment] = []
+        used = 0
+        for position, value in enumerate(values):
+            with blaming(name, position):
+                entry = to_json(self._wire(name, value))
+            if batch and (len(batch) >= most or used + len(entry) > size):
+                yield batch
+                batch, used = [], 0
+            batch.append(orjson.Fragment(entry))
+            used += len(entry) + 1
+        if batch:
+            yield batch
+
+    def _wire(self, name: str, value: Any) -> Any:
+        if name == "items":
+            content = self._wire("inputs", value.input)
+            return vars(value) | {"input": content, "metadata": dict(value.metadata)}
+        if name == "inputs":
+            content = model_input(self.served.kind, value)
+            return base64.b64encode(content).decode() if isinstance(content, bytes) else content
+        return value
+
+
+def _renumbered(message: str, start: int) -> str:
+    """The server numbers an entry within its request; the caller knows it by the whole call."""
+    return _POSITION.sub(lambda found: f"{found[1]}{int(found[2]) + start}", message, count=1)

@@ -1,0 +1,205 @@
+"""A typed client for a running server."""
+
+import base64
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any, Self, TypeVar
+
+import httpx
+import numpy as np
+from pydantic import BaseModel, TypeAdapter
+
+from fewlabel.client import results
+from fewlabel.client.batches import Batcher
+from fewlabel.client.connection import Connection
+from fewlabel.client.inputs import Given, Name, NewItem, Scalar, listed, listed_inputs
+from fewlabel.client.results import ClassSummary, Embeddings, Hit, Prediction
+from fewlabel_models.errors import InvalidInput
+
+Tally = TypeVar("Tally", bound=BaseModel)
+
+_PREDICTION = TypeAdapter(Prediction)
+_HITS_AT_ONCE = 50_000
+
+
+class Client:
+    """Takes any number of inputs, and is safe to share between threads.
+
+    `url` and `api_key` default to FEWLABEL_URL and FEWLABEL_API_KEY. A request holds at most
+    `batch_size` inputs and `batch_mb` megabytes, and never more than the server allows. Failures
+    raise a `FewlabelError` with the server's `status`, `code` and message.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        api_key: str | None = None,
+        *,
+        annotator: str = "anonymous",
+        batch_size: int | None = None,
+        batch_mb: float = 8,
+        timeout: float = 300,
+        retries: int = 5,
+        transport: httpx.BaseTransport | None = None,
+    ) -> None:
+        url = url or os.environ.get("FEWLABEL_URL") or "http://127.0.0.1:3000"
+        api_key = api_key or os.environ.get("FEWLABEL_API_KEY")
+        self._server = Connection(url, api_key, timeout, retries, transport)
+        self._batcher = Batcher(self._server, batch_size, batch_mb)
+        self.annotator = annotator
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._server.close()
+
+    def model(self) -> results.ServedModel:
+        return results.ServedModel(**self._server.get_json("/model"))
+
+    def status(self) -> results.Status:
+        return results.Status(**self._server.get_json("/status"))
+
+    def drift(self) -> results.Drift:
+        """Whether the latest predictions look like the inputs that the model was made for."""
+        return results.Drift(**self._server.get_json("/drift"))
+
+    def report(self) -> dict[str, Any]:
+        """The figures of `fewlabel report --json`."""
+        return self._server.get_json("/overview")
+
+    def predict(
+        self, inputs: Iterable[Given] | Given, *, top_k: int | None = None
+    ) -> list[Prediction]:
+        """One prediction for each input, listing `top_k` classes or all."""
+        given = self._listed(inputs)
+        return [
+            _PREDICTION.validate_python(each | {"model_version": reply["model_version"]})
+            for reply in self._batcher.post("/predict", "inputs", given, {"top_k": top_k})
+            for each in reply["predictions"]
+        ]
+
+    def embed(
+        self, inputs: Iterable[Given] | Given, *, encoder_version: str | None = None
+    ) -> Embeddings:
+        """Pass the `encoder_version` of vectors you hold, to be refused ones that differ."""
+        given = self._listed(inputs)
+        if not given:
+            served = self.model()
+            return Embeddings(np.empty((0, served.dimensions), "f4"), [], served.encoder_version)
+        fields = {"encoding": "base64", "encoder_version": encoder_version}
+        replies = self._batcher.post("/embed", "inputs", given, fields)
+        rows = [np.frombuffer(base64.b64decode(e), "<f4") for r in replies for e in r["embeddings"]]
+        truncated = [each for reply in replies for each in reply["truncated"]]
+        return Embeddings(np.stack(rows), truncated, replies[0]["encoder_version"])
+
+    def search(
+        self,
+        inputs: Iterable[Given] | Given | None = None,
+        *,
+        ids: Iterable[Name] | Name | None = None,
+        k: int = 10,
+        label: Name | None = None,
+        metadata: Mapping[str, Scalar] | None = None,
+    ) -> list[list[Hit]]:
+        """For each input, or each stored item in `ids`, the `k` items most like it."""
+        if (inputs is None) == (ids is None):
+            raise InvalidInput("Pass either inputs or ids to search by.")
+        name = "inputs" if ids is None else "ids"
+        given = self._listed(inputs) if ids is None else listed(ids)
+        fields = {"k": k, "label": label, "metadata": dict(metadata or {})}
+        replies = self._batcher.post(
+            "/search", name, given, fields, most=_HITS_AT_ONCE // max(k, 1)
+        )
+        return [[Hit(**hit) for hit in hits] for reply in replies for hits in reply["results"]]
+
+    def add(self, items: Iterable[Given | NewItem] | Given | NewItem) -> results.Added:
+        """Store inputs as items, any labels as imported. Adding one again changes nothing."""
+        given = self._listed(items)
+        new = [each if isinstance(each, NewItem) else NewItem(each) for each in given]
+        replies = self._batcher.post("/items", "items", new, {})
+        return _total(results.Added(), replies)
+
+    def delete(self, ids: Iterable[Name] | Name) -> int:
+        return self._count("/items/delete", ids, {}, repeatable=False)
+
+    def image(self, id: Name, *, size: int = 1024) -> bytes:
+        """An image item as an upright JPEG, at most `size` pixels on its longer side."""
+        return self._server.get("/items/image", id=id, size=size)
+
+    def next_to_label(
+        self,
+        count: int = 10,
+        *,
+        strategy: str | None = None,
+        purpose: results.Purpose | None = None,
+    ) -> results.Offers:
+        """Lease the items most worth labeling to this client's annotator."""
+        body = {"count": count, "strategy": strategy, "purpose": purpose} | self._who
+        return results.Offers(**self._server.post("/next-to-label", body, repeatable=False))
+
+    def label(self, labels: Mapping[Any, Name | None], *, settle: bool = False) -> results.Recorded:
+        """Store a label for each id; None answers "none of these". `settle` overrules others."""
+        entries = [{"id": id, "label": label} for id, label in labels.items()]
+        for id, label in labels.items():
+            if isinstance(label, float | np.floating) and not np.isfinite(label):
+                raise InvalidInput(f"The label of {id!r} is {label}. Leave out the blank cells.")
+        replies = self._batcher.post("/labels", "labels", entries, {"settle": settle} | self._who)
+        return _total(results.Recorded(), replies)
+
+    def skip(self, ids: Iterable[Name] | Name) -> int:
+        return self._count("/skip", ids, self._who, repeatable=False)
+
+    def release(self, ids: Iterable[Name] | Name | None = None) -> int:
+        """End this annotator's leases on `ids`, or all of them."""
+        if ids is None:
+            return self._server.post("/release", self._who)["count"]
+        return self._count("/release", ids, self._who)
+
+    def undo(self, id: Name | None = None) -> str:
+        """Take back this annotator's latest label or skip, and return its item's id."""
+        return self._server.post("/undo", {"id": id} | self._who, repeatable=False)["id"]
+
+    def review(self, limit: int = 50) -> results.Review:
+        """Disputed items and likely mistakes. `label(..., settle=True)` closes them."""
+        return results.Review(**self._server.get_json("/review", limit=limit))
+
+    def refit(self) -> results.Refit:
+        """Wait until a head fitted on every stored label is served, or was turned down."""
+        return results.Refit(**self._server.post("/refit", {}))
+
+    def classes(self) -> list[ClassSummary]:
+        return _classes(self._server.get_json("/classes"))
+
+    def add_class(self, name: Name, description: str | None = None) -> list[ClassSummary]:
+        return _classes(self._server.post("/classes", {"name": name, "description": description}))
+
+    def rename_class(self, name: Name, to: Name) -> list[ClassSummary]:
+        return _classes(self._server.post("/classes/rename", {"name": name, "to": to}))
+
+    def merge_class(self, name: Name, into: Name) -> list[ClassSummary]:
+        body = {"name": name, "into": into}
+        return _classes(self._server.post("/classes/merge", body, repeatable=False))
+
+    @property
+    def _who(self) -> dict[str, Any]:
+        return {"annotator": self.annotator}
+
+    def _listed(self, inputs: Any) -> list[Any]:
+        return listed_inputs(self._batcher.served.kind, inputs)
+
+    def _count(self, route: str, ids: Any, fields: dict[str, Any], repeatable: bool = True) -> int:
+        replies = self._batcher.post(route, "ids", listed(ids), fields, repeatable=repeatable)
+        return sum(reply["count"] for reply in replies)
+
+
+def _total(empty: Tally, replies: list[Any]) -> Tally:
+    """Counts added up and lists joined, over a call's batches."""
+    return type(empty)(**{name: sum((r[name] for r in replies), zero) for name, zero in empty})
+
+
+def _classes(reply: Any) -> list[ClassSummary]:
+    return [ClassSummary(**each) for each in reply["classes"]]

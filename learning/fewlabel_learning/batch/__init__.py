@@ -1,0 +1,1 @@
+"""Whole files: predictions, embeddings and the export of a project's items."""

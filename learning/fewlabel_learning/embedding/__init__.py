@@ -1,0 +1,1 @@
+"""Passing a project's items, or a file's, through an encoder."""

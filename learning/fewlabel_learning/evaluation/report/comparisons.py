@@ -1,0 +1,101 @@
+"""What more labels, the adapter and pseudo-labels each add, measured on the validation labels."""
+
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from fewlabel_learning.fitting.candidate import Material
+from fewlabel_learning.fitting.settings import TrainSettings
+from fewlabel_models.geometry.neighbours import unit
+from fewlabel_models.heads.learner import learn
+from fewlabel_models.heads.linear import fit_supervised
+from fewlabel_models.statistics.scores import Interval, paired_gain, wilson
+
+_CURVE_POINTS = 5
+_WORTHWHILE = 0.02
+
+
+class Step(BaseModel):
+    """`gain` is over the step before, on the same items."""
+
+    name: str
+    labels: int
+    accuracy: float
+    interval: Interval
+    gain: float | None = None
+    gain_interval: Interval | None = None
+
+
+class Comparisons(BaseModel):
+    learning_curve: list[Step] = []
+    contributions: list[Step] = []
+    more_labels: Literal["paying", "not_paying", "unclear"] = "unclear"
+
+
+def compare(material: Material, settings: TrainSettings) -> Comparisons:
+    """Refits the head on the first half, quarter, ... of the labels, in the order given."""
+    total, evidence = len(material.training), material.evidence
+    if not len(material.validation):
+        return Comparisons()
+    # The labels that score these heads must not tune them as well.
+    blind = replace(
+        evidence,
+        validation_vectors=evidence.validation_vectors[:0],
+        validation_labels=evidence.validation_labels[:0],
+    )
+    curve = []
+    for size in sorted({total >> halvings for halvings in range(_CURVE_POINTS)}):
+        labels = material.working.labels(material.training.where(np.arange(total) < size))
+        early = replace(blind, labels=labels)
+        if learned := learn(material.working.pool, early, settings.learn, seed=settings.seed):
+            predicted = learned.head.predict(evidence.validation_vectors)
+            curve.append((f"{size} labels", size, predicted == evidence.validation_labels))
+    if not curve:
+        return Comparisons()
+
+    stages = []
+    if len(np.unique(material.training.classes)) >= 2:
+        spec = material.workspace.encoder.spec
+        stages.append(("Labels alone", total, _labels_alone(material, spec.base_width)))
+        if spec.base_width < spec.dimensions:
+            stages.append(("+ adapter", total, _labels_alone(material, spec.dimensions)))
+        if settings.learn.class_names and len(evidence.name_classes):
+            plain = settings.learn.model_copy(update={"pseudo_labels": "off"})
+            if learned := learn(material.working.pool, blind, plain, seed=settings.seed):
+                predicted = learned.head.predict(evidence.validation_vectors)
+                stages.append(("+ class names", total, predicted == evidence.validation_labels))
+        if settings.learn.pseudo_labels != "off":
+            stages.append(("+ pseudo-labels", total, curve[-1][2]))
+    steps = _steps(curve)
+    return Comparisons(
+        learning_curve=steps, contributions=_steps(stages), more_labels=_outlook(steps[-1])
+    )
+
+
+def _labels_alone(material: Material, width: int) -> np.ndarray:
+    evidence, training = material.evidence, material.training
+    vectors = unit(material.workspace.embedded.file.read(training.rows)[:, :width])
+    head = fit_supervised(vectors, training.classes, evidence.class_count)
+    predicted = head.predict(unit(evidence.validation_vectors[:, :width]))
+    return predicted == evidence.validation_labels
+
+
+def _steps(runs: list[tuple[str, int, np.ndarray]]) -> list[Step]:
+    steps = []
+    for at, (name, labels, right) in enumerate(runs):
+        interval = wilson(int(right.sum()), len(right))
+        step = Step(name=name, labels=labels, accuracy=right.mean(), interval=interval)
+        if at:
+            step.gain, step.gain_interval = paired_gain(right, runs[at - 1][2])
+        steps.append(step)
+    return steps
+
+
+def _outlook(last: Step) -> Literal["paying", "not_paying", "unclear"]:
+    """Judged by the interval of what the last doubling of the labels gained."""
+    if last.gain_interval is None:
+        return "unclear"
+    low, high = last.gain_interval
+    return "paying" if low > 0 else "not_paying" if high < _WORTHWHILE else "unclear"

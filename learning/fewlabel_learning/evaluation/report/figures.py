@@ -1,0 +1,149 @@
+"""The report's content. Accuracy comes only from audited validation labels."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import BaseModel
+
+from fewlabel_learning.evaluation.held_out import score_rows
+from fewlabel_learning.evaluation.report.comparisons import Comparisons, compare
+from fewlabel_learning.evaluation.report.mistakes import likely_mistakes
+from fewlabel_learning.fitting.candidate import Material, gather
+from fewlabel_learning.fitting.provenance import Distillation
+from fewlabel_learning.versions.served import Model
+from fewlabel_models.heads.learner import LearnSummary
+from fewlabel_models.statistics.scores import Scores
+from fewlabel_store.items import catalog
+from fewlabel_store.project import Project
+
+_MISTAKES_SHOWN = 20
+
+
+class ClassCounts(BaseModel):
+    name: str
+    genuine_labels: int
+    predicted: int  # Unlabeled items of the working set that the model puts here.
+    accepted: int  # Those of them whose confidence reaches the threshold.
+
+
+class Mistake(BaseModel):
+    id: str
+    row: int
+    text: str | None
+    label: str
+    suggestion: str
+    confidence: float
+
+
+class Report(Comparisons):
+    model_version: str
+    encoder_version: str
+    created_at: str
+    backbone: str
+    precision: str
+    distillation: Distillation | None
+    data_access: Literal["inductive", "transductive"]
+    selection: dict[str, int]
+    genuine_labels: int
+    validation_labels: int
+    pseudo_labels: int
+    unlabeled: int
+    accepted: int
+    threshold: float
+    expected_wrong_pseudo_labels: float
+    near_copies_left_out: int
+    learning: LearnSummary | None
+    validation: Scores | None  # None: accuracy is unmeasured.
+    classes: list[ClassCounts]
+    likely_mistakes: list[Mistake]
+    pretraining: dict[str, Any] | None
+    notes: list[str]
+
+
+def pretraining_file(project: Project, encoder_version: str) -> Path:
+    """Beside the reports and not in the bundle, since its sample views show items."""
+    return project.reports / f"encoder-{encoder_version}.json"
+
+
+def build_report(model: Model) -> Report:
+    project, manifest, made = model.project, model.bundle.manifest, model.provenance
+    origin, pool = made.origin, made.pool
+    material = gather(model.workspace, transductive=origin.settings.transductive)
+    audited = zip(material.validation.rows, material.validation.classes, strict=True)
+    labels = {int(row): material.known.classes[at] for row, at in audited}
+    validation = score_rows(model, labels) if model.bundle.head else None
+    trained = pretraining_file(project, manifest.encoder_version)
+    return Report(
+        **dict(compare(material, origin.settings)),
+        model_version=manifest.model_version,
+        encoder_version=manifest.encoder_version,
+        created_at=manifest.created_at.isoformat(timespec="seconds"),
+        backbone=model.bundle.encoder.spec.backbone,
+        precision=model.bundle.encoder.spec.precision,
+        distillation=origin.distillation,
+        data_access="transductive" if origin.settings.transductive else "inductive",
+        selection=made.selections,
+        genuine_labels=made.training_labels,
+        validation_labels=len(labels),
+        pseudo_labels=pool.pseudo_labels if pool else 0,
+        unlabeled=pool.unlabeled if pool else 0,
+        accepted=pool.accepted if pool else 0,
+        threshold=manifest.threshold,
+        expected_wrong_pseudo_labels=pool.expected_errors if pool else 0,
+        near_copies_left_out=origin.near_copies,
+        learning=made.learning,
+        validation=validation,
+        classes=_class_counts(model, material),
+        likely_mistakes=_mistakes(material),
+        pretraining=json.loads(trained.read_bytes()) if trained.exists() else None,
+        notes=_notes(model, material, measured=validation is not None),
+    )
+
+
+def _class_counts(model: Model, material: Material) -> list[ClassCounts]:
+    names, pool = material.known.classes, model.provenance.pool
+    genuine = np.bincount(material.training.classes, minlength=len(names))
+    counts = {
+        name: ClassCounts(name=name, genuine_labels=count, predicted=0, accepted=0)
+        for name, count in zip(names, genuine, strict=True)
+    }
+    today = model.class_names()
+    for at, name in enumerate(today):
+        if pool and name in counts:
+            counts[name].predicted += pool.predicted_per_class[at]
+            counts[name].accepted += pool.accepted_per_class[at]
+    return list(counts.values())
+
+
+def _mistakes(material: Material) -> list[Mistake]:
+    suspects = likely_mistakes(material, _MISTAKES_SHOWN)
+    found = catalog.describe(material.workspace.project, [each.row for each in suspects])
+    return [
+        Mistake(id=found[each.row].id, text=found[each.row].text, **vars(each))
+        for each in suspects
+        if each.row in found
+    ]
+
+
+def _notes(model: Model, material: Material, *, measured: bool) -> list[str]:
+    made = model.provenance
+    notes = [*made.origin.caveats(model.project.facts().recalled), *made.origin.warnings]
+    if made.learning is None:
+        notes.append("There is no classifier yet: it needs examples of two classes.")
+    elif made.learning.calibration == "none":
+        notes.append("Confidence is not calibrated: there are too few labels to do it.")
+    if not measured:
+        notes.append(
+            "Accuracy is unmeasured: there are no audit labels. Label items from /next-to-label "
+            'with purpose "audit", or run `fewlabel add FILE --split validation`.'
+        )
+    if made.labels_left_out:
+        notes.append(
+            f"{made.labels_left_out} labels are not used, since their items nearly copy reserved "
+            "ones."
+        )
+    if made.revision != material.known.revision:
+        notes.append("Labels or classes have changed since this model was fitted.")
+    return notes

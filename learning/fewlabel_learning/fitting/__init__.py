@@ -1,0 +1,1 @@
+"""From a project's answers and vectors to a candidate model."""

@@ -1,0 +1,1 @@
+"""What each annotator is asked next."""

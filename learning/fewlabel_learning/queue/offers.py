@@ -1,0 +1,166 @@
+"""Deciding what each annotator labels next, and leasing it to them."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+import numpy as np
+
+from fewlabel_learning.versions.served import Model
+from fewlabel_models.acquisition import Situation, select
+from fewlabel_models.chunks import chunks_of
+from fewlabel_models.heads.linear import LinearHead
+from fewlabel_store.items import catalog
+from fewlabel_store.items.catalog import Item
+from fewlabel_store.labels import leases
+from fewlabel_store.labels.history import skipped_by
+from fewlabel_store.labels.snapshot import snapshot
+
+Purpose = Literal["train", "audit", "review"]
+State = Literal["ready", "all_leased", "finished"]
+
+_MIX: dict[Purpose, float] = {"audit": 0.2, "review": 0.05, "train": 0.75}
+# The first labels buy the most accuracy, so the mix spends them all on training.
+_TRAIN_FIRST, _TRAIN_FIRST_PER_CLASS = 80, 8
+_SUGGESTIONS = 5
+_TRIED_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Offer:
+    item: Item
+    purpose: Purpose
+    reason: str
+    suggestions: list[tuple[str, float]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """With no offers, `state` tells "others hold the rest" from "nothing is left for you"."""
+
+    offers: list[Offer]
+    state: State
+
+
+def next_to_label(
+    model: Model,
+    count: int,
+    annotator: str,
+    *,
+    strategy: str = "herding",
+    purpose: Purpose | None = None,
+    lease_seconds: float = 600,
+) -> Batch:
+    project = model.project
+    with project.lock("queue"):
+        picker = _Picker(model, annotator, strategy)
+        picks = picker.mixed(count) if purpose is None else picker.pick(purpose, count)
+        selections = {row: strategy if why == "train" else why for row, why, _ in picks}
+        granted = leases.grant(project, selections, annotator, lease_seconds)
+    found = catalog.describe(project, list(granted))
+    offers = [
+        Offer(found[row], why, reason, [] if why == "audit" else picker.suggestions(row))
+        for row, why, reason in picks
+        if row in found
+    ]
+    return Batch(
+        offers, "ready" if offers else "all_leased" if picker.blocked or picks else "finished"
+    )
+
+
+class _Picker:
+    def __init__(self, model: Model, annotator: str, strategy: str) -> None:
+        self.model, self.strategy = model, strategy
+        project, settings = model.project, model.provenance.origin.settings
+        # Leases first: an item labeled between the two reads then shows in at least one.
+        with project.database.read() as connection:
+            self.leased = set(leases.leased_rows(connection))
+            skipped = set(skipped_by(connection, annotator))
+            self.audits = [row for row in leases.audit_order(connection) if row not in skipped]
+        self.known = known = snapshot(project)
+        self.working = model.workspace.working_sets.get(known, transductive=settings.transductive)
+        self.labels = self.working.labels(known.training)
+        rows = self.working.rows
+        closed = [*skipped, *known.none_of_these, *known.reserved]
+        self.open = (self.labels < 0) & ~np.isin(rows, closed)
+        self.taken = np.isin(rows, list(self.leased))
+        self.head = self._head_for_todays_classes()
+        self.seed = settings.seed * 1_000_003 + len(known.training) + int(self.taken.sum())
+        # Something that would have been offered is leased, or is still waiting for its vector.
+        self.blocked = not model.workspace.embedded.file.has(known.sample).all()
+
+    def mixed(self, count: int) -> list[tuple[int, Purpose, str]]:
+        wanted = dict.fromkeys(_MIX, 0)
+        first = max(_TRAIN_FIRST, _TRAIN_FIRST_PER_CLASS * len(self.known.classes))
+        if len(self.known.training) >= first:
+            drawn = np.random.default_rng().multinomial(count, list(_MIX.values()))
+            wanted = dict(zip(_MIX, drawn.tolist(), strict=True))
+        checks = self.pick("audit", wanted["audit"]) + self.pick("review", wanted["review"])
+        picks = self.pick("train", count - len(checks)) + checks
+        return picks + self.pick("audit", count - len(picks))
+
+    def pick(self, purpose: Purpose, count: int) -> list[tuple[int, Purpose, str]]:
+        if not count:
+            return []
+        if purpose == "audit":
+            self.blocked |= not self.leased.isdisjoint(self.audits)
+            rows = [row for row in self.audits if row not in self.leased][:count]
+            self.leased.update(rows)
+            return [(row, purpose, "A random sample, to measure accuracy") for row in rows]
+        chosen = self._to_review(count) if purpose == "review" else self._to_train_on(count)
+        self.taken[list(chosen)] = True
+        return [(int(self.working.rows[at]), purpose, reason) for at, reason in chosen.items()]
+
+    def suggestions(self, row: int) -> list[tuple[str, float]]:
+        if self.head is None:
+            return []
+        vector = self.model.workspace.embedded.file.read(np.array([row]))
+        probabilities = self.head.probabilities(vector)[0]
+        best = np.argsort(-probabilities, kind="stable")[:_SUGGESTIONS]
+        return [(self.known.classes[at], float(probabilities[at])) for at in best]
+
+    def _to_train_on(self, count: int) -> dict[int, str]:
+        """Up to half are captured traffic, which is too few items to win picks by its bulk."""
+        self.blocked |= bool((self.open & self.taken).any())
+        captured = np.isin(self.working.rows, self.known.captured)
+        picks = self._select((count + self.seed % 2) // 2, among=self.open & captured)
+        picks = {at: f"Captured from traffic. {reason}" for at, reason in picks.items()}
+        self.taken[list(picks)] = True
+        return picks | self._select(count - len(picks), among=self.open)
+
+    def _select(self, count: int, among: np.ndarray) -> dict[int, str]:
+        if not count or not (available := among & ~self.taken).any():
+            return {}
+        situation = Situation(
+            pool=self.working.pool,
+            labels=self.labels,
+            head=self.head,
+            class_count=len(self.known.classes),
+            available=available,
+            pending=self.taken | np.isin(self.working.rows, self.known.none_of_these),
+        )
+        picks = select(self.strategy, situation, count, seed=self.seed)
+        return {pick.index: pick.reason for pick in picks}
+
+    def _to_review(self, count: int) -> dict[int, str]:
+        if self.model.bundle.head is None:
+            return {}
+        # Items are tried in a random order, a few at a time, and leased ones last.
+        order = np.random.default_rng(self.seed).permutation(np.flatnonzero(self.open))
+        chosen: list[int] = []
+        for tried in chunks_of(order[np.argsort(self.taken[order], kind="stable")], _TRIED_AT_ONCE):
+            accepted = tried[self.model.bundle.classify(self.working.pool.vectors[tried]).accepted]
+            self.blocked |= bool(self.taken[accepted].any())
+            chosen += accepted[~self.taken[accepted]].tolist()
+            if len(chosen) >= count:
+                break
+        return dict.fromkeys(chosen[:count], "A random pseudo-label, to check")
+
+    def _head_for_todays_classes(self) -> LinearHead | None:
+        """The served head with a column for each class of today, which it may lag behind."""
+        bundle = self.model.bundle
+        if bundle.head is None:
+            return None
+        names = self.model.class_names()
+        column = {name: at for at, name in enumerate(names)}
+        at = np.array([column.get(name, -1) for name in self.known.classes], np.int64)
+        return bundle.head.with_columns(at) if (at >= 0).sum() >= 2 else None

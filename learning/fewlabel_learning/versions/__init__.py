@@ -1,0 +1,1 @@
+"""Model versions: judging a candidate, storing it and serving it."""

@@ -1,0 +1,109 @@
+"""Whether a candidate may replace the served model. Both answer the same labeled items."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import bdtr
+
+from fewlabel_learning.fitting.candidate import Candidate
+from fewlabel_learning.versions.served import Model
+from fewlabel_models.heads.calibration import out_of_fold
+
+MIN_LABELS = 30
+"""Fewer labels than this cannot rank two encoders."""
+
+_HEAD_LEVEL = 0.05
+_ENCODER_LEVEL = 0.2  # Changing the encoder invalidates stored embeddings, so less doubt will do.
+
+
+@dataclass(frozen=True)
+class Verdict:
+    promote: bool
+    reason: str
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Which items each side got right."""
+
+    new: np.ndarray
+    old: np.ndarray
+    basis: str
+
+    @property
+    def p_worse(self) -> float:
+        """Exact one-sided McNemar test: the chance of so few wins if the two were equally good."""
+        wins, losses = int((self.new & ~self.old).sum()), int((self.old & ~self.new).sum())
+        return float(bdtr(wins, wins + losses, 0.5))
+
+    @property
+    def encoder_is_worse(self) -> bool:
+        return self.p_worse < _ENCODER_LEVEL
+
+    def __str__(self) -> str:
+        scores = f"{self.new.mean():.1%} against {self.old.mean():.1%}"
+        return f"{scores} on {len(self.new)} {self.basis}"
+
+
+def judge(candidate: Candidate, served: Model | None) -> Verdict:
+    provenance = candidate.provenance
+    fitted = f"Fitted on {provenance.training_labels} labels"
+    if candidate.learned is None:
+        fitted = "No classifier yet: it needs examples of two classes"
+    if served is None or served.bundle.head is None:
+        return Verdict(True, f"{fitted}.")
+    kept = f"{served.bundle.version} stays"
+    same = (
+        candidate.material.workspace.encoder.spec.version == served.bundle.manifest.encoder_version
+    )
+    if candidate.learned is None and not same:
+        return Verdict(False, f"No classifier could be fitted on the new encoder, so {kept}.")
+    new, old = provenance, served.provenance
+    if new.recalled > old.recalled or new.origin.recalled > old.origin.recalled:
+        unfair = f"{served.bundle.version} learned from items that are now reserved"
+        return Verdict(True, f"{fitted}; {unfair}, so the two were not compared.")
+    contest = _on_validation(candidate, served)
+    if same:
+        if contest and contest.p_worse < _HEAD_LEVEL:
+            return Verdict(False, f"The new head is significantly worse ({contest}), so {kept}.")
+        return Verdict(True, f"{fitted}.")
+
+    if contest is None or len(contest.new) < MIN_LABELS:
+        contest = _cross_validated(candidate, served)
+    if contest is None:
+        return Verdict(True, f"{fitted}; too few labels to compare the encoder with the last one.")
+    if provenance.origin.settings.fine_tune and contest.new.sum() <= contest.old.sum():
+        return Verdict(False, f"Fine-tuning did not win ({contest}), so {kept}.")
+    if contest.encoder_is_worse:
+        return Verdict(False, f"The new encoder is worse ({contest}), so {kept}.")
+    return Verdict(True, f"{fitted}; the new encoder scores {contest}.")
+
+
+def _on_validation(candidate: Candidate, served: Model) -> Contest | None:
+    material, embedded = candidate.material, served.workspace.embedded
+    shared = material.validation.where(embedded.fill(material.validation.rows))
+    if candidate.learned is None or not len(shared):
+        return None
+    new = candidate.learned.head.probabilities(material.workspace.embedded.file.read(shared.rows))
+    old_names = np.array(served.class_names())
+    old = old_names[served.bundle.classify(embedded.file.read(shared.rows)).top]
+    truth = np.array(material.known.classes)[shared.classes]
+    return Contest(new.argmax(axis=1) == shared.classes, old == truth, "validation labels")
+
+
+def _cross_validated(candidate: Candidate, served: Model) -> Contest | None:
+    material = candidate.material
+    shared = material.training.where(served.workspace.embedded.fill(material.training.rows))
+    if len(shared) < MIN_LABELS or candidate.learned is None:
+        return None
+    new, old = (
+        out_of_fold(
+            workspace.embedded.file.read(shared.rows),
+            shared.classes,
+            material.evidence.class_count,
+            seed=0,
+        ).argmax(axis=1)
+        == shared.classes
+        for workspace in (material.workspace, served.workspace)
+    )
+    return Contest(new, old, "training labels, out of fold")

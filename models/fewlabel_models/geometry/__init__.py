@@ -1,0 +1,1 @@
+"""Unit vectors: their neighbours, prototypes and near-copies."""

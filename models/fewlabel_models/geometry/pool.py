@@ -1,0 +1,43 @@
+"""The items that learning and acquisition work on."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from fewlabel_models.geometry.neighbours import Neighbours
+
+GRAPH_DEGREE = 15
+_ONE_WAY_WEIGHT = 0.3
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Unit vectors (n, D), labeled items included, and `graph(vectors, GRAPH_DEGREE)`.
+
+    The leading `base_width` dimensions hold the centred base vector and the rest the adapter's.
+    """
+
+    vectors: np.ndarray
+    neighbours: Neighbours
+    base_width: int
+
+    @cached_property
+    def averaging(self) -> sparse.csr_array:
+        """Sparse (n, n): `averaging @ values` is each item's weighted mean over its neighbours.
+
+        Nearer neighbours weigh more, and so do mutual ones. The members of a small class must
+        reach outside it to fill their lists, but are seldom listed in return.
+        """
+        count = len(self.vectors)
+        # In a small pool a full list of neighbours would span several classes.
+        indices = self.neighbours.indices[:, : max(1, count // 20)]
+        degree = indices.shape[1]
+        weights = np.tile(np.arange(1, degree + 1) ** -0.5, count)
+        rows = np.repeat(np.arange(count), degree)
+        edges = sparse.csr_array((weights, (rows, indices.ravel())), shape=(count, count))
+        either, both = edges.maximum(edges.T), edges.minimum(edges.T)
+        edges = _ONE_WAY_WEIGHT * either + (1 - _ONE_WAY_WEIGHT) * both
+        shares = sparse.diags_array(1 / np.maximum(edges.sum(axis=1), 1e-12))
+        return (shares @ edges).astype(np.float32).tocsr()

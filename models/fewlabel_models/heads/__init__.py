@@ -1,0 +1,1 @@
+"""From vectors and a few answers to a calibrated classifier."""

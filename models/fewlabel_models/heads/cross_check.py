@@ -1,0 +1,54 @@
+"""What the training labels, held out in turn, say about learning from this pool."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel_models.geometry.pool import Pool
+from fewlabel_models.heads.calibration import fit_temperature, fold_heads
+from fewlabel_models.heads.linear import HeadKind
+
+_MIN_HELD_OUT = 20
+_MIN_TESTABLE = 0.75  # While many classes have one label, more are still to be found.
+_ENOUGH_HELD_OUT = 300
+_STANDARD_ERRORS = 1.5
+
+
+@dataclass(frozen=True)
+class CrossCheck:
+    """The labels-only head's temperature, and whether neighbours mislead more than they help."""
+
+    held_out: int
+    temperature: float
+    graph_disagrees: bool
+
+
+def cross_check(
+    pool: Pool, labels: np.ndarray, class_count: int, kind: HeadKind, *, seed: int
+) -> CrossCheck | None:
+    """None while too few labels share a class with another. `labels` is -1 where unlabeled."""
+    labeled = np.flatnonzero(labels >= 0)
+    vectors, labels = pool.vectors[labeled], labels[labeled]
+    sizes = np.bincount(labels)
+    testable = sizes[labels] > 1
+    if (
+        testable.sum() < max(_MIN_HELD_OUT, _MIN_TESTABLE * len(labels))
+        or np.count_nonzero(sizes) < 2
+    ):
+        return None
+    positions, own, smoothed = [], [], []
+    for fold, head in fold_heads(vectors, labels, class_count, kind, seed=seed):
+        held = fold[testable[fold]]
+        averaging = pool.averaging[labeled[held]]
+        around = np.unique(averaging.indices)
+        positions.append(held)
+        own.append(head.logits(vectors[held]))
+        smoothed.append(averaging[:, around] @ head.probabilities(pool.vectors[around]))
+        if sum(map(len, positions)) >= _ENOUGH_HELD_OUT:
+            break
+    truth, logits = labels[np.concatenate(positions)], np.vstack(own)
+    right_alone, right_smoothed = logits.argmax(1) == truth, np.vstack(smoothed).argmax(1) == truth
+    # McNemar's test, on the items that only one of the two gets right.
+    lost, gained = np.sum(right_alone & ~right_smoothed), np.sum(right_smoothed & ~right_alone)
+    disagrees = lost - gained > _STANDARD_ERRORS * np.sqrt(lost + gained)
+    return CrossCheck(len(truth), fit_temperature(logits, truth), bool(disagrees))

@@ -1,0 +1,155 @@
+"""From a pool and what is known about it to a calibrated head."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, Field
+
+from fewlabel_models.geometry.pool import Pool
+from fewlabel_models.heads.calibrator import Calibration, Calibrator
+from fewlabel_models.heads.class_names import name_examples
+from fewlabel_models.heads.cross_check import cross_check
+from fewlabel_models.heads.evidence import Evidence
+from fewlabel_models.heads.linear import Examples, HeadKind, LinearHead, fit_head, fit_supervised
+from fewlabel_models.heads.pseudo_labels import by_graph, by_threshold, protection_needed
+
+_ITERATIONS_PER_ROUND = 6
+_CONVERGED = 0.002  # The share of pseudo-labels that may still change.
+
+Winner = Literal["pseudo_labels", "class_names", "labels_only"]
+StopReason = Literal["off", "graph_disagrees", "none_accepted", "converged", "round_limit"]
+
+
+class LearnSettings(BaseModel, frozen=True, extra="forbid"):
+    """`threshold` fixes the confidence at which a prediction is accepted, instead of tuning it."""
+
+    pseudo_labels: Literal["graph", "threshold", "off"] = "graph"
+    head: HeadKind = "logistic"
+    class_names: bool = True
+    threshold: float | None = Field(default=None, gt=0, le=1)
+    max_rounds: int = Field(default=4, ge=0)
+
+
+class LearnSummary(BaseModel, frozen=True):
+    """`rounds` and the counts describe the head that won; `stop_reason` is why no more ran."""
+
+    temperature: float
+    calibration: Calibration
+    rounds: int
+    stop_reason: StopReason
+    winner: Winner
+    names_used: bool
+    pseudo_labels_per_class: list[int] = []
+
+
+@dataclass(frozen=True)
+class Learned:
+    """The calibrated `head`, and the one from labels alone to compare it with.
+
+    `pseudo_labels` (n,) is -1 where none was used. `threshold` applies to calibrated confidence.
+    """
+
+    head: LinearHead
+    supervised: LinearHead
+    pseudo_labels: np.ndarray
+    threshold: float
+    summary: LearnSummary
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    head: LinearHead
+    pseudo_labels: np.ndarray
+    names_used: bool = False
+    rounds: int = 0
+
+    @property
+    def source(self) -> Winner:
+        if self.rounds:
+            return "pseudo_labels"
+        return "class_names" if self.names_used else "labels_only"
+
+
+def learn(pool: Pool, evidence: Evidence, settings: LearnSettings, *, seed: int) -> Learned | None:
+    """Fit on labels, then names, then pseudo-labels. None until two classes have evidence.
+
+    The last head wins, unless there are enough validation labels and an earlier one does better.
+    """
+    labeled = evidence.labels >= 0
+    vectors, labels = pool.vectors[labeled], evidence.labels[labeled]
+    supervised = fit_supervised(vectors, labels, evidence.class_count, settings.head)
+    unused = np.full(len(labeled), -1)
+    candidates = [_Candidate(supervised, unused)] if supervised.known.sum() > 1 else []
+
+    if settings.class_names and len(evidence.name_classes):
+        name_vectors, name_classes = name_examples(
+            pool, evidence.labels, evidence.names, evidence.name_vectors, evidence.name_classes
+        )
+        vectors, labels = np.vstack([vectors, name_vectors]), np.r_[labels, name_classes]
+    genuine = Examples.balanced(vectors, labels)
+    if len(labels) > labeled.sum() and len(np.unique(labels)) > 1:
+        named = fit_head(genuine, evidence.class_count, settings.head)
+        candidates.append(_Candidate(named, unused, names_used=True))
+    if not candidates:
+        return None
+
+    check = cross_check(pool, evidence.labels, evidence.class_count, settings.head, seed=seed)
+    calibrator = Calibrator(pool, evidence, check, candidates[-1].head, len(labels))
+    rounds, stop_reason = _self_train(candidates[-1], genuine, calibrator, settings)
+    best = _best([*candidates, *rounds], evidence)
+    temperature = calibrator.temperature(best.head)
+    head = best.head.cooled(temperature)
+    used = best.pseudo_labels[best.pseudo_labels >= 0]
+    summary = LearnSummary(
+        temperature=temperature,
+        calibration=calibrator.source,
+        rounds=best.rounds,
+        stop_reason=stop_reason,
+        winner=best.source,
+        names_used=best.names_used,
+        pseudo_labels_per_class=np.bincount(used, minlength=evidence.class_count).tolist(),
+    )
+    threshold = settings.threshold or calibrator.threshold(head)
+    return Learned(head, supervised, best.pseudo_labels, threshold, summary)
+
+
+def _self_train(
+    last: _Candidate, genuine: Examples, calibrator: Calibrator, settings: LearnSettings
+) -> tuple[list[_Candidate], StopReason]:
+    """One candidate per round. Each round draws its pseudo-labels afresh."""
+    pool, evidence = calibrator.pool, calibrator.evidence
+    if settings.pseudo_labels == "off":
+        return [], "off"
+    if settings.pseudo_labels == "graph" and calibrator.check and calibrator.check.graph_disagrees:
+        return [], "graph_disagrees"
+    protection = protection_needed(evidence.labels, evidence.class_count)
+    rounds: list[_Candidate] = []
+    for number in range(1, settings.max_rounds + 1):
+        if settings.pseudo_labels == "graph":
+            pseudo = by_graph(pool, evidence.labels, last.head)
+        else:
+            calibrated = last.head.cooled(calibrator.temperature(last.head))
+            threshold = settings.threshold or calibrator.threshold(calibrated)
+            pseudo = by_threshold(pool, evidence.labels, calibrated, threshold)
+        if (pseudo.labels < 0).all():
+            return rounds, "none_accepted"
+        if rounds and np.mean(pseudo.labels != last.pseudo_labels) <= _CONVERGED:
+            return rounds, "converged"
+        head = fit_head(
+            genuine + pseudo.examples(pool, genuine, protection),
+            evidence.class_count,
+            settings.head,
+            start=last.head,
+            iterations=_ITERATIONS_PER_ROUND,
+        )
+        last = _Candidate(head, pseudo.labels, last.names_used, number)
+        rounds.append(last)
+    return rounds, "round_limit"
+
+
+def _best(candidates: list[_Candidate], evidence: Evidence) -> _Candidate:
+    if not evidence.can_validate:
+        return candidates[-1]
+    vectors, labels = evidence.validation_vectors, evidence.validation_labels
+    return max(reversed(candidates), key=lambda one: np.sum(one.head.predict(vectors) == labels))

@@ -1,0 +1,89 @@
+"""Labeling the unlabeled items with a head's own predictions, to fit a better head."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel_models.geometry.pool import Pool
+from fewlabel_models.heads.balance import imbalance
+from fewlabel_models.heads.linear import Examples, LinearHead, margins
+
+_STEPS = 6
+_FROM_NEIGHBOURS = 0.85
+_LABEL_PULL = 3.0  # A genuine label sways its neighbours this many times more than a prediction.
+_EVENING = 0.6
+_MIN_MARGIN = 0.02
+_MAX_MEAN_WEIGHT = 0.5
+
+
+@dataclass(frozen=True)
+class PseudoLabels:
+    """Per pool item: a class, or -1 where there is none, and how far to trust it."""
+
+    labels: np.ndarray
+    trust: np.ndarray
+
+    def examples(self, pool: Pool, genuine: Examples, protection: float) -> Examples:
+        """Weighted by trust, and together never heavier than the genuine examples.
+
+        At `protection` 1 every class weighs the same. At 0 classes keep their sizes in the pool.
+        """
+        used = self.labels >= 0
+        labels, trust = self.labels[used], self.trust[used]
+        weights = trust / np.bincount(labels, trust)[labels] ** protection
+        weights *= min(genuine.weights.sum(), _MAX_MEAN_WEIGHT * len(labels)) / weights.sum()
+        return Examples(pool.vectors[used], labels, weights.astype(np.float32))
+
+
+def protection_needed(labels: np.ndarray, class_count: int) -> float:
+    """From 0 to 1: how far small classes need shielding from large ones. -1 is unlabeled.
+
+    They do when the labels show imbalance, or many classes rest on one label or none. Otherwise
+    sizes are left to the pool: five examples given for each class say nothing of how common it is.
+    """
+    given = labels[labels >= 0]
+    frail = np.mean(np.bincount(given, minlength=class_count) < 2)
+    return max(imbalance(given, class_count), float(frail))
+
+
+def by_threshold(
+    pool: Pool, labels: np.ndarray, head: LinearHead, threshold: float
+) -> PseudoLabels:
+    """Accept the top class wherever its probability reaches `threshold` (Lee, 2013)."""
+    probabilities = head.probabilities(pool.vectors)
+    accepted = (labels < 0) & (probabilities.max(axis=1) >= threshold)
+    return PseudoLabels(np.where(accepted, probabilities.argmax(axis=1), -1), np.ones(len(labels)))
+
+
+def by_graph(pool: Pool, labels: np.ndarray, head: LinearHead) -> PseudoLabels:
+    """Smooth the head's probabilities over the neighbour graph, and trust each by its margin.
+
+    As label spreading (Zhou et al., 2004), but starting from predictions, with labels held fixed.
+    """
+    labeled = labels >= 0
+    start = _evened(head.probabilities(pool.vectors), labels[labeled])
+    start[labeled] = 0
+    start[labeled, labels[labeled]] = _LABEL_PULL
+    spread = start
+    for _ in range(_STEPS):
+        spread = _FROM_NEIGHBOURS * (pool.averaging @ spread) + (1 - _FROM_NEIGHBOURS) * start
+        spread[labeled] = start[labeled]
+    trust = margins(spread) / spread.sum(axis=1)
+    accepted = ~labeled & (trust >= _MIN_MARGIN)
+    return PseudoLabels(np.where(accepted, spread.argmax(axis=1), -1), trust)
+
+
+def _evened(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Move part of the way toward classes of equal size, by Sinkhorn's iteration.
+
+    Self-training lets a class with a lucky example swallow its neighbours; this pushes back. It
+    weakens to nothing as either the labels or the predictions show that the sizes really differ.
+    """
+    uneven = max(imbalance(labels, probabilities.shape[1]), imbalance(probabilities.argmax(axis=1)))
+    boost = np.ones(probabilities.shape[1], np.float32)
+    present = probabilities.any(axis=0)
+    for _ in range(10):
+        sizes = boost * ((1 / (probabilities @ boost)) @ probabilities)
+        boost[present] *= sizes[present].mean() / np.maximum(sizes[present], 0.1)
+    evened = probabilities * boost ** (_EVENING * (1 - uneven))
+    return evened / evened.sum(axis=1, keepdims=True)

@@ -1,0 +1,159 @@
+"""One immutable model version: all it takes to predict and embed, and no item's content."""
+
+import hashlib
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+
+import numpy as np
+
+from fewlabel_models.atomic import staged
+from fewlabel_models.drift.reference import Reference
+from fewlabel_models.drift.territory import Located
+from fewlabel_models.errors import Conflict
+from fewlabel_models.heads.linear import LinearHead, softmax
+from fewlabel_models.modalities.inputs import Kind
+from fewlabel_models.runtime.encoder import Encoder
+from fewlabel_models.runtime.head_file import read_head, write_head
+from fewlabel_models.runtime.manifest import MANIFEST_FILE, Manifest, damaged, read_manifest
+
+HEAD_FILE = "head.onnx"
+REFERENCE_FILE = "drift.npz"
+
+
+@dataclass(frozen=True)
+class Classified:
+    """For n inputs: `probabilities` (n, classes); the rest (n,).
+
+    Locating inputs in the pool costs more than classifying them, so it waits until it is needed.
+    """
+
+    probabilities: np.ndarray
+    top: np.ndarray
+    confidence: np.ndarray
+    accepted: np.ndarray
+    locate: Callable[[], Located | None]
+
+    @cached_property
+    def located(self) -> Located | None:
+        return self.locate()
+
+    @cached_property
+    def unfamiliar(self) -> np.ndarray:
+        """Farther from the pool than 95% of the inputs that the model was made for."""
+        return self.located.unfamiliar if self.located else np.zeros(len(self.top), bool)
+
+    def part(self, rows: slice) -> "Classified":
+        """The first part taken locates every input, in one product."""
+        located = self.located.part(rows) if self.located else None
+        return Classified(
+            self.probabilities[rows],
+            self.top[rows],
+            self.confidence[rows],
+            self.accepted[rows],
+            lambda: located,
+        )
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+    encoder: Encoder
+    head: LinearHead | None
+    reference: Reference | None
+
+    @classmethod
+    def load(cls, folder: Path, *, reuse: Encoder | None = None, threads: int = 1) -> "Bundle":
+        """Check every file and open it. `reuse` saves reloading an encoder that is the same."""
+        manifest = read_manifest(folder)
+        present = {path.name for path in folder.iterdir()}
+        for name, expected in manifest.checksums.items():
+            if name not in present:
+                raise damaged(folder, f"{name} is missing")
+            if _checksum(folder / name) != expected:
+                raise damaged(folder, f"{name} does not match its checksum")
+        if reuse is None or reuse.spec.version != manifest.encoder_version:
+            reuse = Encoder.load(folder, threads=threads)
+            reuse.prefer_gpu()
+        try:
+            head = read_head(folder / HEAD_FILE) if manifest.classes else None
+            listed = REFERENCE_FILE in manifest.checksums
+            reference = Reference.read(folder / REFERENCE_FILE) if listed else None
+        except (OSError, ValueError, TypeError) as error:
+            raise damaged(folder, error) from error
+        return cls(folder, manifest, reuse, head, reference)
+
+    @property
+    def version(self) -> str:
+        return self.manifest.model_version
+
+    @property
+    def kind(self) -> Kind:
+        return self.encoder.spec.kind
+
+    @property
+    def encoder_files(self) -> list[Path]:
+        return [self.folder / path.name for path in self.encoder.files]
+
+    def require_head(self) -> LinearHead:
+        if self.head is None:
+            raise Conflict(
+                "There is no classifier yet: it needs examples of two classes. Label items of a "
+                "second class (see /next-to-label), then refit or run `fewlabel train`."
+            )
+        return self.head
+
+    def classify(self, vectors: np.ndarray) -> Classified:
+        # Row by row, since a product of whole matrices rounds differently for each batch size.
+        probabilities = softmax(self.require_head().logits(vectors[:, None])[:, 0])
+        confidence = probabilities.max(axis=1)
+        accepted = confidence >= self.manifest.threshold
+        top = probabilities.argmax(axis=1)
+        return Classified(probabilities, top, confidence, accepted, partial(self._locate, vectors))
+
+    def _locate(self, vectors: np.ndarray) -> Located | None:
+        return self.reference.territory.locate(vectors) if self.reference else None
+
+
+def write_bundle(
+    folder: Path,
+    manifest: Manifest,
+    encoder_files: list[Path],
+    head: LinearHead | None,
+    reference: Reference | None,
+) -> None:
+    """The encoder's files are hard links where the file system allows, so versions share them."""
+    with staged(folder) as draft:
+        draft.mkdir()
+        for path in encoder_files:
+            try:
+                (draft / path.name).hardlink_to(path)
+            except OSError:
+                shutil.copyfile(path, draft / path.name)
+        if head is not None:
+            write_head(head, draft / HEAD_FILE)
+        if reference is not None:
+            reference.write(draft / REFERENCE_FILE)
+        checksums = {path.name: _checksum(path) for path in sorted(draft.iterdir())}
+        complete = manifest.model_copy(update={"checksums": checksums})
+        (draft / MANIFEST_FILE).write_text(complete.model_dump_json(indent=2), encoding="utf-8")
+
+
+_LARGE = 1 << 22
+_known_checksums: dict[tuple[int, ...], str] = {}
+
+
+def _checksum(path: Path) -> str:
+    """SHA-256. A large file is read once, however many versions link to it."""
+    facts = path.stat()
+    identity = (facts.st_dev, facts.st_ino, facts.st_size, facts.st_mtime_ns)
+    if identity in _known_checksums:
+        return _known_checksums[identity]
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256").hexdigest()
+    if facts.st_size > _LARGE:
+        _known_checksums[identity] = digest
+    return digest

@@ -1,0 +1,125 @@
+"""An exported encoder: raw inputs in, unit vectors out, with no torch."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, PositiveInt
+from tokenizers import Tokenizer
+
+from fewlabel_models.errors import FewlabelError, InvalidInput
+from fewlabel_models.modalities.inputs import Input, Kind
+from fewlabel_models.modalities.preprocessing import (
+    INPUT_NAME,
+    Prepared,
+    Preprocessing,
+    Preprocessor,
+    stacked,
+)
+from fewlabel_models.modalities.probes import probes
+from fewlabel_models.runtime import gpu
+from fewlabel_models.runtime.sessions import open_session
+
+SPEC_FILE = "encoder.json"
+GRAPH_FILE = "encoder.onnx"
+TOKENIZER_FILE = "tokenizer.json"
+
+Precision = Literal["int8", "fp32"]
+
+_RUN_SIZE: dict[Kind, int] = {"text": 384, "image": 50_000, "vector": 50_000}
+"""The tokens or numbers that fill one run: enough to pay for reading the weights."""
+_GPU_FACTOR = 32
+
+
+class EncoderSpec(BaseModel, frozen=True, extra="forbid"):
+    """`version` is a hash of the graph, the tokenizer and the preprocessing.
+
+    The first `base_width` dimensions hold the base vector; an adapter adds the rest.
+    """
+
+    kind: Kind
+    version: str
+    dimensions: PositiveInt
+    base_width: PositiveInt
+    backbone: str
+    precision: Precision
+    preprocessing: Preprocessing
+
+
+class Encoder:
+    """Safe to share between threads."""
+
+    def __init__(
+        self, folder: Path, spec: EncoderSpec, tokenizer: Tokenizer | None, threads: int
+    ) -> None:
+        self.folder = folder
+        self.spec = spec
+        self.preprocessor = Preprocessor(spec.preprocessing, tokenizer)
+        self._session = open_session((folder / GRAPH_FILE).read_bytes(), threads=threads)
+        self._takes_batches = self._session.get_inputs()[0].shape[0] != 1
+        self.run_size = _RUN_SIZE[spec.kind]
+        self.on_gpu = False
+
+    @classmethod
+    def load(cls, folder: Path, *, threads: int = 1) -> "Encoder":
+        try:
+            spec = EncoderSpec.model_validate_json((folder / SPEC_FILE).read_bytes())
+            is_text = spec.kind == "text"
+            tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE)) if is_text else None
+            return cls(folder, spec, tokenizer, threads)
+        except Exception as error:  # onnxruntime and tokenizers raise nothing narrower.
+            raise FewlabelError(
+                f"The encoder in {folder} cannot be loaded: {error}. "
+                "Copy it again, or make a new one with `fewlabel train`."
+            ) from error
+
+    def prefer_gpu(self) -> None:
+        """Run on a GPU from now on, if one can be used. Call it before sharing the encoder."""
+        if not gpu.is_installed():
+            return
+        checked = probes(self.preprocessor)
+        expected = self.run([Prepared(each) for each in checked])
+        if session := gpu.open_on_gpu((self.folder / GRAPH_FILE).read_bytes(), checked, expected):
+            self._session, self._takes_batches = session, session.get_inputs()[0].shape[0] != 1
+            self.run_size, self.on_gpu = self.run_size * _GPU_FACTOR, True
+
+    @property
+    def files(self) -> list[Path]:
+        names = [SPEC_FILE, GRAPH_FILE] + [TOKENIZER_FILE] * (self.spec.kind == "text")
+        return [self.folder / name for name in names]
+
+    def prepare(self, input: Input) -> Prepared:
+        """Decode or tokenize one input. Raises `InvalidInput` or `TooLarge` if it is unusable."""
+        return self.preprocessor(input)
+
+    def run(self, prepared: Sequence[Prepared]) -> np.ndarray:
+        """Unit rows, float32 (len(prepared), dimensions).
+
+        On a CPU, an input gets the same bits whatever it arrives with. A graph that could not
+        promise that for a batch was exported to take one input at a time.
+        """
+        vectors = np.empty((len(prepared), self.spec.dimensions), dtype=np.float32)
+        tensors = [each.tensor for each in prepared]
+        for rows in self._runs([each.size for each in tensors]):
+            vectors[rows] = self._session.run(None, {INPUT_NAME: stacked(tensors[rows])})[0]
+        if not np.isfinite(vectors).all():
+            row = int(np.isfinite(vectors).all(axis=1).argmin())
+            raise InvalidInput(f"Input {row} overflows the encoder. Check the scale of its values.")
+        return vectors
+
+    def embed(self, inputs: Sequence[Input]) -> np.ndarray:
+        return self.run([self.prepare(each) for each in inputs])
+
+    def _runs(self, sizes: list[int]) -> Iterator[slice]:
+        """Stretches of about equal work. On a GPU, padding counts as work."""
+        full = sum(sizes) / max(1, round(sum(sizes) / self.run_size)) if self._takes_batches else 0
+        start = filled = longest = 0
+        for at, size in enumerate(sizes):
+            padded = (at + 1 - start) * max(longest, size) if self.on_gpu else 0
+            if at > start and (filled >= full or padded > 2 * self.run_size):
+                yield slice(start, at)
+                start, filled, longest = at, 0, 0
+            filled, longest = filled + size, max(longest, size)
+        if sizes:
+            yield slice(start, None)

@@ -1,0 +1,56 @@
+"""The routes as one ASGI application."""
+
+from importlib.metadata import PackageNotFoundError, version
+
+from fastapi import FastAPI
+
+from fewlabel_service.api.errors import ErrorReply, handle_errors
+from fewlabel_service.api.routes import (
+    collection,
+    inference,
+    labeling,
+    monitoring,
+    overview,
+    review,
+    search,
+)
+from fewlabel_service.integrations import openai
+from fewlabel_service.integrations.label_studio import routes as label_studio
+from fewlabel_service.page import routes as page
+
+ROUTERS = [
+    inference.router,
+    search.router,
+    labeling.router,
+    collection.router,
+    monitoring.router,
+    openai.router,
+    label_studio.router,
+    review.router,
+    overview.router,
+    page.router,
+]
+
+
+def create_app() -> FastAPI:
+    """The caller sets `state.runtime` before the first request."""
+    app = FastAPI(
+        title="fewlabel",
+        version=_version(),
+        openapi_url="/docs.json",
+        docs_url=None,  # Swagger's page loads its scripts from another site.
+        redoc_url=None,
+        redirect_slashes=False,
+        responses={"4XX": {"model": ErrorReply}, 503: {"model": ErrorReply}},
+    )
+    handle_errors(app)
+    for router in ROUTERS:
+        app.include_router(router)
+    return app
+
+
+def _version() -> str:
+    try:
+        return version("fewlabel")
+    except PackageNotFoundError:  # A bento holds the source without installing it.
+        return "source"

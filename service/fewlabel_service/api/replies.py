@@ -1,0 +1,43 @@
+"""The parts that replies share: items as they are shown, counts, and fast JSON."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+import orjson
+from pydantic import BaseModel
+from starlette.responses import Response
+
+from fewlabel_models.modalities.inputs import Kind
+from fewlabel_store.items.catalog import Item
+
+
+class ItemView(BaseModel):
+    """A text has `text`. An image has `url`, on this server."""
+
+    id: str
+    text: str | None = None
+    url: str | None = None
+    metadata: dict[str, Any]
+
+
+class Suggestion(BaseModel):
+    label: str
+    confidence: float
+
+
+def view(item: Item, kind: Kind) -> dict[str, Any]:
+    content: dict[Kind, dict[str, Any]] = {
+        "text": {"text": item.text},
+        "image": {"url": f"/items/image?{urlencode({'id': item.id})}"},
+        "vector": {},
+    }
+    return {"id": item.id, **content[kind], "metadata": item.metadata}
+
+
+class Count(BaseModel):
+    count: int
+
+
+def json_response(content: object, status: int = 200) -> Response:
+    body = orjson.dumps(content, option=orjson.OPT_SERIALIZE_NUMPY)
+    return Response(body, status, media_type="application/json")

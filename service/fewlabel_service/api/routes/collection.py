@@ -1,0 +1,158 @@
+"""The project's items and classes."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+import numpy as np
+from fastapi import Query, Request, Response
+from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
+
+from fewlabel_learning.status import Status, status
+from fewlabel_learning.versions.served import Model
+from fewlabel_models.errors import NotFound
+from fewlabel_service.api.bodies import Body, Ids, Name, OneInput, Scalar, Text, new_router
+from fewlabel_service.api.replies import Count
+from fewlabel_service.inference.wire import from_wire
+from fewlabel_service.runtime import runtime_of
+from fewlabel_store.files.sources.records import Record
+from fewlabel_store.items import catalog
+from fewlabel_store.items.erasure import delete_items
+from fewlabel_store.items.intake import add_records
+from fewlabel_store.items.previews import preview
+from fewlabel_store.labels import classes, history
+
+router = new_router("project")
+
+
+class NewItem(Body):
+    input: OneInput
+    id: Name | None = None
+    label: Name | None = None
+    group: Name | None = None
+    metadata: dict[Text, Scalar | None] = {}
+
+
+class ItemsRequest(Body):
+    items: list[NewItem] = Field(min_length=1)
+    annotator: Name | None = None
+
+
+class ItemsReply(BaseModel):
+    ids: list[str]
+    added: int
+    duplicates: int
+    conflicts: list[str] = Field(description="Labels that differ from one already stored")
+
+
+class DeleteRequest(Body):
+    ids: Ids
+
+
+class NewClass(Body):
+    name: Name
+    description: Text | None = None
+
+
+class Rename(Body):
+    name: Name
+    to: Name
+
+
+class Merge(Body):
+    name: Name
+    into: Name
+
+
+class ClassesReply(BaseModel):
+    classes: list[classes.ClassSummary]
+
+
+@router.get("/status", response_model=Status)
+def project_status(request: Request) -> dict[str, Any]:
+    """As `fewlabel status`. A server with only a bundle has no items."""
+    runtime = runtime_of(request)
+    if runtime.has_project:
+        return asdict(status(runtime.project))
+    bundle = runtime.bundle()
+    return asdict(Status(bundle.kind, bundle.manifest.classes, bundle.version))
+
+
+@router.post("/items")
+async def add_items(body: ItemsRequest, request: Request) -> ItemsReply:
+    """Add every item or none. They can be searched as soon as this replies."""
+    runtime = runtime_of(request)
+    model = runtime.model()
+    embedded = await runtime.embed(
+        model.bundle.encoder, [each.input for each in body.items], "items"
+    )
+    return await run_in_threadpool(_store, model, body, embedded.vectors)
+
+
+def _store(model: Model, body: ItemsRequest, vectors: np.ndarray) -> ItemsReply:
+    kind = model.bundle.kind
+    records = [
+        Record(
+            where=f"items[{at}]",
+            input=from_wire(kind, each.input),
+            annotator=body.annotator,
+            **each.model_dump(exclude={"input"}),
+        )
+        for at, each in enumerate(body.items)
+    ]
+    outcomes = add_records(model.project, kind, records, all_or_none=True).outcomes
+    model.workspace.embedded.keep(np.array([each.row for each in outcomes]), vectors)
+    added = sum(each.status == "added" for each in outcomes)
+    return ItemsReply(
+        ids=[str(each.id) for each in outcomes],
+        added=added,
+        duplicates=len(outcomes) - added,
+        conflicts=[f"{each.id}: {each.note}" for each in outcomes if each.note],
+    )
+
+
+@router.post("/items/delete")
+def delete(body: DeleteRequest, request: Request) -> Count:
+    """Erase items with their labels and vectors."""
+    return Count(count=delete_items(runtime_of(request).project, body.ids))
+
+
+@router.get(
+    "/items/image", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}}
+)
+def image(
+    request: Request,
+    id: Annotated[Name, Query()],
+    size: Annotated[int, Query(ge=8, le=4096)] = 1024,
+) -> Response:
+    """An image item as an upright JPEG, at most `size` pixels on its longer side."""
+    project = runtime_of(request).project
+    for content in catalog.inputs(project, catalog.find_rows(project, [id])).values():
+        if isinstance(content, bytes):
+            headers = {"Cache-Control": "private, max-age=300"}
+            return Response(preview(content, size), media_type="image/jpeg", headers=headers)
+    raise NotFound(f"The item {id!r} is not an image.")
+
+
+@router.get("/classes")
+def list_classes(request: Request) -> ClassesReply:
+    return ClassesReply(classes=classes.summaries(runtime_of(request).project))
+
+
+@router.post("/classes")
+def add_class(body: NewClass, request: Request) -> ClassesReply:
+    """For texts, the name and description tell the model what to look for before any label."""
+    classes.declare(runtime_of(request).project, [body.name], body.description)
+    return list_classes(request)
+
+
+@router.post("/classes/rename")
+def rename_class(body: Rename, request: Request) -> ClassesReply:
+    classes.rename(runtime_of(request).project, body.name, body.to)
+    return list_classes(request)
+
+
+@router.post("/classes/merge")
+def merge_class(body: Merge, request: Request) -> ClassesReply:
+    history.merge_classes(runtime_of(request).project, body.name, body.into)
+    return list_classes(request)

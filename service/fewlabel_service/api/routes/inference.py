@@ -1,0 +1,109 @@
+"""`/predict` and `/embed`, which need only a bundle."""
+
+from typing import Literal
+
+import numpy as np
+import pybase64
+from fastapi import Request, Response
+from pydantic import BaseModel, Field, PositiveInt
+
+from fewlabel_models.errors import Conflict
+from fewlabel_models.modalities.inputs import Kind
+from fewlabel_models.runtime.bundle import Bundle
+from fewlabel_models.runtime.predictions import Prediction
+from fewlabel_service.api.bodies import Body, Inputs, new_router
+from fewlabel_service.api.replies import json_response
+from fewlabel_service.runtime import runtime_of
+
+router = new_router("inference")
+
+
+class PredictRequest(Body):
+    inputs: Inputs
+    top_k: PositiveInt | None = Field(None, description="Classes to list; all by default")
+
+
+class PredictReply(BaseModel):
+    model_version: str
+    predictions: list[Prediction]
+
+
+class EmbedRequest(Body):
+    inputs: Inputs
+    encoding: Literal["float", "base64"] = Field("float", description="base64 of float32, LE")
+    encoder_version: str | None = Field(None, description="Refuse unless this encoder is served")
+
+
+class EmbedReply(BaseModel):
+    encoder_version: str
+    embeddings: list[list[float]] | list[str]
+    truncated: list[bool]
+
+
+class ModelReply(BaseModel):
+    kind: Kind
+    classes: list[str]
+    model_version: str
+    encoder_version: str
+    dimensions: int
+    max_inputs: int
+    max_body_bytes: int
+
+
+class EncoderMismatch(Conflict):
+    code = "encoder_mismatch"
+
+
+def require_encoder(bundle: Bundle, expected: str | None) -> None:
+    if expected not in (None, bundle.manifest.encoder_version):
+        raise EncoderMismatch(
+            f"The served encoder is {bundle.manifest.encoder_version}, not {expected!r:.40}, and "
+            "their embeddings cannot be compared. Embed your data again, or roll the model back."
+        )
+
+
+def encoded(vectors: np.ndarray, encoding: str) -> np.ndarray | list[str]:
+    if encoding == "float":
+        return vectors
+    return [pybase64.b64encode_as_string(vector.astype("<f4").tobytes()) for vector in vectors]
+
+
+@router.get("/model")
+async def served_model(request: Request) -> ModelReply:
+    """What the served model reads and answers, and how much one request may hold."""
+    runtime = runtime_of(request)
+    bundle = runtime.bundle()
+    return ModelReply(
+        kind=bundle.kind,
+        classes=bundle.manifest.classes,
+        model_version=bundle.version,
+        encoder_version=bundle.manifest.encoder_version,
+        dimensions=bundle.encoder.spec.dimensions,
+        max_inputs=runtime.settings.max_inputs,
+        max_body_bytes=runtime.settings.max_body_bytes,
+    )
+
+
+@router.post("/predict", response_model=PredictReply)
+async def predict(body: PredictRequest, request: Request) -> Response:
+    """Classify texts, images or vectors."""
+    runtime = runtime_of(request)
+    bundle = runtime.bundle()
+    answers = await runtime.classify(bundle, body.inputs, body.top_k)
+    return json_response({"model_version": bundle.version, "predictions": answers})
+
+
+@router.post("/embed", response_model=EmbedReply)
+async def embed(body: EmbedRequest, request: Request) -> Response:
+    """Unit-length vectors. They change only when `encoder_version` does."""
+    runtime = runtime_of(request)
+    bundle = runtime.bundle()
+    require_encoder(bundle, body.encoder_version)
+    embedded = await runtime.embed(bundle.encoder, body.inputs)
+    return json_response(
+        {
+            "encoder_version": bundle.manifest.encoder_version,
+            "embeddings": encoded(embedded.vectors, body.encoding),
+            "truncated": embedded.truncated,
+        }
+    )

@@ -1,0 +1,135 @@
+"""The label queue and the answers that come back."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from fastapi import Request
+from pydantic import BaseModel, Field
+
+from fewlabel_learning.queue import offers
+from fewlabel_learning.versions.refits import Outcome
+from fewlabel_models.acquisition import STRATEGIES
+from fewlabel_service.api.bodies import MAX_ENTRIES, Body, Ids, Name, new_router
+from fewlabel_service.api.replies import Count, ItemView, Suggestion, view
+from fewlabel_service.runtime import runtime_of
+from fewlabel_store.items import catalog
+from fewlabel_store.labels import history, leases
+
+router = new_router("labeling")
+
+if TYPE_CHECKING:
+    Strategy = str
+else:
+    Strategy = Literal[tuple(STRATEGIES)]
+
+
+class ByAnnotator(Body):
+    annotator: Name = "anonymous"
+
+
+class NextRequest(ByAnnotator):
+    count: int = Field(10, ge=1, le=1000)
+    strategy: Strategy = "herding"
+    purpose: offers.Purpose | None = Field(None, description="A mix of the three by default")
+
+
+class Offer(ItemView):
+    purpose: offers.Purpose
+    reason: str
+    suggestions: list[Suggestion]
+
+
+class NextReply(BaseModel):
+    items: list[Offer]
+    state: offers.State
+    model_version: str
+
+
+class Label(Body):
+    id: Name
+    label: Name | None = Field(description='null answers "none of these"')
+
+
+class LabelsRequest(ByAnnotator):
+    labels: list[Label] = Field(max_length=MAX_ENTRIES)
+    settle: bool = Field(False, description="Overrule every earlier opinion on these items")
+
+
+class SkipRequest(ByAnnotator):
+    ids: Ids
+
+
+class ReleaseRequest(ByAnnotator):
+    ids: Ids | None = Field(None, description="All of the annotator's leases by default")
+
+
+class UndoRequest(ByAnnotator):
+    id: Name | None = Field(None, description="The annotator's latest answer by default")
+
+
+class Undone(BaseModel):
+    id: str
+
+
+@router.post("/next-to-label", response_model=NextReply, response_model_exclude_none=True)
+def next_to_label(request: Request, body: NextRequest = NextRequest()) -> dict[str, Any]:
+    """Lease the items most worth labeling. Nobody else is offered them until the lease ends."""
+    runtime = runtime_of(request)
+    model = runtime.model()
+    batch = offers.next_to_label(
+        model,
+        body.count,
+        body.annotator,
+        strategy=body.strategy,
+        purpose=body.purpose,
+        lease_seconds=runtime.settings.lease_seconds,
+    )
+    shown = [
+        view(offer.item, model.bundle.kind)
+        | {
+            "purpose": offer.purpose,
+            "reason": offer.reason,
+            "suggestions": [Suggestion(label=name, confidence=p) for name, p in offer.suggestions],
+        }
+        for offer in batch.offers
+    ]
+    return {"items": shown, "state": batch.state, "model_version": model.bundle.version}
+
+
+@router.post("/labels")
+def store_labels(body: LabelsRequest, request: Request) -> history.Recorded:
+    """Store every label or none. The reply comes once they are on disk; a retry counts once."""
+    model = runtime_of(request).model()
+    project = model.project
+    rows = catalog.find_rows(project, [each.id for each in body.labels])
+    guesses = model.pseudo_labels(np.array(rows, np.int64))
+    answers = [
+        history.Answer(each.id, each.label, guesses[row][0] if row in guesses else None)
+        for each, row in zip(body.labels, rows, strict=True)
+    ]
+    return history.record(project, answers, body.annotator, settle=body.settle)
+
+
+@router.post("/skip")
+def skip(body: SkipRequest, request: Request) -> Count:
+    """Leave items to the other annotators."""
+    history.skip(runtime_of(request).project, body.ids, body.annotator)
+    return Count(count=len(set(body.ids)))
+
+
+@router.post("/release")
+def release(request: Request, body: ReleaseRequest = ReleaseRequest()) -> Count:
+    """End leases early, as when an annotator leaves."""
+    return Count(count=leases.release(runtime_of(request).project, body.annotator, body.ids))
+
+
+@router.post("/undo")
+def undo(request: Request, body: UndoRequest = UndoRequest()) -> Undone:
+    """Take back a label or a skip. The history keeps both."""
+    return Undone(id=history.undo(runtime_of(request).project, body.annotator, body.id))
+
+
+@router.post("/refit")
+def refit_now(request: Request, _body: Body | None = None) -> Outcome:
+    """Reply once a head fitted on every acknowledged label is served, or was turned down."""
+    return runtime_of(request).refit()

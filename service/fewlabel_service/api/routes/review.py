@@ -1,0 +1,73 @@
+"""Labels that deserve a second look. `/labels` with `settle` takes them off both lists."""
+
+from typing import Annotated, Any
+
+from fastapi import Query, Request
+from pydantic import BaseModel, Field
+
+from fewlabel_learning.evaluation.report.mistakes import Suspect, likely_mistakes
+from fewlabel_learning.evaluation.shared_results import shared
+from fewlabel_learning.fitting.candidate import gather
+from fewlabel_learning.versions.served import Model
+from fewlabel_service.api.bodies import new_router
+from fewlabel_service.api.replies import ItemView, Suggestion, view
+from fewlabel_service.runtime import runtime_of
+from fewlabel_store.items import catalog
+from fewlabel_store.labels import history
+
+router = new_router("labeling")
+
+
+class Dispute(ItemView):
+    label: str | None = Field(description="The latest opinion, which the model learns from")
+    opinions: dict[str, str | None] = Field(description='By annotator; null is "none of these"')
+
+
+class LikelyMistake(ItemView):
+    label: str
+    annotator: str
+    suggestion: Suggestion = Field(description="From a head fitted without this label")
+
+
+class ReviewReply(BaseModel):
+    disputes: list[Dispute]
+    mistakes: list[LikelyMistake]
+
+
+@router.get("/review", response_model=ReviewReply, response_model_exclude_unset=True)
+def review(request: Request, limit: Annotated[int, Query(ge=1, le=1000)] = 50) -> dict[str, Any]:
+    """Items that people disagree on, and unsettled labels that the other labels contradict."""
+    model = runtime_of(request).model()
+    project, kind = model.project, model.bundle.kind
+    suspects = _suspects(model)
+    disputes = history.disputes(project, limit)
+    closed = history.settled(project, [each.row for each in suspects]) | disputes.keys()
+    suspects = [each for each in suspects if each.row not in closed][:limit]
+    found = catalog.describe(project, [*disputes, *(each.row for each in suspects)])
+    return {
+        "disputes": [
+            view(item, kind) | {"label": item.label, "opinions": opinions}
+            for row, opinions in disputes.items()
+            if (item := found.get(row))
+        ],
+        "mistakes": [
+            view(item, kind)
+            | {"label": item.label, "annotator": item.annotator}
+            | {"suggestion": Suggestion(label=each.suggestion, confidence=each.confidence)}
+            for each in suspects
+            if (item := found.get(each.row)) and item.label == each.label
+        ],
+    }
+
+
+def _suspects(model: Model) -> list[Suspect]:
+    project, settings = model.project, model.provenance.origin.settings
+
+    def stamp() -> str:
+        return f"{model.bundle.manifest.encoder_version} {project.facts().revision}"
+
+    def compute() -> list[Suspect]:
+        material = gather(model.workspace, transductive=settings.transductive)
+        return likely_mistakes(material, len(material.training))
+
+    return shared(project, "mistakes", list[Suspect], stamp, compute)

@@ -1,0 +1,110 @@
+"""The background work of a worker: following new versions, refitting, embedding, indexing.
+
+Every worker runs it. File locks let one at a time do each job, so any can take over.
+"""
+
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from fewlabel_learning.embedding.engines import Threads
+from fewlabel_learning.versions import pointer
+from fewlabel_models.chunks import chunks_of
+from fewlabel_models.errors import FewlabelError
+from fewlabel_models.modalities.inputs import CHUNK
+from fewlabel_service.api.errors import log_unexpected, logger
+from fewlabel_service.inference.wire import from_wire
+from fewlabel_service.monitoring.capture import Capture
+from fewlabel_service.runtime import Runtime
+from fewlabel_store.database.connections import Busy
+from fewlabel_store.database.schema import SEARCHABLE
+from fewlabel_store.items import catalog
+from fewlabel_store.items.erasure import finish_erasing
+
+_TICK_SECONDS = 0.5
+_RETRY_SECONDS = 3
+_CAPTURE_SECONDS = 3
+
+
+class Keeper:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._stopped = threading.Event()
+        spawner = multiprocessing.parent_process()  # Known even if it has died already.
+        self._parent = spawner.pid if spawner else os.getppid()
+        self._embedded_up_to: dict[str, int] = {}
+
+    def start(self) -> None:
+        jobs: list[Callable[[], None]] = []
+        if self._runtime.has_project:
+            jobs += [self._refit, self._embed_new_items, self._index, self._finish_erasing]
+        if self._runtime.capture:
+            jobs.append(partial(self._store_captured, self._runtime.capture))
+        for job in [*jobs, self._follow_parent]:
+            threading.Thread(target=self._repeat, args=[job], daemon=True).start()
+
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def _repeat(self, job: Callable[[], None]) -> None:
+        while not self._stopped.wait(_TICK_SECONDS):
+            try:
+                with suppress(Busy):
+                    job()
+            except Exception as error:
+                if isinstance(error, FewlabelError | OSError):
+                    logger.error("Background work failed and will be retried: %s", error)
+                else:
+                    log_unexpected(error)
+                self._stopped.wait(_RETRY_SECONDS)
+
+    def _refit(self) -> None:
+        runtime = self._runtime
+        model = runtime.model()
+        if pointer.serving(runtime.project).revision == runtime.project.facts().revision:
+            return
+        # Rest as long as the last fit took, so that steady labeling leaves cores for requests.
+        rested = time.time() - model.bundle.manifest.created_at.timestamp()
+        if not 0 <= rested < model.provenance.seconds:
+            runtime.refit(wait=False)
+
+    def _embed_new_items(self) -> None:
+        project, embedded = self._runtime.project, self._runtime.model().workspace.embedded
+        spec = embedded.encoder.spec
+        start, end = self._embedded_up_to.get(spec.version, 0), project.facts().next_row
+        if start == end:
+            return
+        with project.lock("embed", wait=False):
+            for rows in chunks_of(
+                catalog.rows_in(project, SEARCHABLE, start=start), CHUNK[spec.kind]
+            ):
+                switched = self._runtime.bundle().encoder is not embedded.encoder
+                if switched or self._stopped.is_set():
+                    return
+                embedded.fill(rows, engine=Threads(1))
+        self._embedded_up_to[spec.version] = end
+
+    def _index(self) -> None:
+        self._runtime.model().workspace.update_index(wait=False)
+        self._stopped.wait(_RETRY_SECONDS)
+
+    def _store_captured(self, capture: Capture) -> None:
+        runtime = self._runtime
+        decode = partial(from_wire, runtime.bundle().kind)
+        capture.store(runtime.project, decode, drifting=runtime.drift().state == "drifting")
+        self._stopped.wait(_CAPTURE_SECONDS)
+
+    def _finish_erasing(self) -> None:
+        finish_erasing(self._runtime.project)
+        self._stopped.wait(_RETRY_SECONDS)
+
+    def _follow_parent(self) -> None:
+        """A killed supervisor cannot end its workers, and they would keep the port."""
+        if os.getppid() != self._parent:
+            self.stop()
+            os.kill(os.getpid(), signal.SIGTERM)

@@ -1,0 +1,1 @@
+"""From the inputs of many requests to runs of the encoder."""

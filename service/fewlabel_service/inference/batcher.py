@@ -1,0 +1,169 @@
+"""Embedding for many requests at once. Whatever is waiting shares a run; nothing waits for company.
+
+A large request goes one turn at a time, so that it cannot keep small ones waiting.
+"""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel_models.cores import usable_cores
+from fewlabel_models.errors import InvalidInput, TooLarge
+from fewlabel_models.modalities.preprocessing import Prepared
+from fewlabel_models.runtime.bundle import Bundle, Classified
+from fewlabel_models.runtime.encoder import Encoder
+from fewlabel_service.inference.wire import WireInput, from_wire
+from fewlabel_service.monitoring.instruments import Instruments
+
+_CHARACTERS_PER_TOKEN = 4
+_INLINE_SECONDS = 0.002
+"""Work this short is done on the event loop: passing it to a thread and back costs too much."""
+_INLINE_ALONE_SECONDS = 0.005
+"""The same for a lone turn, which has no rival that could use another core meanwhile."""
+
+
+@dataclass(frozen=True)
+class Embeddings:
+    """`classified` is set if a classifier was given."""
+
+    vectors: np.ndarray
+    truncated: list[bool]
+    tokens: int
+    classified: Classified | None = None
+
+
+@dataclass(frozen=True)
+class _Turn:
+    """A request's inputs from position `start` on, which fill about `share` of a run."""
+
+    encoder: Encoder
+    classifier: Bundle | None
+    inputs: Sequence[WireInput]
+    field: str
+    start: int
+    share: float
+    outcome: asyncio.Future[Embeddings]
+
+    def goes_with(self, other: "_Turn") -> bool:
+        return self.encoder is other.encoder and self.classifier is other.classifier
+
+
+class Batcher:
+    """Call on the event loop only."""
+
+    def __init__(self, instruments: Instruments) -> None:
+        self._instruments = instruments
+        # A thread for each core, since one worker may happen to hold every connection.
+        self._idle = max(2, usable_cores())
+        self._threads = ThreadPoolExecutor(self._idle, "embed")
+        self._waiting: deque[_Turn] = deque()
+        self._run_seconds = 1.0  # The least that a full run has cost of late.
+
+    async def turns(
+        self, encoder: Encoder, classifier: Bundle | None, inputs: Sequence[WireInput], field: str
+    ) -> AsyncIterator[Embeddings]:
+        """The embeddings, some rows at a time. An error names its input as `field[position]`."""
+        loop = asyncio.get_running_loop()
+        for start, end, share in _cuts(encoder, inputs):
+            turn = _Turn(
+                encoder, classifier, inputs[start:end], field, start, share, loop.create_future()
+            )
+            if not self._waiting:
+                loop.call_soon(self._dispatch)  # After the other requests that have arrived.
+            self._waiting.append(turn)
+            yield await turn.outcome
+
+    def _dispatch(self) -> None:
+        while self._waiting and self._idle:
+            batch = [self._waiting.popleft()]
+            filled = batch[0].share
+            while self._waiting and self._waiting[0].goes_with(batch[0]):
+                if filled + self._waiting[0].share > 1:
+                    break
+                batch.append(self._waiting.popleft())
+                filled += batch[-1].share
+            brief = _INLINE_SECONDS if len(batch) > 1 else _INLINE_ALONE_SECONDS
+            # A small file can hold an image that takes seconds to decode.
+            if filled * self._run_seconds <= brief and batch[0].encoder.spec.kind != "image":
+                _settle(batch, self._embed(batch))
+            else:
+                self._idle -= 1
+                self._threads.submit(self._embed_aside, batch, asyncio.get_running_loop())
+
+    def _embed_aside(self, batch: list[_Turn], loop: asyncio.AbstractEventLoop) -> None:
+        loop.call_soon_threadsafe(self._finish, batch, self._embed(batch))
+
+    def _finish(self, batch: list[_Turn], outcomes: Sequence[Embeddings | Exception]) -> None:
+        self._idle += 1
+        _settle(batch, outcomes)
+        self._dispatch()
+
+    def _embed(self, batch: list[_Turn]) -> Sequence[Embeddings | Exception]:
+        """An outcome for each turn. One request's failure is never another's."""
+        started = time.thread_time()
+        try:
+            outcomes = self._run(batch)
+        except Exception as error:
+            return [error] if len(batch) == 1 else [self._embed([turn])[0] for turn in batch]
+        full_run = (time.thread_time() - started) / sum(turn.share for turn in batch)
+        self._run_seconds = min(full_run, 1.1 * self._run_seconds)
+        return outcomes
+
+    def _run(self, batch: list[_Turn]) -> list[Embeddings]:
+        """Prepare, encode and classify the turns together, then give each its own rows."""
+        encoder, classifier = batch[0].encoder, batch[0].classifier
+        started = time.perf_counter()
+        parts = [_prepare(turn) for turn in batch]
+        started = self._instruments.stage_done("prepare", started)
+        vectors = encoder.run([each for part in parts for each in part])
+        started = self._instruments.stage_done("encode", started)
+        found = classifier.classify(vectors) if classifier else None
+        outcomes, end = [], 0
+        for part in parts:
+            rows = slice(end, end := end + len(part))
+            truncated, tokens = [each.truncated for each in part], sum(each.tokens for each in part)
+            classified = found.part(rows) if found else None
+            outcomes.append(Embeddings(vectors[rows], truncated, tokens, classified))
+        if found:
+            self._instruments.stage_done("classify", started)
+        return outcomes
+
+
+def _cuts(encoder: Encoder, inputs: Sequence[WireInput]) -> Iterator[tuple[int, int, float]]:
+    """The start, end and share of each turn, judged without decoding anything."""
+    spec, start, share = encoder.spec.preprocessing, 0, 0.0
+    for end, each in enumerate(inputs, 1):
+        if spec.kind == "text":
+            share += min(2 + len(each) / _CHARACTERS_PER_TOKEN, spec.max_tokens) / encoder.run_size
+        elif spec.kind == "vector":
+            share += (1 + len(each)) / encoder.run_size
+        else:  # Decoding a large file takes long, however small the encoder's own input is.
+            share += max(spec.channels * spec.height * spec.width, len(each)) / encoder.run_size
+        if share >= 1 or end == len(inputs):
+            yield start, end, share
+            start, share = end, 0.0
+
+
+def _prepare(turn: _Turn) -> list[Prepared]:
+    encoder, prepared = turn.encoder, []
+    for position, each in enumerate(turn.inputs, turn.start):
+        try:
+            prepared.append(encoder.prepare(from_wire(encoder.spec.kind, each)))
+        except (InvalidInput, TooLarge) as error:
+            raise type(error)(f"{turn.field}[{position}]: {error}") from None
+    return prepared
+
+
+def _settle(batch: list[_Turn], outcomes: Sequence[Embeddings | Exception]) -> None:
+    for turn, outcome in zip(batch, outcomes, strict=True):
+        if turn.outcome.cancelled():
+            continue
+        if isinstance(outcome, Exception):
+            turn.outcome.set_exception(outcome)
+        else:
+            turn.outcome.set_result(outcome)

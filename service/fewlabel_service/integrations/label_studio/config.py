@@ -1,0 +1,103 @@
+"""The question that a Label Studio project asks, read from its labeling XML."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+from xml.etree import ElementTree
+
+from fewlabel_models.errors import InvalidInput
+from fewlabel_models.modalities.inputs import Kind
+from fewlabel_store.files.sources.records import checked_text, label_text
+
+_OBJECT_TAGS: dict[str, Kind] = {"text": "text", "hypertext": "text", "image": "image"}
+_VARIABLE = re.compile(r"\$(\w+(?:\.\w+)*)")
+_UNNAMED = "$undefined$"  # The key of a file or a line of text that was imported on its own.
+
+
+@dataclass(frozen=True)
+class Question:
+    """A Choices tag, and the `value` of each tag that it is about.
+
+    `choices` maps what an annotation stores (the alias, if there is one) to the text shown.
+    It is empty when each task brings its own.
+    """
+
+    name: str
+    to_name: str
+    templates: list[str]
+    choices: dict[str, str]
+
+    def shown(self, data: Mapping[str, Any]) -> str:
+        """A task's text, or its image's address. Several texts are joined, one a line."""
+        parts = [_filled(template, data) for template in self.templates]
+        if text := "\n".join(part for part in parts if part.strip()):
+            return checked_text(text)
+        raise InvalidInput(f"The task has nothing under {', '.join(self.templates):.200}.")
+
+    def answer(self, results: Iterable[Mapping[str, Any]]) -> str | None:
+        """The choice in an annotation's `result`, if it holds exactly one."""
+        for result in results:
+            value = result.get("value")
+            if result.get("from_name") == self.name and isinstance(value, dict):
+                picked = value.get("choices")
+                if isinstance(picked, list) and len(picked) == 1:
+                    name = label_text(picked[0])
+                    return self.choices.get(name or "", name)
+        return None
+
+    def result(self, choice: str) -> list[dict[str, Any]]:
+        names = {"from_name": self.name, "to_name": self.to_name}
+        return [names | {"type": "choices", "value": {"choices": [choice]}}]
+
+
+def find_question(xml: str, kind: Kind, classes: Iterable[str]) -> Question:
+    """Among the Choices tags about a `kind`, the one that lists most of `classes`."""
+    try:
+        tags = list(ElementTree.fromstring(xml).iter())
+    except (ElementTree.ParseError, ValueError) as error:
+        raise InvalidInput(f"The labeling config is not XML: {error}.") from None
+    shown = {
+        tag.get("name"): tag.get("value", "")
+        for tag in tags
+        if _OBJECT_TAGS.get(tag.tag.lower()) == kind
+        and (kind == "image" or _attribute(tag, "valuetype") != "url")
+    }
+    questions = []
+    for tag in tags:
+        targets = [name.strip() for name in _attribute(tag, "toname").split(",")]
+        whole = _attribute(tag, "perregion") != "true" and _attribute(tag, "peritem") != "true"
+        if tag.tag.lower() == "choices" and whole and all(name in shown for name in targets):
+            listed = [each for each in tag.iter() if each.tag.lower() == "choice"]
+            values = [(each.get("alias"), each.get("value", "")) for each in listed]
+            choices = {alias or value: value for alias, value in values if value.strip()}
+            templates = [shown[name] for name in targets]
+            questions.append(Question(tag.get("name", ""), ",".join(targets), templates, choices))
+    if not questions:
+        raise InvalidInput(
+            f"The labeling config asks no question about a whole {kind}. Give it a Choices tag "
+            "whose toName is a Text tag for a text model, or an Image tag for an image model."
+        )
+    known = {name.casefold() for name in classes}
+    return max(questions, key=lambda q: sum(v.casefold() in known for v in q.choices.values()))
+
+
+def _attribute(tag: ElementTree.Element, name: str) -> str:
+    """Label Studio ignores the case of attribute names."""
+    return next((value for key, value in tag.items() if key.lower() == name), "")
+
+
+def _filled(template: str, data: Mapping[str, Any]) -> str:
+    def cell(path: str) -> str:
+        value: Any = data
+        for step in [path] if path in data else path.split("."):
+            value = value.get(step) if isinstance(value, Mapping) else None
+        if value is None:
+            value = data.get(_UNNAMED)
+        if isinstance(value, list | dict):
+            raise InvalidInput(f"The task holds several values under {path!r:.100}. Give one.")
+        return value if isinstance(value, str) else label_text(value) or ""
+
+    if template.startswith("$") and template[1:] in data:  # A column name may hold spaces.
+        return cell(template[1:])
+    return _VARIABLE.sub(lambda variable: cell(variable[1]), template)

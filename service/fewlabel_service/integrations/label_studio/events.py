@@ -1,0 +1,126 @@
+"""Label Studio's webhook events, applied to the project's labels."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import AliasChoices, BaseModel, BeforeValidator, FailFast, Field
+
+from fewlabel_learning.versions.served import Model
+from fewlabel_models.errors import InvalidInput, TooLarge
+from fewlabel_models.modalities.inputs import Input
+from fewlabel_service.integrations.label_studio.config import find_question
+from fewlabel_service.integrations.label_studio.images import Images
+from fewlabel_service.integrations.label_studio.tasks import Task
+from fewlabel_service.runtime import Runtime
+from fewlabel_store.files.sources.label_studio import is_unseen
+from fewlabel_store.files.sources.records import Record
+from fewlabel_store.items.catalog import content_hash
+from fewlabel_store.items.copies import recognize
+from fewlabel_store.items.intake import add_records
+from fewlabel_store.labels import classes, history
+
+SAVED = ("ANNOTATION_CREATED", "ANNOTATIONS_CREATED", "ANNOTATION_UPDATED", "ANNOTATIONS_UPDATED")
+DELETED = ("ANNOTATION_DELETED", "ANNOTATIONS_DELETED")
+
+_OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+
+
+class Annotation(BaseModel):
+    id: int
+    task: int | None = None
+    result: list[dict[str, Any]] | None = None
+    was_cancelled: bool | None = None
+    completed_by: int | dict[str, Any] | None = None
+    parent_prediction: int | None = None
+    lead_time: float | None = None
+
+    @property
+    def annotator(self) -> str:
+        who = self.completed_by
+        number = who.get("id") if isinstance(who, dict) else who
+        return f"label-studio:{number}" if isinstance(number, int) else "label-studio"
+
+
+class StudioProject(BaseModel):
+    label_config: str = ""
+    created_at: str = Field("", max_length=100)
+
+
+class Event(BaseModel):
+    action: str
+    project: StudioProject | None = None
+    annotations: Annotated[list[Annotation], FailFast(), _OneOrMany] = Field(
+        [], validation_alias=AliasChoices("annotation", "annotations")
+    )
+    task: Annotated[list[Task], FailFast(), _OneOrMany] = []
+
+    def external_id(self, annotation: Annotation) -> str:
+        """Another Label Studio counts from 1 again, but made its project at another moment."""
+        return f"label-studio:{annotation.id}:{self.project.created_at if self.project else ''}"
+
+    def task_of(self, annotation: Annotation) -> Task:
+        for task in self.task:
+            if task.id == annotation.task or (len(self.task) == 1 and annotation.task is None):
+                return task
+        raise InvalidInput("The event lacks its task. Turn on the webhook's Send payload.")
+
+
+@dataclass
+class Applied:
+    """Counts of labels. `added` counts the items that were new to the project."""
+
+    stored: int = 0
+    withdrawn: int = 0
+    added: int = 0
+
+
+def apply_event(runtime: Runtime, event: Event) -> Applied:
+    """Every change is on disk on return. If an annotation fails, the others are still applied."""
+    model = runtime.model()
+    project, kind = model.project, model.bundle.kind
+    if not event.annotations or (event.project is None and event.action in SAVED):
+        raise InvalidInput("The event lacks its payload. Turn on the webhook's Send payload.")
+    if event.project is None or event.action in DELETED:
+        return Applied(
+            withdrawn=history.withdraw(project, map(event.external_id, event.annotations))
+        )
+
+    names = [each.name for each in classes.summaries(project)]
+    question = find_question(event.project.label_config, kind, names)
+    applied, failures = Applied(), []
+    with Images(runtime.settings) as images:
+        for annotation in event.annotations:
+            external_id = event.external_id(annotation)
+            try:
+                label = question.answer(annotation.result or [])
+                if label is None or annotation.was_cancelled or is_unseen(vars(annotation)):
+                    applied.withdrawn += history.withdraw(project, [external_id])
+                    continue
+                task = event.task_of(annotation)
+                item_id, guess = _item(model, task, task.content(question, kind, images), applied)
+                answer = history.Answer(item_id, label, guess, external_id)
+                applied.stored += history.record(project, [answer], annotation.annotator).stored
+            except (InvalidInput, TooLarge) as error:
+                failures.append(type(error)(f"Annotation {annotation.id}: {error}"))
+    if failures:
+        raise failures[0]
+    return applied
+
+
+def _item(model: Model, task: Task, content: Input, applied: Applied) -> tuple[str, str | None]:
+    """The id of the task's item, which is added if need be, and its pseudo-label."""
+    project, encoder = model.project, model.bundle.encoder
+    if item := recognize(project, content, task.item_id):
+        guess = model.pseudo_labels(np.array([item.row])).get(item.row)
+        return item.id, guess[0] if guess else None
+    vectors = encoder.embed([content])
+    for item_id in (task.item_id, None, f"label-studio-{content_hash(content)}"):  # First free.
+        record = Record("The task", content, item_id, metadata={"label_studio_task": task.id})
+        # Never reserved: the annotator may have been shown a prediction.
+        outcome = add_records(project, encoder.spec.kind, [record], split="pool").outcomes[0]
+        if outcome.status != "rejected":
+            model.workspace.embedded.keep(np.array([outcome.row]), vectors)
+            applied.added += outcome.status == "added"
+            return str(outcome.id), None
+    raise InvalidInput(str(outcome.note))

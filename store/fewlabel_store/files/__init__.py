@@ -1,0 +1,1 @@
+"""Users' files: `sources` reads them and `sinks` writes them."""

@@ -1,0 +1,156 @@
+"""Image files, and folders of them whose subfolders name the classes."""
+
+import os
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fewlabel_models.errors import InvalidInput, TooLarge
+from fewlabel_models.modalities.image_files import decode_image
+from fewlabel_store.files.sources.records import (
+    ReadOptions,
+    Record,
+    Rejected,
+    Source,
+    checked_text,
+    label_text,
+)
+
+IMAGE_SUFFIXES = {
+    *(".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg"),
+    *(".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"),
+}
+MAX_IMAGE_BYTES = 256 << 20
+
+_SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
+_SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval"}
+_NO_CLASS = {"unlabeled", "unlabelled"}
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Paths relative to the folder, sorted, with / between the parts."""
+
+    images: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)
+
+
+def open_image(path: Path) -> Source:
+    return Source("image", lambda: _records(path.parent, [path.name], lambda _: None), total=1)
+
+
+def open_folder(root: Path, options: ReadOptions) -> Source:
+    listing = list_images(root, options.exclude)
+    if not listing.images:
+        raise InvalidInput(
+            f"{root} holds no images. To read a table or a text file, give the file's own path."
+        )
+    notes = _check_nesting(root, listing.images) if options.labels else []
+    class_of = _class_of if options.labels else lambda _: None
+    return Source(
+        "image",
+        lambda: _records(root, listing.images, class_of),
+        total=len(listing.images),
+        skipped=listing.skipped,
+        notes=notes,
+    )
+
+
+def list_images(root: Path, exclude: Sequence[Path]) -> Listing:
+    """Walks `root`, following links. Skipped folders end in a slash."""
+    listing = Listing()
+
+    def walk(folder: Path, prefix: str, barred: frozenset[Path]) -> None:
+        barred |= {folder.resolve()}  # A link back up would never end.
+        with os.scandir(folder) as scan:
+            entries = sorted(scan, key=lambda entry: entry.name)
+        if prefix and not entries:
+            listing.skipped.append(prefix)
+        for entry in entries:
+            name = prefix + entry.name
+            hidden = entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS
+            path = Path(entry)
+            if not entry.is_dir():
+                wanted = not hidden and path.suffix.lower() in IMAGE_SUFFIXES
+                (listing.images if wanted else listing.skipped).append(name)
+            elif hidden or path.resolve() in barred or not os.access(path, os.R_OK | os.X_OK):
+                listing.skipped.append(name + "/")
+            else:
+                walk(path, name + "/", barred)
+
+    walk(root, "", frozenset(path.resolve() for path in exclude))
+    return listing
+
+
+def read_image(path: Path) -> bytes:
+    """An image file's bytes, once they are known to decode."""
+    try:
+        if not path.is_file():
+            raise InvalidInput(f"There is no file at {path}.")
+        if (size := path.stat().st_size) > MAX_IMAGE_BYTES:
+            raise TooLarge(
+                f"The file is {size >> 20} MB; the limit is {MAX_IMAGE_BYTES >> 20}. Shrink it."
+            )
+        return checked_image(path.read_bytes())
+    except OSError as error:
+        raise InvalidInput(f"Cannot read the file: {error.strerror}.") from None
+
+
+def checked_image(data: bytes) -> bytes:
+    decode_image(data, at_least=8)  # A small draft still reads every byte of a JPEG.
+    return data
+
+
+def _records(
+    root: Path, paths: Sequence[str], class_of: Callable[[str], str | None]
+) -> Iterator[Record | Rejected]:
+    for path in paths:
+        # macOS writes accents apart from their letters; an id must not depend on that.
+        name = unicodedata.normalize("NFC", path)
+        try:
+            checked_text(name)
+        except InvalidInput:
+            shown = os.fsencode(path).decode(errors="backslashreplace")
+            yield Rejected(shown, "The file's name is not valid UTF-8. Rename it.")
+            continue
+        try:
+            yield Record(name, read_image(root / path), id=name, label=class_of(name), path=name)
+        except (InvalidInput, TooLarge) as error:
+            yield Rejected(name, str(error))
+
+
+def _class_of(path: str) -> str | None:
+    folder, slash, _ = path.partition("/")
+    return label_text(folder) if slash and folder.casefold() not in _NO_CLASS else None
+
+
+def _check_nesting(root: Path, images: Sequence[str]) -> list[str]:
+    """Refuses subfolders that are plainly not classes, and notes a layout that may surprise."""
+    folders = sorted({tuple(path.split("/")[:-1]) for path in images if _top(path)})
+    tops = sorted({parts[0] for parts in folders})
+    direct = {parts[0] for parts in folders if len(parts) == 1}
+    splits = [top for top in tops if top.casefold() in _SPLITS]
+    # "train" beside "bus" and "car" is a class.
+    if len(splits) > 1 or (splits and (splits == tops or splits[0] not in direct)):
+        raise InvalidInput(
+            f"The subfolders {', '.join(splits)} of {root} look like splits, not classes. Add "
+            f"each on its own, such as {root / splits[-1]}, with --split for a test or validation "
+            "set. If they are classes, list the images in a table with path and label columns."
+        )
+    if len(tops) == 1 and not direct and len({parts[1] for parts in folders}) > 1:
+        raise InvalidInput(
+            f"Every subfolder of images is inside {root / tops[0]}, which would be the only "
+            "class. Add that folder instead, so that its subfolders name the classes."
+        )
+    if deep := next((parts for parts in folders if len(parts) > 1), None):
+        return [f"The first subfolder names the class, so {'/'.join(deep)} is labeled {deep[0]!r}."]
+    if len(tops) == 1:
+        return [
+            f"The only class is {tops[0]!r}. If that is no class, add {root / tops[0]} instead."
+        ]
+    return []
+
+
+def _top(path: str) -> bool:
+    return "/" in path and path.partition("/")[0].casefold() not in _NO_CLASS

@@ -1,0 +1,202 @@
+"""Label Studio's JSON and JSON-MIN exports, as a table with one row for each annotation.
+
+A task's number means nothing outside its Label Studio, and would clash with the user's own ids. It
+is kept as metadata, and an item is known by its own `id` field or its content.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+from functools import cache
+from itertools import takewhile
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from fewlabel_models.errors import InvalidInput
+from fewlabel_store.files.sources.folders import IMAGE_SUFFIXES, list_images
+from fewlabel_store.files.sources.records import ReadOptions, Rejected
+from fewlabel_store.files.sources.tables import Cells, Rows, Table, sample
+
+_TASK = "label_studio_task"
+_BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
+_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{4,32}-")
+
+# A task's data, and each of its annotations as (annotator, answer by control name).
+Task = tuple[Cells, list[tuple[Any, Cells]]]
+
+
+def from_label_studio(table: Table, path: Path, options: ReadOptions) -> Table | None:
+    """The table's annotations as rows, or None if it is not a Label Studio export."""
+    parse: Callable[[Cells], Task]
+    if {"data", "annotations"} <= set(table.columns) and "text" not in table.columns:
+        parse = _full_task
+    elif {"annotation_id", "annotator"} <= set(table.columns):
+        parse = _flat_parser(table, options)
+    else:
+        return None
+
+    def tasks() -> Iterator[tuple[int, Any, Task] | Rejected]:
+        for row in table.rows():
+            try:
+                yield (
+                    row if isinstance(row, Rejected) else (row[0], row[1].get("id"), parse(row[1]))
+                )
+            except (AttributeError, KeyError, TypeError, ValueError):
+                assert not isinstance(row, Rejected)
+                yield Rejected(f"row {row[0]}", "The row is not a Label Studio task.")
+
+    fields: Cells = {}
+    controls: Cells = {}
+    total = 0
+    for task in tasks():
+        data, annotations = ({}, []) if isinstance(task, Rejected) else task[2]
+        fields.update(data)
+        total += max(1, len(annotations))
+        for _, answers in annotations:
+            controls.update(answers)
+    control = _control(path, list(controls), options)
+    label = options.label_column or "label"
+    names = {name: name for name in fields}
+    if control and label in names:
+        names[label] = f"data.{label}"
+    if len(inputs := [name for name in fields if name != "id"]) == 1 and not (
+        options.text_columns or options.image_column
+    ):
+        names[inputs[0]] = "image" if _names_an_image(fields[inputs[0]]) else "text"
+
+    def rows() -> Rows:
+        for task in tasks():
+            if isinstance(task, Rejected):
+                yield task
+                continue
+            number, task_id, (data, annotations) = task
+            cells = {names[name]: value for name, value in data.items()} | {_TASK: task_id}
+            answered = [
+                (who, answers[control]) for who, answers in annotations if control in answers
+            ]
+            for annotator, answer in answered:
+                yield number, cells | {label: _choice(answer), "annotator": annotator}
+            if not answered:
+                yield number, cells
+
+    columns = [*names.values(), _TASK, *([label, "annotator"] if control else [])]
+    return replace(
+        table,
+        columns=list(dict.fromkeys(columns)),
+        rows=rows,
+        total=total,
+        annotator_column="annotator" if control else None,
+        find_image=_image_finder(path.parent, options),
+    )
+
+
+def is_unseen(annotation: Mapping[str, Any]) -> bool:
+    """Whether it is a prediction that was copied in bulk, with nobody looking at it."""
+    return annotation.get("parent_prediction") is not None and annotation.get("lead_time") is None
+
+
+def _full_task(task: Cells) -> Task:
+    annotations = []
+    for annotation in task.get("annotations") or []:
+        answers = {
+            result["from_name"]: result["value"]
+            for result in annotation.get("result") or []
+            if result.get("type") == "choices"
+        }
+        if answers and not annotation.get("was_cancelled") and not is_unseen(annotation):
+            who = annotation.get("completed_by")
+            annotations.append(
+                (who.get("email", who.get("id")) if isinstance(who, dict) else who, answers)
+            )
+    return dict(task["data"]), annotations
+
+
+def _flat_parser(table: Table, options: ReadOptions) -> Callable[[Cells], Task]:
+    """JSON-MIN does not mark its controls, but writes them between `id` and `annotator`."""
+    others = [name for name in table.columns if name not in _BOOKKEEPING]
+    controls = {name for name in others if name == (options.label_column or "label")}
+    if not controls:
+        for cells in sample(table.rows()):
+            keys = list(takewhile(lambda key: key != "annotator", cells))
+            if "id" in keys[1:]:
+                controls.update(set(keys[keys.index("id") :]) - _BOOKKEEPING)
+    if not controls:
+        controls = set(others[1:]) - {"text", "image", *options.text_columns, options.image_column}
+
+    def parse(row: Cells) -> Task:
+        data = {name: row[name] for name in others if name in row and name not in controls}
+        answers = {name: row[name] for name in others if name in row and name in controls}
+        return data, [(row.get("annotator"), answers)] if answers else []
+
+    return parse
+
+
+def _control(path: Path, controls: list[str], options: ReadOptions) -> str:
+    """The name of the Choices control that holds the labels, or "" if none does."""
+    if options.label_column:
+        return options.label_column if options.label_column in controls else ""
+    if len(controls) > 1 and options.labels:
+        raise InvalidInput(
+            f"{path} holds answers to several questions: {', '.join(controls)}. Pick one with "
+            "--label-column."
+        )
+    return controls[0] if controls else ""
+
+
+def _choice(answer: Any) -> Any:
+    """The one choice made. Several stay a list, which is rejected as multi-label."""
+    choices = answer.get("choices", answer) if isinstance(answer, dict) else answer
+    if isinstance(choices, list) and len(choices) <= 1:
+        return choices[0] if choices else None
+    return choices
+
+
+def _url_path(url: str) -> PurePosixPath:
+    try:
+        parts = urlsplit(url)
+    except ValueError:
+        return PurePosixPath(url)
+    return PurePosixPath(parse_qs(parts.query).get("d", [unquote(parts.path)])[0])
+
+
+def _names_an_image(value: Any) -> bool:
+    return isinstance(value, str) and _url_path(value).suffix.lower() in IMAGE_SUFFIXES
+
+
+def _image_finder(folder: Path, options: ReadOptions) -> Callable[[str], str]:
+    """Finds a task's image by name under `folder`. Nothing is downloaded."""
+
+    @cache
+    def by_name() -> dict[str, list[str]]:
+        index = defaultdict(list)
+        for path in list_images(folder, options.exclude).images:
+            name = PurePosixPath(path).name
+            # An upload's spaces become underscores, and its punctuation is dropped.
+            for spelling in {name, re.sub(r"[^-\w.]", "", name.strip().replace(" ", "_"))}:
+                index[spelling].append(path)
+        return index
+
+    def find(url: str) -> str:
+        wanted = _url_path(url)
+        found = by_name().get(wanted.name, [])
+        if "upload" not in wanted.parts:
+            found = [path for path in found if PurePosixPath(path).name == wanted.name]
+        elif not found:
+            found = by_name().get(_UPLOAD_PREFIX.sub("", wanted.name), [])
+        if not found:
+            raise InvalidInput(
+                f"Found no image named {wanted.name} under {folder}. Copy the images there."
+            )
+        for depth in range(2, len(wanted.parts) + 1):
+            if len(found) > 1:
+                tail = wanted.parts[-depth:]
+                found = [path for path in found if PurePosixPath(path).parts[-depth:] == tail]
+        if len(found) != 1:
+            raise InvalidInput(
+                f"Several images under {folder} could be {wanted}. Keep only the right one there."
+            )
+        return found[0]
+
+    return find

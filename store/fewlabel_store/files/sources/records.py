@@ -1,0 +1,116 @@
+"""What every reader yields, whatever the file's format."""
+
+import math
+import unicodedata
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from pydantic import BaseModel
+
+from fewlabel_models.errors import InvalidInput
+from fewlabel_models.modalities.inputs import Input, Kind
+
+Scalar: TypeAlias = str | int | float | bool | None
+
+
+@dataclass(slots=True)
+class Record:
+    where: str
+    """"row 12", as a spreadsheet numbers it, or a path relative to the folder read."""
+    input: Input
+    id: str | None = None
+    label: str | None = None
+    group: str | None = None
+    metadata: dict[str, Scalar] = field(default_factory=dict)
+    path: str | None = None
+    annotator: str | None = None
+
+
+@dataclass(slots=True)
+class Rejected:
+    where: str
+    reason: str
+
+
+class ReadOptions(BaseModel, frozen=True, extra="forbid"):
+    text_columns: tuple[str, ...] = ()
+    label_column: str | None = None
+    id_column: str | None = None
+    group_column: str | None = None
+    image_column: str | None = None
+    encoding: str | None = None
+    numeric: bool = False
+    vector_columns: tuple[str, ...] = ()
+    """An earlier source's `vector_columns`, so that a file in another order is matched by name."""
+    kind: Kind | None = None
+    """The project's or the model's, when known."""
+    exclude: tuple[Path, ...] = ()
+    """Folders to leave out of an image folder, such as the project's own."""
+    labels: bool = True
+    """False reads inputs alone: folders name no classes, and a label column is metadata."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file or folder, checked as a whole. Each iteration reads it afresh, in the same order."""
+
+    kind: Kind
+    read: Callable[[], Iterator[Record | Rejected]]
+    total: int | None = None
+    skipped: list[str] = field(default_factory=list)
+    """Paths in an image folder that were not read."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences for the user on choices made while reading."""
+    vector_columns: tuple[str, ...] = ()
+    """The numeric columns that make up each vector, in order."""
+    columns: tuple[str, ...] = ()
+    cells: Callable[[], Iterator[dict[str, Any]]] | None = None
+    """A table's rows as written, one for each entry of `read`; empty where none can be parsed."""
+
+    def __iter__(self) -> Iterator[Record | Rejected]:
+        return self.read()
+
+
+def label_text(value: object) -> str | None:
+    """The one rule from a cell or JSON value to a label or an id.
+
+    The numbers 1 and 1.0 and the string "1" are all "1". Strings lose their outer spaces and get
+    one spelling of each accent; "007" and "None" stay as they are. Blank, null and NaN are None.
+    """
+    if isinstance(value, str):
+        return unicodedata.normalize("NFC", checked_text(value)).strip() or None
+    if value is None:
+        return None
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, list | tuple | dict):
+        raise InvalidInput(
+            "Got several values in one cell; multi-label data is not supported. "
+            "Give each item one label."
+        )
+    if isinstance(value, float | Decimal):
+        if math.isnan(value):
+            return None
+        if isinstance(value, float) and 2**53 <= abs(value) < math.inf:
+            raise InvalidInput(f"The number {value:g} is too long to be exact. Give it as text.")
+        if math.isfinite(value) and value == int(value):
+            return str(int(value))
+    return str(value)
+
+
+def checked_text(text: str) -> str:
+    """The text itself, unless it holds something that no store or tokenizer accepts."""
+    if "\0" in text:
+        raise InvalidInput("The text holds a NUL character. Remove it.")
+    if not text.isascii():
+        try:
+            text.encode()
+        except UnicodeEncodeError as error:
+            raise InvalidInput(
+                f"The text holds a broken character, {text[error.start]!a}: half of an emoji, or "
+                "a byte in another encoding. Remove it, or pass --encoding."
+            ) from None
+    return text

@@ -1,0 +1,178 @@
+"""Turns a table's rows into records."""
+
+import datetime
+import json
+import math
+import re
+import reprlib
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from fewlabel_models.errors import InvalidInput, TooLarge
+from fewlabel_models.modalities.inputs import Input
+from fewlabel_store.files.formula_guard import unguard
+from fewlabel_store.files.sources import vectors
+from fewlabel_store.files.sources.columns import Layout, find_layout
+from fewlabel_store.files.sources.folders import checked_image, read_image
+from fewlabel_store.files.sources.records import (
+    ReadOptions,
+    Record,
+    Rejected,
+    Scalar,
+    Source,
+    checked_text,
+    label_text,
+)
+from fewlabel_store.files.sources.tables import Cells, Table, is_blank, sample
+
+_WHOLE_FLOAT = re.compile(r"-?\d+\.0")
+
+# Reads a row's input, and its path if it is an image file.
+InputReader = Callable[[Cells], tuple[Input, str | None]]
+
+
+def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
+    head = sample(table.rows())
+    layout = find_layout(table, head, path, options)
+    _refuse_multi_label(layout, head, path)
+    read_input = _input_reader(table, layout, head, path.parent)
+    guarded = layout.exported and table.delimiter is not None
+    untyped = table.delimiter is not None and not layout.exported
+
+    def label_of(cells: Cells) -> str | None:
+        if layout.label is None or cells.get("source") == "pseudo":
+            return None
+        label = label_text(cells.get(layout.label))
+        # pandas writes 1 as 1.0 in a column that has blanks.
+        return label[:-2] if label and untyped and _WHOLE_FLOAT.fullmatch(label) else label
+
+    def unguarded(cells: Cells) -> Cells:
+        return {name: unguard(cell) for name, cell in cells.items()} if guarded else cells
+
+    def as_written() -> Iterator[Cells]:
+        return ({} if isinstance(row, Rejected) else unguarded(row[1]) for row in table.rows())
+
+    def record(where: str, cells: Cells) -> Record:
+        content, image_path = read_input(cells)
+        label = label_of(cells)
+        return Record(
+            where,
+            content,
+            id=_key(cells, layout.id) or label_text(image_path),
+            label=label,
+            group=_key(cells, layout.group),
+            metadata={name: _scalar(cells[name]) for name in layout.metadata if name in cells},
+            path=image_path,
+            annotator=_key(cells, layout.annotator) if label else None,
+        )
+
+    def read() -> Iterator[Record | Rejected]:
+        for row in table.rows():
+            if isinstance(row, Rejected):
+                yield row
+                continue
+            where = f"row {row[0]}"
+            try:
+                yield record(where, unguarded(row[1]))
+            except (InvalidInput, TooLarge) as error:
+                yield Rejected(where, str(error))
+            except RecursionError:
+                yield Rejected(where, "A cell is nested too deeply. Flatten it.")
+
+    notes = [*table.notes, *layout.notes]
+    if layout.exported or any(cells.get("source") == "pseudo" for cells in head):
+        notes.append("Rows whose source is pseudo were model-labelled, so they are read unlabeled.")
+    return Source(
+        layout.kind,
+        read,
+        total=table.total,
+        notes=notes,
+        vector_columns=layout.inputs if layout.kind == "vector" else (),
+        columns=tuple(table.columns),
+        cells=as_written,
+    )
+
+
+def _refuse_multi_label(layout: Layout, head: Sequence[Cells], path: Path) -> None:
+    labels = [cells.get(layout.label) for cells in head] if layout.label else []
+    given = [label for label in labels if not is_blank(label)]
+    if given and all(isinstance(label, list) for label in given):
+        raise InvalidInput(
+            f"Column {layout.label!r} of {path} holds lists such as {reprlib.repr(given[0])}; "
+            "multi-label data is not supported. Give each item one label."
+        )
+
+
+def _input_reader(table: Table, layout: Layout, head: Sequence[Cells], folder: Path) -> InputReader:
+    columns = layout.inputs
+    if layout.kind == "text":
+        return lambda cells: (_text(cells, columns), None)
+    if layout.kind == "image":
+        return lambda cells: _image(cells.get(columns[0]), folder, table.find_image)
+    if vectors.columns_holding(vectors.is_number_list, columns, head):
+        read = vectors.list_reader(columns[0], head)
+    else:
+        read = vectors.numbers_reader(columns, decimal_comma=table.delimiter == ";")
+    return lambda cells: (read(cells), None)
+
+
+def _text(cells: Cells, columns: Sequence[str]) -> str:
+    """The filled text cells as written, one a line."""
+    parts = []
+    for column in columns:
+        cell = cells.get(column)
+        if isinstance(cell, list | dict):
+            raise InvalidInput(f"Column {column!r} holds {cell!r:.40}. Give one text.")
+        if not isinstance(cell, str):
+            cell = label_text(_scalar(cell))
+        if cell and not cell.isspace():
+            parts.append(cell)
+    if not parts:
+        raise InvalidInput("The text is blank.")
+    return checked_text("\n".join(parts))
+
+
+def _image(cell: Any, folder: Path, find: Callable[[str], str] | None) -> tuple[bytes, str | None]:
+    """An image from a path, or from the bytes that a Hugging Face Parquet file holds."""
+    if isinstance(cell, dict):
+        cell = cell.get("bytes") or cell.get("path")
+    if isinstance(cell, bytes):
+        return checked_image(cell), None
+    if not isinstance(cell, str) or not cell.strip():
+        raise InvalidInput("The row names no image.")
+    name = checked_text(cell).strip()
+    if find:
+        name = find(name)
+    elif "://" in name:
+        raise InvalidInput(f"{name:.100} is a URL. Download the image and list its path.")
+    path = Path(name.replace("\\", "/"))
+    if path.is_relative_to(folder.absolute()):
+        path = path.relative_to(folder.absolute())
+    return read_image(folder / path), path.as_posix()
+
+
+def _key(cells: Cells, column: str | None) -> str | None:
+    if column is None:
+        return None
+    cell = cells.get(column)
+    if isinstance(cell, list | dict):
+        raise InvalidInput(f"Column {column!r} holds {cell!r:.40}. Give one value.")
+    return label_text(cell)
+
+
+def _scalar(cell: Any) -> Scalar:
+    """A cell as a value that JSON and SQL can both hold."""
+    if isinstance(cell, str):
+        return checked_text(cell)
+    if isinstance(cell, float):
+        return cell if math.isfinite(cell) else None
+    if cell is None or (isinstance(cell, int) and abs(cell) < 1 << 63):
+        return cell
+    if isinstance(cell, datetime.date | datetime.time):
+        return cell.isoformat()
+    if isinstance(cell, list | dict):
+        return checked_text(json.dumps(cell, ensure_ascii=False, default=str))
+    return checked_text(
+        cell.decode(errors="backslashreplace") if isinstance(cell, bytes) else str(cell)
+    )

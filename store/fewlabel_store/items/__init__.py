@@ -1,0 +1,1 @@
+"""The items: adding, reading, reserving and erasing them."""

@@ -1,0 +1,164 @@
+"""Reading items. Users know them by `id`; vectors and labels refer to their permanent `row`."""
+
+import hashlib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import orjson
+import sqlalchemy as sa
+
+from fewlabel_models.errors import InvalidInput, NotFound
+from fewlabel_models.modalities.inputs import Input
+from fewlabel_store.database.connections import is_postgres, where_in
+from fewlabel_store.database.schema import ANSWERED, items, labels
+from fewlabel_store.labels.classes import ClassList
+from fewlabel_store.project import Project
+
+
+@dataclass(frozen=True)
+class Item:
+    """`answered` with no `label` means that a person said "none of these"."""
+
+    row: int
+    id: str
+    split: str
+    text: str | None
+    path: str | None
+    metadata: dict[str, Any]
+    answered: bool
+    label: str | None
+    annotator: str | None
+
+
+_DESCRIBED = sa.select(
+    *items.c["row", "id", "split", "text", "path", "metadata", "label_id", "class_id"],
+    labels.c.annotator,
+).outerjoin_from(items, labels, items.c.label_id == labels.c.id)
+
+
+def _item(found: sa.Row, known: ClassList) -> Item:
+    row, item_id, split, text, path, metadata, label_id, class_id, annotator = found
+    answer = (label_id is not None, known.name(class_id), annotator)
+    return Item(row, item_id, split, text, path, metadata or {}, *answer)
+
+
+def rows_by_id(
+    connection: sa.Connection, ids: Sequence[str], *, pretrain_too: bool = False
+) -> list[int]:
+    query = sa.select(items.c.id, items.c.row, items.c.split)
+    found = where_in(connection, query, items.c.id, set(ids))
+    rows = {each.id: each.row for each in found if pretrain_too or each.split != "pretrain"}
+    for position, item_id in enumerate(ids):
+        if item_id not in rows:
+            raise NotFound(
+                f"No item has the id {item_id!r} (entry {position}). Nothing was changed. "
+                "Use ids from /next-to-label, /search or `fewlabel export`."
+            )
+    return [rows[item_id] for item_id in ids]
+
+
+def find_rows(project: Project, ids: Sequence[str]) -> list[int]:
+    with project.database.read() as connection:
+        return rows_by_id(connection, ids)
+
+
+def describe(project: Project, rows: Sequence[int] | np.ndarray) -> dict[int, Item]:
+    """The items at `rows`, less any that have been deleted."""
+    with project.database.read() as connection:
+        known = ClassList(connection)
+        found = where_in(connection, _DESCRIBED, items.c.row, map(int, rows))
+        return {each.row: _item(each, known) for each in found}
+
+
+def pages(project: Project, size: int = 5000) -> Iterator[list[Item]]:
+    """Every item but the pretrain-only ones, in the order added."""
+    with project.database.read() as connection:
+        known = ClassList(connection)
+        query = _DESCRIBED.where(items.c.split != "pretrain").order_by(items.c.row)
+        for page in connection.execute(query.execution_options(yield_per=size)).partitions():
+            yield [_item(each, known) for each in page]
+
+
+def inputs(project: Project, rows: Sequence[int] | np.ndarray) -> dict[int, Input]:
+    """The content at `rows`, less any that has been deleted."""
+    query = sa.select(*items.c["row", "hash", "text", "vector"])
+    with project.database.read() as connection:
+        found = where_in(connection, query, items.c.row, map(int, rows))
+    content: dict[int, Input] = {}
+    for row, digest, text, vector in found:
+        if text is not None:
+            content[row] = text
+        elif vector is not None:
+            content[row] = np.frombuffer(vector, "<f4")
+        else:
+            try:
+                content[row] = project.image_file(digest).read_bytes()
+            except FileNotFoundError:
+                if describe(project, [row]):  # Else it was deleted just now.
+                    raise
+    return content
+
+
+def deleted_among(connection: sa.Connection, rows: Sequence[int]) -> np.ndarray:
+    query = sa.select(items.c.row)
+    left = [row for (row,) in where_in(connection, query, items.c.row, rows)]
+    return np.setdiff1d(np.array(rows, np.int64), left)
+
+
+def select_rows(connection: sa.Connection, query: sa.Select) -> np.ndarray:
+    """Rising. They are fetched as one string, which is ten times quicker than row by row."""
+    (row,) = query.subquery().c
+    joined = connection.scalar(sa.select(sa.func.aggregate_strings(sa.cast(row, sa.Text), " ")))
+    return np.sort(np.fromstring(joined or "", np.int64, sep=" "))
+
+
+def rows_in(project: Project, splits: Sequence[str], *, start: int = 0) -> np.ndarray:
+    """Rising rows of the items in `splits`, from row `start` on."""
+    # An expression keeps the planner off the index of splits, which would pass every older row.
+    split = items.c.split + "" if start else items.c.split
+    query = sa.select(items.c.row).where(split.in_(splits), items.c.row >= start)
+    with project.database.read() as connection:
+        return select_rows(connection, query)
+
+
+def matching_rows(
+    project: Project, label: str | None, metadata: Mapping[str, str | int | float | bool]
+) -> np.ndarray:
+    """Rows of the items that people gave `label` and whose columns equal `metadata`."""
+    with project.database.read() as connection:
+        query = sa.select(items.c.row).where(
+            *(_column_equals(connection, name, value) for name, value in metadata.items())
+        )
+        if label is not None:
+            query = query.where(ANSWERED, items.c.class_id == ClassList(connection).require(label))
+        return select_rows(connection, query)
+
+
+def _column_equals(
+    connection: sa.Connection, name: str, value: str | int | float | bool
+) -> sa.ColumnElement[bool]:
+    if '"' in name or "\\" in name:
+        raise InvalidInput(f"Cannot filter on {name!r}: its name has a quote or backslash.")
+    # A CSV keeps every value as text, while JSON keeps numbers, and SQLite reads true as 1.
+    cell = items.c.metadata[name]
+    text, number = cell.as_string(), cell.as_float()
+    if is_postgres(connection):  # It refuses to read other values as numbers.
+        kind, bit = sa.func.json_typeof(cell), sa.cast(cell.as_boolean(), sa.Integer)
+        text = sa.case({"boolean": sa.cast(bit, sa.Text)}, value=kind, else_=text)
+        number = sa.case({"number": number, "boolean": bit}, value=kind)
+    same: sa.ColumnElement[bool] = sa.cast(text, sa.Text).in_(
+        [str(value), orjson.dumps(value).decode()]
+    )
+    with suppress(ValueError):
+        same |= number == float(value)
+    return same
+
+
+def content_hash(content: Input) -> str:
+    if isinstance(content, np.ndarray):
+        content = content.astype("<f4").tobytes()
+    data = content.encode() if isinstance(content, str) else content
+    return hashlib.sha256(data).hexdigest()[:20]

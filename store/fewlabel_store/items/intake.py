@@ -1,0 +1,321 @@
+"""Adding items. Each batch is one transaction, so an interrupted import resumes when rerun."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import sqlalchemy as sa
+
+from fewlabel_models.atomic import staged
+from fewlabel_models.chunks import batches
+from fewlabel_models.errors import InvalidInput
+from fewlabel_models.modalities.inputs import Kind
+from fewlabel_store.database.connections import (
+    MAX_PARAMETERS,
+    ask_for_refit,
+    facts,
+    is_postgres,
+    set_facts,
+    where_in,
+)
+from fewlabel_store.database.schema import RESERVED, Split, items
+from fewlabel_store.files.sources.records import Record
+from fewlabel_store.items import reserve
+from fewlabel_store.items.catalog import content_hash
+from fewlabel_store.labels import history
+from fewlabel_store.labels.classes import ClassList, tidy
+from fewlabel_store.project import Project
+
+MAX_ID_LENGTH = 1000
+_POSTGRES_KEY_BYTES = 2600  # The most that surely fits an index entry.
+
+
+@dataclass
+class Outcome:
+    """What became of one record. `note` gives a rejection's reason, or a conflict."""
+
+    status: Literal["added", "duplicate", "rejected"]
+    id: str | None = None
+    row: int = -1
+    note: str | None = None
+
+
+@dataclass
+class Added:
+    outcomes: list[Outcome] = field(default_factory=list)
+    labeled: int = 0
+    held_out: int = 0  # Labels that landed on items in the reserve.
+    recalled: int = 0
+    respelled: dict[str, str] = field(default_factory=dict)
+
+
+def add_records(
+    project: Project,
+    kind: Kind,
+    records: Sequence[Record],
+    *,
+    split: Split | None = None,
+    captured: bool = False,
+    all_or_none: bool = False,
+) -> Added:
+    """Store `records`. With no `split`, the reserve takes its share of the unlabeled ones.
+
+    A label never overwrites another. With `all_or_none`, one rejection raises and stores nothing.
+    """
+    hashes = [content_hash(record.input) for record in records]
+    with project.database.write() as connection:
+        batch = _Batch(connection, kind, split, captured)
+        batch.look_up(records, hashes)
+        for record, digest in zip(records, hashes, strict=True):
+            try:
+                outcome = batch.add(record, digest)
+            except InvalidInput as error:
+                if all_or_none:
+                    raise InvalidInput(f"{record.where}: {error} Nothing was added.") from None
+                outcome = Outcome("rejected", record.id, note=str(error))
+            batch.result.outcomes.append(outcome)
+        _keep_images(project, batch.images)
+        batch.store()
+    return batch.result
+
+
+def _keep_images(project: Project, images: dict[str, bytes]) -> None:
+    """Copy images into the project, on disk before any row refers to them."""
+    many = len(images) > 50  # Then one flush of everything beats one for each file.
+    for digest, content in images.items():
+        with staged(project.image_file(digest), durable=not many) as draft:
+            draft.write_bytes(content)
+    if many:
+        os.sync()
+
+
+class _Batch:
+    def __init__(
+        self, connection: sa.Connection, kind: Kind, split: Split | None, captured: bool
+    ) -> None:
+        self.connection, self.kind, self.split, self.captured = connection, kind, split, captured
+        current = facts(connection)
+        if current.kind not in (None, kind):
+            raise InvalidInput(
+                f"This project holds {current.kind}s, and these are {kind}s. "
+                "Add them to another project with --project."
+            )
+        self.seed, self.cut = current.seed, current.reserve_cut
+        self.next_row, self.width = current.next_row, current.vector_width
+        self.recalled_before = current.recalled
+        self.classes = ClassList(connection)
+        self.result = Added()
+        self.by_id: dict[str, dict[str, Any]] = {}
+        self.by_hash: dict[str, dict[str, Any]] = {}
+        self.by_group: dict[str, dict[str, Any]] = {}
+        self.labeled_copies: dict[str, dict[str, Any]] = {}
+        self.images: dict[str, bytes] = {}
+        self.new: list[dict[str, Any]] = []
+        self.events: list[dict[str, Any]] = []
+        self.to_reserve: list[dict[str, Any]] = []
+        self.adopted: list[int] = []  # Captured before, and now the user's own: they never expire.
+
+    def look_up(self, records: Sequence[Record], hashes: Sequence[str]) -> None:
+        """Fetch the stored items that share an id, content or group with the batch."""
+        names = ("row", "id", "hash", "group_key", "split", "draw", "declared", "captured")
+        query = sa.select(*items.c[*names, "label_id", "class_id"])
+        ids = {_item_id(record, digest) for record, digest in zip(records, hashes, strict=True)}
+        ids |= {_other_id(r, digest) for r, digest in zip(records, hashes, strict=True) if r.path}
+        found = sorted(where_in(self.connection, query, items.c.id, ids), key=lambda e: e.id)
+        groups = {record.group for record in records if record.group is not None}
+        for column, wanted in ((items.c.hash, set(hashes)), (items.c.group_key, groups)):
+            firsts = sa.select(sa.func.min(items.c.row)).group_by(column, items.c.class_id)
+            rows = [row for (row,) in where_in(self.connection, firsts, column, wanted)]
+            found += where_in(self.connection, query.order_by(items.c.row), items.c.row, rows)
+        for each in found:
+            if each.id not in self.by_id:
+                self._remember(each._asdict() | {"answered": each.label_id is not None})
+
+    def _remember(self, item: dict[str, Any]) -> None:
+        self.by_id[item["id"]] = item
+        if item["split"] == "pretrain":
+            return
+        self.by_hash.setdefault(item["hash"], item)
+        if item["class_id"] is not None:
+            self.labeled_copies.setdefault(item["hash"], item)
+        if item["group_key"] is not None:
+            self.by_group.setdefault(item["group_key"], item)
+
+    def add(self, record: Record, digest: str) -> Outcome:
+        label = None if record.label is None or self.split == "pretrain" else tidy(record.label)
+        if label is None and self.split in RESERVED:
+            raise InvalidInput(f"It has no label, and --split {self.split} takes a labeled sample.")
+        item_id = self._free_id(record, digest)
+        if is_postgres(self.connection):
+            _check_for_postgres(record, item_id)
+        item = self.by_id.get(item_id)
+        outcome = Outcome("added" if item is None else "duplicate", item_id)
+        if item is None:
+            item = self._create(record, item_id, digest, labeled=label is not None)
+        elif item["split"] == "pretrain" and self.split != "pretrain":
+            raise InvalidInput("It was added with --pretrain-only. Give it another id to use it.")
+        elif item["captured"] and not self.captured:
+            self.adopted.append(item["row"])
+        outcome.row = item["row"]
+        if self.split in RESERVED:
+            self.to_reserve.append(item)
+        conflicts = [self._misplaced(item, record)]
+        if label is not None:
+            conflicts.append(self._label(item, label, record.annotator))
+        outcome.note = " ".join(filter(None, conflicts)) or None
+        return outcome
+
+    def _misplaced(self, item: dict[str, Any], record: Record) -> str | None:
+        """Say so when the item cannot be where the import asked for it."""
+        split, copy = item["split"], self.by_hash.get(item["hash"], item)
+        if self.split in RESERVED and item["declared"] and split != self.split:
+            return f"It was declared {split} data before, and stays so."
+        if record.group not in (None, item["group_key"]):
+            return "It was added before with another group or none, and keeps that."
+        if self.split is None and copy["split"] != split:
+            return (
+                f"Its group puts it in the {split} set, but its copy {copy['id']!r} is in the "
+                f"{copy['split']} set. Copies of reserved items are left out of fitting."
+            )
+        return None
+
+    def _free_id(self, record: Record, digest: str) -> str:
+        item_id = _item_id(record, digest)
+        if len(item_id) > MAX_ID_LENGTH:
+            raise InvalidInput(f"Its id has {len(item_id)} characters; at most {MAX_ID_LENGTH}.")
+        if item_id not in self.by_id or self.by_id[item_id]["hash"] == digest:
+            return item_id
+        if item_id == record.path:
+            return _other_id(record, digest)
+        raise InvalidInput(
+            f"The id {item_id!r} already belongs to other content. Give this one another id."
+        )
+
+    def _create(self, record: Record, item_id: str, digest: str, labeled: bool) -> dict[str, Any]:
+        vector = None
+        if isinstance(record.input, np.ndarray):
+            self.width = self.width or len(record.input)
+            if len(record.input) != self.width:
+                raise InvalidInput(
+                    f"It has {len(record.input)} numbers; the project's vectors have {self.width}."
+                )
+            vector = record.input.astype("<f4").tobytes()
+        draw, half = reserve.draw(self.seed, record.group or digest)
+        split, declared = self.split or "pool", self.split in RESERVED
+        twin = self.by_group.get(record.group or "") or self.by_hash.get(digest)
+        if twin is not None and self.split != "pretrain":
+            split, draw, declared = twin["split"], twin["draw"], twin["declared"]
+        elif self.split is None and not labeled and not self.captured and draw < self.cut:
+            split = half
+        item = {
+            "row": self.next_row,
+            "id": item_id,
+            "hash": digest,
+            "group_key": record.group,
+            "split": split,
+            "draw": draw,
+            "declared": declared,
+            "reached": False,
+            "captured": self.captured,
+            "disputed": False,
+            "path": record.path,
+            "text": record.input if isinstance(record.input, str) else None,
+            "vector": vector,
+            "metadata": record.metadata or None,
+        }
+        self.next_row += 1
+        if isinstance(record.input, bytes) and digest not in self.by_hash:
+            self.images[digest] = record.input
+        self.new.append(item)
+        self._remember(item | {"answered": False, "class_id": None, "new": True})
+        return self.by_id[item_id]
+
+    def _label(self, item: dict[str, Any], label: str, annotator: str | None) -> str | None:
+        """Attach the label unless the item has one. Returns a conflict to show, if any."""
+        who = annotator or history.IMPORTED
+        # Several people's opinions on a new item are all kept.
+        second_opinion = annotator is not None and who not in item.get("annotators", [who])
+        if item["answered"] and not (second_opinion and item.get("new")):
+            if self.classes.find(label) == item["class_id"] is not None:
+                return None
+            kept = self.classes.name(item["class_id"]) or "none of these"
+            return f"Labeled {label!r} here, but it keeps its earlier label {kept!r}."
+        class_id = self.classes.ensure(label)
+        if (name := self.classes.live[class_id].name) != label:
+            self.result.respelled[label] = name
+        self.result.labeled += not item["answered"]
+        self.result.held_out += not item["answered"] and not self.split and item["split"] != "pool"
+        item |= {"answered": True, "class_id": class_id}
+        item.setdefault("annotators", []).append(who)
+        self.events.append(
+            history.event(item["row"], "label", who, history.IMPORTED, class_id=class_id)
+        )
+        twin = self.labeled_copies.setdefault(item["hash"], item)
+        if twin["class_id"] != class_id:
+            other = self.classes.name(twin["class_id"])
+            return f"Labeled {label!r}, but its copy {twin['id']!r} is labeled {other!r}."
+        return None
+
+    def store(self) -> None:
+        if self.new:
+            self.connection.execute(sa.insert(items), self.new)
+            set_facts(
+                self.connection, kind=self.kind, next_row=self.next_row, vector_width=self.width
+            )
+        for rows in batches(self.adopted, MAX_PARAMETERS):
+            adopt = sa.update(items).where(items.c.row.in_(rows))
+            self.connection.execute(adopt.values(captured=False))
+        if self.to_reserve:
+            self._declare_split()
+        history.append(self.connection, self.events, self.classes)
+        if self.to_reserve:
+            reserve.advance_audit(self.connection)
+        if any(item["split"] in RESERVED for item in self.new):
+            reserve.trim(self.connection)
+
+    def _declare_split(self) -> None:
+        """Move the sample into its split, with every copy and group mate that is stored."""
+        related: dict[int, str] = {}
+        query = sa.select(*items.c["row", "split", "declared"])
+        for key in ("hash", "group_key"):
+            wanted = {item[key] for item in self.to_reserve} - {None}
+            for row, split, declared in where_in(self.connection, query, items.c[key], wanted):
+                if not declared and split != "pretrain":
+                    related[row] = split
+        first_new = self.new[0]["row"] if self.new else self.next_row
+        recalled = sum(split == "pool" and row < first_new for row, split in related.items())
+        for rows in batches(related, MAX_PARAMETERS):
+            moved = sa.update(items).where(items.c.row.in_(rows))
+            self.connection.execute(moved.values(split=self.split, declared=True))
+        sample = [item["row"] for item in self.to_reserve if item["answered"]]
+        self.connection.execute(
+            sa.update(items).where(items.c.row.in_(sample)).values(reached=True)
+        )
+        if recalled:
+            self.result.recalled = recalled
+            set_facts(self.connection, recalled=self.recalled_before + recalled)
+        if recalled or self.split == "validation":
+            ask_for_refit(self.connection)
+
+
+def _check_for_postgres(record: Record, item_id: str) -> None:
+    """Refuse one record, where PostgreSQL would refuse its batch or every later filter."""
+    if any("\0" in name for name in record.metadata):
+        raise InvalidInput("The name of one of its columns holds a NUL character. Remove it.")
+    keys = {"id": item_id, "group": record.group, "annotator": record.annotator}
+    for name, key in keys.items():
+        if key and (size := len(key.encode())) > _POSTGRES_KEY_BYTES:
+            raise InvalidInput(
+                f"Its {name} has {size} bytes; PostgreSQL indexes at most {_POSTGRES_KEY_BYTES}."
+            )
+
+
+def _item_id(record: Record, digest: str) -> str:
+    return digest if record.id is None else record.id
+
+
+def _other_id(record: Record, digest: str) -> str:
+    """The id of an image whose path another folder's image has taken."""
+    return f"{record.id}~{digest[:8]}"

@@ -1,0 +1,14 @@
+"""Images as a browser can show them: upright, small, and without their metadata."""
+
+import io
+
+from fewlabel_models.modalities.image_files import decode_image
+
+
+def preview(data: bytes, side: int) -> bytes:
+    """A JPEG at most `side` pixels wide and high."""
+    image = decode_image(data, at_least=side)
+    image.thumbnail((side, side))
+    encoded = io.BytesIO()
+    image.save(encoded, "JPEG", quality=90, subsampling=0)
+    return encoded.getvalue()

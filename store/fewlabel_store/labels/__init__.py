@@ -1,0 +1,1 @@
+"""What people are asked about the items, and what they answered."""

@@ -1,0 +1,1 @@
+"""Each encoder's vectors on disk, and searching them."""

@@ -1,0 +1,31 @@
+"""The stored items nearest to query vectors."""
+
+import numpy as np
+
+from fewlabel_store.vectors.index import VectorIndex
+
+
+def search(
+    index: VectorIndex, queries: np.ndarray, k: int, among: np.ndarray | None = None
+) -> list[list[tuple[int, float]]]:
+    """Per query, up to `k` rows with their cosine similarity, nearest first.
+
+    Exact `among` given rows and in a pool with no index. Scores are exact in any case.
+    """
+    file, proposed = index.file, np.zeros((len(queries), 0), np.int64)
+    if among is not None:
+        searchable = index.searchable()
+        rest = np.sort(among[among < len(searchable)])
+        rest = rest[searchable[rest]]
+    elif candidates := index.candidates(queries, k):
+        proposed, rest = candidates
+    else:
+        rest = np.flatnonzero(index.searchable())
+    scanned, results = file.nearest(queries, k, rest), []
+    for at, rows in enumerate(proposed):
+        rows = np.sort(rows[(rows >= 0) & file.has(rows)])
+        scores = np.concatenate([file.read(rows) @ queries[at], scanned.similarities[at]])
+        best = np.argsort(-scores, kind="stable")[:k]
+        rows = np.concatenate([rows, scanned.indices[at]])[best]
+        results.append(list(zip(rows.tolist(), scores[best].clip(-1, 1).tolist(), strict=True)))
+    return results

@@ -1,0 +1,1 @@
+"""The inputs that may shape an encoder's weights."""

@@ -1,0 +1,35 @@
+"""The inputs that may shape an encoder's weights, read on demand."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewlabel_models.modalities.inputs import Input, Kind
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """`read` maps positions in `range(size)` to inputs. `fingerprint` changes when they do."""
+
+    kind: Kind
+    size: int
+    read: Callable[[Sequence[int]], list[Input]]
+    fingerprint: str
+
+    @classmethod
+    def of(cls, kind: Kind, inputs: Sequence[Input]) -> "Corpus":
+        """Wrap inputs that are already in memory."""
+        digest = hashlib.sha256()
+        for each in inputs:
+            digest.update(each.encode() if isinstance(each, str) else bytes(each))
+        return cls(kind, len(inputs), lambda at: [inputs[i] for i in at], digest.hexdigest())
+
+    def __len__(self) -> int:
+        return self.size
+
+    def sample(self, count: int, seed: int) -> list[Input]:
+        """Up to `count` distinct inputs, drawn uniformly."""
+        rng = np.random.default_rng(seed)
+        return self.read(rng.choice(self.size, min(count, self.size), replace=False).tolist())

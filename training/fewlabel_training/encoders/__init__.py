@@ -1,1 +1,0 @@
-"""Building encoders. The only place that imports torch."""

@@ -1,0 +1,66 @@
+"""A torch module as an ONNX graph that says nothing about where it was made."""
+
+import io
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import onnx
+import torch
+from torch import nn
+
+from fewlabel_models.modalities.preprocessing import INPUT_NAME
+from fewlabel_training.quiet import quietly
+
+OPSET = 20
+OUTPUT_NAME = "embedding"
+
+
+def trace_quickly(
+    module: nn.Module, example: np.ndarray, free_axes: dict[int, str]
+) -> onnx.ModelProto:
+    """Export through TorchScript, which records one run and so may bake in its shape.
+
+    `free_axes` names the axes of the input that may differ from the example's.
+    """
+    # On failure the exporter prints the whole graph from C++, whatever `verbose` says.
+    with quietly(), patch.object(torch._C, "_jit_onnx_log"), torch.no_grad():
+        torch.onnx.export(
+            module,
+            (torch.from_numpy(example),),
+            file := io.BytesIO(),  # type: ignore[arg-type]
+            input_names=[INPUT_NAME],
+            output_names=[OUTPUT_NAME],
+            dynamic_axes={INPUT_NAME: free_axes},
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    return _anonymous(onnx.load_from_string(file.getvalue()))
+
+
+def trace_thoroughly(
+    module: nn.Module, example: np.ndarray, free_axes: dict[int, str]
+) -> onnx.ModelProto:
+    """Export through torch.export, which covers more models and takes many times as long."""
+    with quietly(), torch.no_grad():
+        program = torch.onnx.export(
+            module,
+            (torch.from_numpy(example),),
+            input_names=[INPUT_NAME],
+            output_names=[OUTPUT_NAME],
+            dynamic_shapes=(free_axes,) if free_axes else None,
+            opset_version=OPSET,
+            verbose=False,
+        )
+    assert program is not None
+    return _anonymous(program.model_proto)
+
+
+def _anonymous(model: onnx.ModelProto) -> onnx.ModelProto:
+    graph = model.graph
+    del graph.value_info[:]
+    parts: list[Any] = [model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer]
+    for part in parts:
+        part.ClearField("metadata_props")  # Stack traces, with the paths of this machine.
+        part.ClearField("doc_string")
+    return model
