@@ -12,6 +12,7 @@ import pytest
 
 from fewlabel import Model
 from fewlabel_learning.versions import pointer
+from fewlabel_store.files.sources import ReadOptions, open_source
 from fewlabel_store.project import Project
 from tests import samples
 
@@ -92,6 +93,21 @@ def test_predictions_are_never_read_back_as_labels(run, cli, tmp_path):
     run("predict", path, "out.csv")
     report = cli("add", "out.csv", "--project", "fresh", "--json").json
     assert (report["added"], report["labeled"]) == (2, 0)
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "written"),
+    [("predict", "o.csv", "o.csv"), ("embed", "o.csv", "o.csv"), ("embed", "o.npy", "o.rows.csv")],
+)
+def test_an_output_added_again_gives_the_same_items(run, cli, tmp_path, command, output, written):
+    header = ["@body", "-note", "truncated", "model_version"]  # The last two clash with ours.
+    texts = ["=1+1", "- late parcel", "'=mine", "'tis late", "@you"]
+    path = samples.write_csv(tmp_path / "in.csv", header, [(t, "+a", "", "") for t in texts])
+    run(command, path, output, "--text-column", "@body")
+    again = open_source(tmp_path / written, ReadOptions(text_columns=("@body",)))
+    assert [(r.input, r.metadata["-note"]) for r in again] == [(text, "+a") for text in texts]
+    add = ("--text-column", "@body", "--project", "fresh", "--json")
+    assert [cli("add", name, *add).json["added"] for name in (path, written)] == [5, 0]
 
 
 def test_json_values_keep_their_types(run, tmp_path):

@@ -8,6 +8,7 @@ from fewlabel_models.errors import InvalidInput, TooLarge, Unavailable
 from fewlabel_service.integrations.label_studio.config import find_question
 from fewlabel_service.integrations.label_studio.images import Images, file_route
 from fewlabel_service.settings import ServiceSettings
+from fewlabel_store.files.annotations import Annotation
 from fewlabel_store.items import catalog
 from fewlabel_store.project import Project
 from tests import samples
@@ -161,7 +162,7 @@ def test_the_question_with_our_classes_is_picked_and_aliases_are_resolved():
         <Choices name="mood" toName="a"><Choice value="angry"/></Choices>
         <Choices name="topic" toName="a,b"><Choice value="Billing" alias="b"/></Choices></View>"""
     question = find_question(xml, "text", ["billing"])
-    assert question.answer(result("b")) == "Billing"
+    assert question.answer(Annotation(result=result("b"))) == "Billing"
     assert question.shown({"subject line": "Hi", "mail": {"body": "$5"}}) == "Hi\nRe: $5"
 
 

@@ -54,7 +54,7 @@ def test_no_csv_cell_starts_a_formula_but_numbers_stay_numbers(tmp_path):
 
 
 def test_an_apostrophe_in_someone_elses_csv_is_kept(tmp_path):
-    (tmp_path / "a.csv").write_text("text\n'=x\n")
+    (tmp_path / "a.csv").write_text("text,confidence,model_version\n'=x,1,2\n")
     assert [r.input for r in open_source(tmp_path / "a.csv", ReadOptions())] == ["'=x"]
 
 

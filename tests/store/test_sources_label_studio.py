@@ -83,9 +83,10 @@ def test_a_prediction_is_a_label_only_once_a_person_has_seen_it(source):
     assert opinions(opened) == [("a", None, None), ("b", "x", "1")]
 
 
-def test_an_upload_is_found_under_the_name_that_it_had_before(source, tmp_path):
+@pytest.mark.parametrize("route", ["/data/", "/storage-data/uploaded/?filepath="])
+def test_an_upload_is_found_under_the_name_that_it_had_before(source, tmp_path, route):
     (tmp_path / "néw (2).png").write_bytes(samples.picture("red", 0))
-    [record] = source([task(1, "/data/upload/2/c213b463-n%C3%A9w_2.png")])
+    [record] = source([task(1, f"{route}upload/2/c213b463-n%C3%A9w_2.png")])
     assert record.path == "néw (2).png"
 
 

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.inputs import Kind
+from fewlabel_store.files.annotations import Annotation
 from fewlabel_store.files.sources.records import checked_text, label_text
 
 _OBJECT_TAGS: dict[str, Kind] = {"text": "text", "hypertext": "text", "image": "image"}
@@ -35,16 +36,11 @@ class Question:
             return checked_text(text)
         raise InvalidInput(f"The task has nothing under {', '.join(self.templates):.200}.")
 
-    def answer(self, results: Iterable[Mapping[str, Any]]) -> str | None:
-        """The choice in an annotation's `result`, if it holds exactly one."""
-        for result in results:
-            value = result.get("value")
-            if result.get("from_name") == self.name and isinstance(value, dict):
-                picked = value.get("choices")
-                if isinstance(picked, list) and len(picked) == 1:
-                    name = label_text(picked[0])
-                    return self.choices.get(name or "", name)
-        return None
+    def answer(self, annotation: Annotation) -> str | None:
+        """The annotation's choice, if it holds exactly one."""
+        picked = annotation.answers().get(self.name)
+        name = None if isinstance(picked, list) else label_text(picked)
+        return self.choices.get(name or "", name)
 
     def result(self, choice: str) -> list[dict[str, Any]]:
         names = {"from_name": self.name, "to_name": self.to_name}

@@ -1,7 +1,7 @@
 """Label Studio's webhook events, applied to the project's labels."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import AliasChoices, BaseModel, BeforeValidator, FailFast, Field
@@ -13,7 +13,7 @@ from fewlabel_service.integrations.label_studio.config import find_question
 from fewlabel_service.integrations.label_studio.images import Images
 from fewlabel_service.integrations.label_studio.tasks import Task
 from fewlabel_service.runtime import Runtime
-from fewlabel_store.files.sources.label_studio import is_unseen
+from fewlabel_store.files.annotations import TASK_NUMBER, Annotation
 from fewlabel_store.files.sources.records import Record
 from fewlabel_store.items.catalog import content_hash
 from fewlabel_store.items.copies import recognize
@@ -26,19 +26,13 @@ DELETED = ("ANNOTATION_DELETED", "ANNOTATIONS_DELETED")
 _OneOrMany = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 
 
-class Annotation(BaseModel):
+class SentAnnotation(Annotation):
     id: int
     task: int | None = None
-    result: list[dict[str, Any]] | None = None
-    was_cancelled: bool | None = None
-    completed_by: int | dict[str, Any] | None = None
-    parent_prediction: int | None = None
-    lead_time: float | None = None
 
     @property
     def annotator(self) -> str:
-        who = self.completed_by
-        number = who.get("id") if isinstance(who, dict) else who
+        number = self.user.get("id")
         return f"label-studio:{number}" if isinstance(number, int) else "label-studio"
 
 
@@ -50,16 +44,16 @@ class StudioProject(BaseModel):
 class Event(BaseModel):
     action: str
     project: StudioProject | None = None
-    annotations: Annotated[list[Annotation], FailFast(), _OneOrMany] = Field(
+    annotations: Annotated[list[SentAnnotation], FailFast(), _OneOrMany] = Field(
         [], validation_alias=AliasChoices("annotation", "annotations")
     )
     task: Annotated[list[Task], FailFast(), _OneOrMany] = []
 
-    def external_id(self, annotation: Annotation) -> str:
+    def external_id(self, annotation: SentAnnotation) -> str:
         """Another Label Studio counts from 1 again, but made its project at another moment."""
         return f"label-studio:{annotation.id}:{self.project.created_at if self.project else ''}"
 
-    def task_of(self, annotation: Annotation) -> Task:
+    def task_of(self, annotation: SentAnnotation) -> Task:
         for task in self.task:
             if task.id == annotation.task or (len(self.task) == 1 and annotation.task is None):
                 return task
@@ -93,8 +87,7 @@ def apply_event(runtime: Runtime, event: Event) -> Applied:
         for annotation in event.annotations:
             external_id = event.external_id(annotation)
             try:
-                label = question.answer(annotation.result or [])
-                if label is None or annotation.was_cancelled or is_unseen(vars(annotation)):
+                if (label := question.answer(annotation)) is None:
                     applied.withdrawn += history.withdraw(project, [external_id])
                     continue
                 task = event.task_of(annotation)
@@ -116,7 +109,7 @@ def _item(model: Model, task: Task, content: Input, applied: Applied) -> tuple[s
         return item.id, guess[0] if guess else None
     vectors = encoder.embed([content])
     for item_id in (task.item_id, None, f"label-studio-{content_hash(content)}"):  # First free.
-        record = Record("The task", content, item_id, metadata={"label_studio_task": task.id})
+        record = Record("The task", content, item_id, metadata={TASK_NUMBER: task.id})
         # Never reserved: the annotator may have been shown a prediction.
         outcome = add_records(project, encoder.spec.kind, [record], split="pool").outcomes[0]
         if outcome.status != "rejected":

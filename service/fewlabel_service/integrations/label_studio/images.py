@@ -8,12 +8,13 @@ import ssl
 import time
 from contextlib import ExitStack
 from functools import cached_property
-from urllib.parse import parse_qs, quote, unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 import httpx
 
 from fewlabel_models.errors import InvalidInput, TooLarge, Unavailable
 from fewlabel_service.settings import ServiceSettings
+from fewlabel_store.files.annotations import queried_file
 
 _UPLOADS, _LOCAL_FILES = "/data/upload/", "/data/local-files/"
 
@@ -107,15 +108,14 @@ def file_route(address: str, base: str) -> str:
     if (given.scheme, given.netloc.lower()) not in (("", ""), (home.scheme, home.netloc)):
         raise refusal
     path = "/" + unquote(given.path).removeprefix(home.path.rstrip("/") + "/").lstrip("/")
-    query = {name: values[0] for name, values in parse_qs(given.query).items()}
     if path == "/storage-data/uploaded/":
-        path = "/" + query.get("filepath", "")
+        path = "/" + queried_file(given.query)
     if path.startswith("/upload/"):
         path = "/data" + path
     if path.startswith(_UPLOADS):
         route, name = _UPLOADS, path.removeprefix(_UPLOADS)
     elif path.rstrip("/") + "/" == _LOCAL_FILES:
-        route, name = _LOCAL_FILES + "?d=", query.get("d", "")
+        route, name = _LOCAL_FILES + "?d=", queried_file(given.query)
     else:
         raise refusal
     if not name or ".." in name.replace("\\", "/").split("/"):

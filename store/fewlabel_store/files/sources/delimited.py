@@ -14,6 +14,7 @@ from itertools import islice
 from pathlib import Path
 
 from fewlabel_models.errors import InvalidInput
+from fewlabel_store.files.formula_guard import is_guarded, unguard
 from fewlabel_store.files.sources.decoding import TextFile, text_file
 from fewlabel_store.files.sources.records import ReadOptions, Rejected
 from fewlabel_store.files.sources.tables import (
@@ -79,6 +80,12 @@ def _delimited(file: TextFile, options: ReadOptions) -> Table:
         def grid() -> Grid:
             yield 0, header
             yield from _grid(file, dialect)
+
+    elif isinstance(first, tuple) and is_guarded(first[1]):
+
+        def grid() -> Grid:
+            for row in _grid(file, dialect):
+                yield row if isinstance(row, Rejected) else (row[0], list(map(unguard, row[1])))
 
     return grid_table(file.path, grid, notes=file.notes, delimiter=dialect.delimiter)
 

@@ -6,20 +6,20 @@ is kept as metadata, and an item is known by its own `id` field or its content.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any
-from urllib.parse import parse_qs, unquote, urlsplit
+from urllib.parse import unquote, urlsplit
 
 from fewlabel_models.errors import InvalidInput
+from fewlabel_store.files.annotations import TASK_NUMBER, Annotation, choice, queried_file
 from fewlabel_store.files.sources.folders import IMAGE_SUFFIXES, list_images
 from fewlabel_store.files.sources.records import ReadOptions, Rejected
 from fewlabel_store.files.sources.tables import Cells, Rows, Table, sample
 
-_TASK = "label_studio_task"
 _BOOKKEEPING = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time"}
 _UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{4,32}-")
 
@@ -39,12 +39,12 @@ def from_label_studio(table: Table, path: Path, options: ReadOptions) -> Table |
 
     def tasks() -> Iterator[tuple[int, Any, Task] | Rejected]:
         for row in table.rows():
+            if isinstance(row, Rejected):
+                yield row
+                continue
             try:
-                yield (
-                    row if isinstance(row, Rejected) else (row[0], row[1].get("id"), parse(row[1]))
-                )
-            except (AttributeError, KeyError, TypeError, ValueError):
-                assert not isinstance(row, Rejected)
+                yield row[0], row[1].get("id"), parse(row[1])
+            except (KeyError, TypeError, ValueError):
                 yield Rejected(f"row {row[0]}", "The row is not a Label Studio task.")
 
     fields: Cells = {}
@@ -72,16 +72,16 @@ def from_label_studio(table: Table, path: Path, options: ReadOptions) -> Table |
                 yield task
                 continue
             number, task_id, (data, annotations) = task
-            cells = {names[name]: value for name, value in data.items()} | {_TASK: task_id}
+            cells = {names[name]: value for name, value in data.items()} | {TASK_NUMBER: task_id}
             answered = [
                 (who, answers[control]) for who, answers in annotations if control in answers
             ]
             for annotator, answer in answered:
-                yield number, cells | {label: _choice(answer), "annotator": annotator}
+                yield number, cells | {label: answer, "annotator": annotator}
             if not answered:
                 yield number, cells
 
-    columns = [*names.values(), _TASK, *([label, "annotator"] if control else [])]
+    columns = [*names.values(), TASK_NUMBER, *([label, "annotator"] if control else [])]
     return replace(
         table,
         columns=list(dict.fromkeys(columns)),
@@ -92,25 +92,13 @@ def from_label_studio(table: Table, path: Path, options: ReadOptions) -> Table |
     )
 
 
-def is_unseen(annotation: Mapping[str, Any]) -> bool:
-    """Whether it is a prediction that was copied in bulk, with nobody looking at it."""
-    return annotation.get("parent_prediction") is not None and annotation.get("lead_time") is None
-
-
 def _full_task(task: Cells) -> Task:
-    annotations = []
-    for annotation in task.get("annotations") or []:
-        answers = {
-            result["from_name"]: result["value"]
-            for result in annotation.get("result") or []
-            if result.get("type") == "choices"
-        }
-        if answers and not annotation.get("was_cancelled") and not is_unseen(annotation):
-            who = annotation.get("completed_by")
-            annotations.append(
-                (who.get("email", who.get("id")) if isinstance(who, dict) else who, answers)
-            )
-    return dict(task["data"]), annotations
+    annotations = map(Annotation.model_validate, task.get("annotations") or [])
+    return dict(task["data"]), [
+        (each.user.get("email", each.user.get("id")), answers)
+        for each in annotations
+        if (answers := each.answers())
+    ]
 
 
 def _flat_parser(table: Table, options: ReadOptions) -> Callable[[Cells], Task]:
@@ -127,7 +115,7 @@ def _flat_parser(table: Table, options: ReadOptions) -> Callable[[Cells], Task]:
 
     def parse(row: Cells) -> Task:
         data = {name: row[name] for name in others if name in row and name not in controls}
-        answers = {name: row[name] for name in others if name in row and name in controls}
+        answers = {name: choice(row[name]) for name in others if name in row and name in controls}
         return data, [(row.get("annotator"), answers)] if answers else []
 
     return parse
@@ -145,20 +133,12 @@ def _control(path: Path, controls: list[str], options: ReadOptions) -> str:
     return controls[0] if controls else ""
 
 
-def _choice(answer: Any) -> Any:
-    """The one choice made. Several stay a list, which is rejected as multi-label."""
-    choices = answer.get("choices", answer) if isinstance(answer, dict) else answer
-    if isinstance(choices, list) and len(choices) <= 1:
-        return choices[0] if choices else None
-    return choices
-
-
 def _url_path(url: str) -> PurePosixPath:
     try:
         parts = urlsplit(url)
     except ValueError:
         return PurePosixPath(url)
-    return PurePosixPath(parse_qs(parts.query).get("d", [unquote(parts.path)])[0])
+    return PurePosixPath(queried_file(parts.query) or unquote(parts.path))
 
 
 def _names_an_image(value: Any) -> bool:

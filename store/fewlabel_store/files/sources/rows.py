@@ -11,7 +11,6 @@ from typing import Any
 
 from fewlabel_models.errors import InvalidInput, TooLarge
 from fewlabel_models.modalities.inputs import Input
-from fewlabel_store.files.formula_guard import unguard
 from fewlabel_store.files.sources import vectors
 from fewlabel_store.files.sources.columns import Layout, find_layout
 from fewlabel_store.files.sources.folders import checked_image, read_image
@@ -37,7 +36,6 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
     layout = find_layout(table, head, path, options)
     _refuse_multi_label(layout, head, path)
     read_input = _input_reader(table, layout, head, path.parent)
-    guarded = layout.exported and table.delimiter is not None
     untyped = table.delimiter is not None and not layout.exported
 
     def label_of(cells: Cells) -> str | None:
@@ -47,11 +45,8 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
         # pandas writes 1 as 1.0 in a column that has blanks.
         return label[:-2] if label and untyped and _WHOLE_FLOAT.fullmatch(label) else label
 
-    def unguarded(cells: Cells) -> Cells:
-        return {name: unguard(cell) for name, cell in cells.items()} if guarded else cells
-
     def as_written() -> Iterator[Cells]:
-        return ({} if isinstance(row, Rejected) else unguarded(row[1]) for row in table.rows())
+        return ({} if isinstance(row, Rejected) else row[1] for row in table.rows())
 
     def record(where: str, cells: Cells) -> Record:
         content, image_path = read_input(cells)
@@ -74,7 +69,7 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
                 continue
             where = f"row {row[0]}"
             try:
-                yield record(where, unguarded(row[1]))
+                yield record(where, row[1])
             except (InvalidInput, TooLarge) as error:
                 yield Rejected(where, str(error))
             except RecursionError:
