@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: install demo test lint constraints
+.PHONY: install demo test lint lint-page constraints
 
 install: .venv/installed
 
@@ -13,11 +13,18 @@ demo: .venv/installed
 test: .venv/dev-installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-lint: .venv/dev-installed
+lint: .venv/dev-installed lint-page
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The page is checked against the requests and replies that the server declares.
+lint-page: .venv/dev-installed node_modules/.package-lock.json
+	mkdir -p .tsc_cache
+	$(BIN)/python -c 'import json; from fewlabel_service.api.app import create_app; \
+	  print(json.dumps(create_app().openapi()))' > .tsc_cache/openapi.json
+	npm run --silent check
 
 # Pin what is installed now as the tested versions.
 constraints:
@@ -33,3 +40,6 @@ $(BIN)/python:
 .venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable ".[train,postgres,ray,dev]"
 	touch $@ .venv/installed
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund

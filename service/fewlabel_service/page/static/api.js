@@ -5,16 +5,18 @@ import { ask } from "./dialogs.js";
 const COOKIE = "fewlabel_key";
 const COOKIE_SECONDS = 30 * 24 * 3600;
 
-export class ApiError extends Error {
-  /** `status` is 0 when no reply came. */
+class ApiError extends Error {
+  /** `status` is 0 when no reply came. @param {number} status @param {string} message */
   constructor(status, message) {
     super(message);
     this.status = status;
   }
 }
 
+/** @type {Promise<null> | null} */
 let askingForKey = null;
 
+/** @param {string} path @param {CallOptions} [options] */
 async function call(path, options) {
   for (;;) {
     await askingForKey;
@@ -27,6 +29,7 @@ async function call(path, options) {
   }
 }
 
+/** @param {string} path @param {CallOptions} [options] */
 async function once(path, { seconds = 600, ...options } = {}) {
   let response, reply;
   try {
@@ -59,8 +62,14 @@ function askForKey() {
   });
 }
 
+/** @type {<P extends Route<"get">>(path: P, options?: CallOptions) => Promise<Reply<P>>} */
 export const get = call;
 
+/**
+ * @template {Route<"post">} P
+ * @param {P} path @param {Sent<P>} body @param {CallOptions} [options]
+ * @returns {Promise<Reply<P, "post">>}
+ */
 export const post = (path, body, options) =>
   call(path, {
     method: "POST",

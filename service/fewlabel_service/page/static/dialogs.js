@@ -2,10 +2,7 @@
 
 import { button, fill, h } from "./dom.js";
 
-/**
- * Ask for one value, or with no `field` for a confirmation. `submit` may throw to keep the dialog
- * open with its message. Resolves to whether it was submitted.
- */
+/** Ask for one value. Resolves to whether it was submitted. @param {Question} question */
 export function ask({ title, text, field, action, submit, danger = false, required = false }) {
   const { label, options, ...attributes } = field ?? {};
   const input =
@@ -15,6 +12,7 @@ export function ask({ title, text, field, action, submit, danger = false, requir
       : h("input", { required: true, autocomplete: "off", ...attributes }));
   const problem = h("p.problem", { role: "alert" });
   const confirm = h(danger ? "button.danger" : "button.primary", null, action);
+  const dialog = h("dialog", { "aria-label": title });
   const form = h(
     "form",
     null,
@@ -24,13 +22,12 @@ export function ask({ title, text, field, action, submit, danger = false, requir
     problem,
     h("div.row.end", null, !required && button("Cancel", () => dialog.close()), confirm),
   );
-  const dialog = h("dialog", { "aria-label": title }, form);
   let submitted = false;
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     confirm.disabled = true;
     try {
-      await submit(input?.value.trim());
+      await submit(input?.value.trim() ?? "");
       submitted = true;
       dialog.close();
     } catch (error) {
@@ -38,9 +35,9 @@ export function ask({ title, text, field, action, submit, danger = false, requir
     }
     confirm.disabled = false;
   });
-  document.body.append(dialog);
+  document.body.append(fill(dialog, form));
   dialog.showModal();
-  input?.select?.();
+  if (input instanceof HTMLInputElement) input.select();
   return new Promise((resolve) =>
     dialog.addEventListener("close", () => {
       if (required && !submitted) return dialog.showModal();
@@ -50,6 +47,7 @@ export function ask({ title, text, field, action, submit, danger = false, requir
   );
 }
 
+/** @param {string[]} options */
 const choice = (options) =>
   h(
     "select",

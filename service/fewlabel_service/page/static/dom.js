@@ -1,5 +1,6 @@
 // Building elements. A string always becomes a text node, never markup.
 
+/** @type {(element: HTMLElement | SVGElement, attributes: any, children: Child) => any} */
 function dress(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes ?? {})) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
@@ -10,7 +11,10 @@ function dress(element, attributes, children) {
   return fill(element, children);
 }
 
-/** `h("p.soft.small", {title}, ...children)`. */
+/**
+ * `h("p.soft.small", {title}, ...children)`.
+ * @type {<S extends Selector>(of: S, a?: Attributes | null, ...c: Child[]) => ElementOf<S>}
+ */
 export function h(selector, attributes, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
@@ -18,26 +22,33 @@ export function h(selector, attributes, ...children) {
   return dress(element, attributes, children);
 }
 
+/** @param {keyof SVGElementTagNameMap} tag @param {Attributes} attributes @param {Child[]} children */
 export function svg(tag, attributes, ...children) {
   return dress(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 }
 
-/** Replace the children. Null and false are left out, so that conditions can be inline. */
+/**
+ * Replace the children. Null and false are left out, so that conditions can be inline.
+ * @template {Element} E @param {E} element @param {Child[]} children
+ */
 export function fill(element, ...children) {
-  element.replaceChildren(
-    ...children.flat(Infinity).filter((each) => each != null && each !== false),
-  );
+  element.replaceChildren(...nodes(children));
   return element;
 }
 
-/** A click that leaves the keyboard where it is, and that a double click does not repeat. */
-export function press(action) {
-  return {
-    onmousedown: (event) => event.preventDefault(),
-    onclick: (event) => event.detail < 2 && action(event),
-  };
-}
+/** @type {(child: Child) => (Node | string)[]} */
+const nodes = (child) => (Array.isArray(child) ? child.flatMap(nodes) : child ? [child] : []);
 
+/**
+ * A click that leaves the keyboard where it is, and that a double click does not repeat.
+ * @type {(action: () => unknown) => Record<string, (event: MouseEvent) => unknown>}
+ */
+export const press = (action) => ({
+  onmousedown: (event) => event.preventDefault(),
+  onclick: (event) => event.detail < 2 && action(),
+});
+
+/** @param {string} text @param {() => unknown} action @param {{key?: string, kind?: string}} [look] */
 export const button = (text, action, { key, kind = "plain" } = {}) =>
   h(
     `button.${kind}`,
@@ -46,13 +57,17 @@ export const button = (text, action, { key, kind = "plain" } = {}) =>
     key && h("kbd", { "aria-hidden": "true" }, key),
   );
 
+/** @param {string} title @param {string} text @param {Child[]} actions */
 export const notice = (title, text, ...actions) =>
   h("div.notice", null, h("h2", null, title), h("p.soft", null, text), h("div.row", null, actions));
 
+/** @param {string} text */
 export const waiting = (text) => h("div.notice", null, h("div.spinner"), h("p.soft", null, text));
 
+/** @param {Error} error */
 export const failure = (error) => notice("That did not work", error.message);
 
+/** @param {string} title @param {string} text @param {Child[]} tools */
 export const heading = (title, text, ...tools) =>
   h(
     "div.heading",
@@ -61,15 +76,29 @@ export const heading = (title, text, ...tools) =>
     h("div.row", null, tools),
   );
 
+/** The first column names the row; the other titled ones hold figures. */
+export function table(/** @type {Child[]} */ titles, /** @type {Child[][]} */ rows) {
+  const head = titles.map((title, at) => h(at && title ? "th.figure" : "th", null, title));
+  const body = rows.map((cells) => h("tr", null, cells));
+  return h("table", null, h("thead", null, h("tr", null, head)), h("tbody", null, body));
+}
+
+/** @param {Child[]} content */
+export const figure = (...content) => h("td.figure", null, content);
+
+/** @param {number} share */
 export const meter = (share) =>
   h("span.meter", null, h("span", { style: { width: `${100 * share}%` } }));
 
+/** @param {number} share */
 export const percent = (share, digits = 0) => `${(100 * share).toFixed(digits)}%`;
-export const number = (value) => value.toLocaleString("en");
+export const number = (/** @type {number} */ value) => value.toLocaleString("en");
+/** @param {number} count @param {string} noun */
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+/** @param {number} seconds */
 export const sleep = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
 
-/** The file as a data URL, which the server takes as an image input. */
+/** The file as a data URL, which the server takes as an image input. @param {File} file */
 export function dataUrl(file) {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();

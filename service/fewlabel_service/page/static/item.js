@@ -5,18 +5,18 @@ import { ask } from "./dialogs.js";
 import { h, press } from "./dom.js";
 import { project } from "./project.js";
 
-export const largeImage = (item) => item.url;
-export const smallImage = (item) => `${item.url}&size=320`;
-export const labelName = (label) => label ?? "None of these";
+export const largeImage = (/** @type {Item} */ item) => `${item.url}`;
+export const smallImage = (/** @type {Item} */ item) => `${item.url}&size=320`;
+export const labelName = (/** @type {Label} */ label) => label ?? "None of these";
 
-/** A name such as `card_not_working`, free to wrap after its underscores. */
+/** A name such as `card_not_working`, free to wrap after underscores. @param {string} name */
 export const breakable = (name) => name.split(/(?<=_)/).map((part) => [part, h("wbr")]);
 
-const columns = (item) =>
+const columns = (/** @type {Item} */ item) =>
   Object.entries(item.metadata).filter(([, value]) => value != null && value !== "");
 
 /** The text or the image. A vector has neither, so its id and columns stand for it. */
-export function content(item, imageUrl) {
+export function content(/** @type {Item} */ item, imageUrl = smallImage) {
   if (item.url)
     return h("img.picture", { src: imageUrl(item), alt: "The item's image", draggable: "false" });
   if (item.text != null) return h("p.text", { dir: "auto" }, item.text);
@@ -24,11 +24,14 @@ export function content(item, imageUrl) {
   return h(
     "dl.columns",
     null,
-    rows.map(([name, value]) => [h("dt", null, name), h("dd", null, String(value))]),
+    rows.map(([name, value]) => [h("dt", null, String(name)), h("dd", null, String(value))]),
   );
 }
 
-/** The user's other columns. With `onPick`, each is a button. */
+/**
+ * The user's other columns. With `onPick`, each is a button.
+ * @param {Item} item @param {(name: string, value: any) => void} [onPick]
+ */
 export function metadata(item, onPick) {
   if (project.status.kind === "vector" && !onPick) return [];
   return columns(item).map(([name, value]) => {
@@ -42,9 +45,10 @@ export function metadata(item, onPick) {
   });
 }
 
+/** @param {Item} item */
 export const similarLink = (item) => `#/search?${new URLSearchParams({ like: item.id })}`;
 
-/** Resolves to whether the item was deleted. */
+/** Resolves to whether the item was deleted. @param {Item} item */
 export const confirmDelete = (item) =>
   ask({
     title: "Delete this item?",

@@ -1,9 +1,9 @@
 // Starts the page, keeps its header current and shows the view that the address names.
 
 import { failure, fill, h, number, sleep } from "./dom.js";
-import { outbox } from "./outbox.js";
+import { outbox } from "./labeling/outbox.js";
 import { project } from "./project.js";
-import { watchSaving } from "./saving.js";
+import { watchSaving } from "./labeling/saving.js";
 import { classesView } from "./views/classes.js";
 import { gridView } from "./views/grid.js";
 import { labelView } from "./views/label.js";
@@ -13,7 +13,7 @@ import { reviewView } from "./views/review.js";
 import { searchView } from "./views/search.js";
 
 const POLL_SECONDS = 2;
-// A view is called with its root element, the address's parameters, and a signal that ends it.
+/** A view's signal aborts when another is shown. @type {Record<string, [string, View]>} */
 const VIEWS = {
   label: ["Label", labelView],
   grid: ["Grid", gridView],
@@ -24,14 +24,15 @@ const VIEWS = {
   predict: ["Try it", predictView],
 };
 
-const part = (id) => document.getElementById(id);
+/** @param {string} id */
+const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 let shown = new AbortController();
 
 function showView() {
   const offered = project.id ? Object.keys(VIEWS) : ["predict"];
   const [, asked, query] = location.hash.match(/^#\/(\w*)\??(.*)/) ?? [];
   const name = offered.includes(asked) ? asked : offered[0];
-  const link = (each) =>
+  const link = (/** @type {string} */ each) =>
     h(
       "a",
       { href: `#/${each}`, id: `to-${each}`, "aria-current": each === name && "page" },
@@ -49,27 +50,21 @@ function showView() {
 }
 
 function drawHeader() {
-  const {
-    labeled,
-    items,
-    disputed,
-    model_version: version,
-    refit_pending: pending,
-  } = project.status;
-  fill(part("version"), `Model ${version}`).hidden = false;
-  part("version").classList.toggle("busy", pending);
+  const { labeled, items, disputed, model_version, refit_pending } = project.status;
+  fill(part("version"), `Model ${model_version}`).hidden = false;
+  part("version").classList.toggle("busy", refit_pending);
   if (!project.id) return;
   fill(part("progress"), h("b", null, number(labeled)), ` of ${number(items)} labeled`);
   fill(part("annotator"), project.annotator).hidden = false;
-  part("to-review").dataset.count = disputed || "";
+  part("to-review").dataset.count = String(disputed || "");
 }
 
 async function start() {
-  while (!project.status) {
-    await project.connect().catch(async (error) => {
-      fill(part("view"), failure(error));
-      await sleep(POLL_SECONDS);
-    });
+  try {
+    await project.connect();
+  } catch (error) {
+    fill(part("view"), failure(error));
+    return setTimeout(start, 1000 * POLL_SECONDS);
   }
   watchSaving(part("saving"), part("trouble"));
   outbox.resume();

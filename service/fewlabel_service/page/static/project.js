@@ -6,12 +6,13 @@ import { ask } from "./dialogs.js";
 const NAME = "fewlabel.annotator";
 
 class Project extends EventTarget {
-  id = null; // Stays null on a server with only a bundle.
-  leaseSeconds = null;
-  status = null;
+  /** @type {string | null} */ id = null; // Stays null on a server with only a bundle.
+  leaseSeconds = 0;
+  status = /** @type {Reply<"/status">} */ ({}); // Filled by `connect`.
   reachable = true;
-  annotator = localStorage.getItem(NAME);
-  expectedClasses = new Set(); // Made here, with a first label that is still on its way.
+  annotator = localStorage.getItem(NAME) ?? "";
+  /** Made here, with a first label that is still on its way. @type {Set<string>} */
+  expectedClasses = new Set();
 
   get classes() {
     return [...new Set([...this.status.classes, ...this.expectedClasses])];
@@ -46,7 +47,7 @@ class Project extends EventTarget {
   }
 }
 
-/** Names that differ only in case or spacing are one class. */
+/** Names that differ only in case or spacing are one class. @param {string} name */
 export const classKey = (name) => name.normalize("NFC").trim().replace(/\s+/g, " ").toLowerCase();
 
 export const project = new Project();

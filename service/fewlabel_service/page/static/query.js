@@ -3,33 +3,26 @@
 import { dataUrl, h } from "./dom.js";
 import { project } from "./project.js";
 
-/** Calls `onInput` with the input as the server takes it. An image needs no button. */
+/**
+ * Calls `onInput` with the input as the server takes it. An image needs no button.
+ * @param {{action: string, placeholder: string, onInput: (input: string | number[]) => void}} form
+ */
 export function inputForm({ action, placeholder, onInput }) {
   const { kind } = project.status;
   if (kind === "image") {
-    const onchange = async ({ target }) => {
-      if (target.files.length) onInput(await dataUrl(target.files[0]));
-      target.value = "";
+    const chooser = h("input", { type: "file", accept: "image/*,.heic" });
+    chooser.onchange = async () => {
+      if (chooser.files?.length) onInput(await dataUrl(chooser.files[0]));
+      chooser.value = "";
     };
-    return h(
-      "label.button.primary.upload",
-      null,
-      "Choose an image…",
-      h("input", { type: "file", accept: "image/*,.heic", onchange }),
-    );
+    return h("label.button.primary.upload", null, "Choose an image…", chooser);
   }
   const hint = kind === "text" ? placeholder : "A vector's numbers, with commas between them";
   const field = h("input", { placeholder: hint, "aria-label": hint, required: true, dir: "auto" });
-  const onsubmit = (event) => {
+  const onsubmit = (/** @type {Event} */ event) => {
     event.preventDefault();
-    onInput(
-      kind === "text"
-        ? field.value
-        : field.value
-            .split(/[\s,;[\]]+/)
-            .filter(Boolean)
-            .map(Number),
-    );
+    const numbers = field.value.match(/[^\s,;[\]]+/g) ?? [];
+    onInput(kind === "text" ? field.value : numbers.map(Number));
   };
   return h("form.row.query", { onsubmit }, field, h("button.primary", null, action));
 }

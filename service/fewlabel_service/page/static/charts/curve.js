@@ -5,17 +5,21 @@ import { number, percent, svg } from "../dom.js";
 const [WIDTH, HEIGHT] = [640, 280];
 const [LEFT, RIGHT, TOP, BOTTOM] = [46, WIDTH - 24, 18, HEIGHT - 44];
 
-/** `steps` is `[{labels, accuracy, interval: [low, high]}]`, by rising labels. */
+/** @typedef {Schema["Step"]} Step */
+
+/** @param {Step[]} steps By rising labels. */
 export function learningCurve(steps) {
-  const position = (step) => Math.log2(step.labels + 1);
-  const [first, last] = [position(steps[0]), position(steps.at(-1))];
-  const x = (step) =>
+  const position = (/** @type {Step} */ step) => Math.log2(step.labels + 1);
+  const [first, last] = [position(steps[0]), position(steps[steps.length - 1])];
+  const x = (/** @type {Step} */ step) =>
     LEFT +
     20 +
     (RIGHT - LEFT - 20) * (last > first ? (position(step) - first) / (last - first) : 0.5);
   const floor =
     Math.min(8, Math.floor(10 * Math.min(...steps.map((step) => step.interval[0])))) / 10;
+  /** @param {number} share */
   const y = (share) => BOTTOM - ((BOTTOM - TOP) * (share - floor)) / (1 - floor);
+  /** @param {(step: Step) => number} share */
   const line = (share) => steps.map((step) => `${x(step)},${y(share(step))}`);
   const ticks = Array.from({ length: Math.round(10 * (1 - floor)) + 1 }, (_, at) => 1 - at / 10);
   const summary = steps

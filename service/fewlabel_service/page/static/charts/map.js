@@ -1,8 +1,10 @@
 // The pool as points coloured by class. Pointing at one shows it; clicking finds its like.
 
 import { fill, h, notice, number } from "../dom.js";
-import { content, similarLink, smallImage } from "../item.js";
+import { content, similarLink } from "../item.js";
 import { project } from "../project.js";
+
+/** @typedef {Schema["MapPoint"]} Point */
 
 const MARGIN = 16;
 const REACH = 14; // Pixels from the pointer within which a point is picked.
@@ -12,26 +14,24 @@ const GOLDEN_ANGLE = 137.508;
 /** A function from a class's name to its colour. */
 export function classColours() {
   const order = new Map(project.classes.map((name, at) => [name, at]));
-  return (name) => {
-    const at = order.get(name);
+  return (/** @type {Label | undefined} */ name) => {
+    const at = order.get(name ?? "");
     return at === undefined
       ? "#8a93a6"
       : `hsl(${(222 + at * GOLDEN_ANGLE) % 360} 68% ${[52, 42, 60][at % 3]}%)`;
   };
 }
 
+/** @param {Point[]} points @param {AbortSignal} signal */
 export function poolMap(points, signal) {
   if (!points.length) return notice("Nothing to map yet", "Items appear once they are embedded.");
   const canvas = h("canvas", { role: "img", "aria-label": `A map of ${points.length} items` });
   const tip = h("div.tip", { hidden: true });
-  const place = ({ x, y }) => [
-    MARGIN + x * (canvas.clientWidth - 2 * MARGIN),
-    MARGIN + y * (canvas.clientHeight - 2 * MARGIN),
-  ];
-  let pointed = null;
+  /** @type {Point | null} */ let pointed = null;
 
-  function point({ offsetX, offsetY }) {
-    const distance = (each) => Math.hypot(place(each)[0] - offsetX, place(each)[1] - offsetY);
+  function point(/** @type {MouseEvent} */ { offsetX, offsetY }) {
+    const distance = (/** @type {Point} */ each) =>
+      Math.hypot(place(canvas, each)[0] - offsetX, place(canvas, each)[1] - offsetY);
     const nearest = points.reduce((best, each) => (distance(each) < distance(best) ? each : best));
     const found = distance(nearest) <= REACH ? nearest : null;
     tip.hidden = !found;
@@ -42,8 +42,8 @@ export function poolMap(points, signal) {
         : found.predicted
           ? `Predicted ${found.predicted}`
           : "Unlabeled";
-      fill(tip, content(found, smallImage), h("b.small", null, verdict));
-      const [left, top] = place(found);
+      fill(tip, content(found), h("b.small", null, verdict));
+      const [left, top] = place(canvas, found);
       const translate = `${found.x > 0.5 ? "calc(-100% - 12px)" : "12px"} ${found.y > 0.5 ? "-100%" : "0"}`;
       Object.assign(tip.style, { left: `${left}px`, top: `${top}px`, translate });
     }
@@ -52,21 +52,29 @@ export function poolMap(points, signal) {
 
   canvas.addEventListener("pointermove", point);
   canvas.addEventListener("pointerleave", () => (tip.hidden = true));
-  canvas.addEventListener(
-    "click",
-    (event) => point(event) && (location.hash = similarLink(pointed)),
-  );
-  const observer = new ResizeObserver(() => paint(canvas, points, place));
+  canvas.addEventListener("click", (event) => {
+    const found = point(event);
+    if (found) location.hash = similarLink(found);
+  });
+  const observer = new ResizeObserver(() => paint(canvas, points));
   observer.observe(canvas);
   signal.addEventListener("abort", () => observer.disconnect());
   const legend = `${number(points.length)} items, alike ones together. Solid points are labeled, pale ones predicted. Click one to search.`;
   return [h("div.map", null, canvas, tip), h("p.soft.small", null, legend)];
 }
 
-function paint(canvas, points, place) {
+/** @type {(canvas: Element, point: {x: number, y: number}) => [number, number]} */
+const place = (canvas, { x, y }) => [
+  MARGIN + x * (canvas.clientWidth - 2 * MARGIN),
+  MARGIN + y * (canvas.clientHeight - 2 * MARGIN),
+];
+
+/** @param {HTMLCanvasElement} canvas @param {Point[]} points */
+function paint(canvas, points) {
   canvas.width = canvas.clientWidth * devicePixelRatio;
   canvas.height = canvas.clientHeight * devicePixelRatio;
   const pen = canvas.getContext("2d");
+  if (!pen) return;
   const colour = classColours();
   pen.scale(devicePixelRatio, devicePixelRatio);
   for (const labeled of [false, true]) {
@@ -74,15 +82,16 @@ function paint(canvas, points, place) {
     for (const each of points.filter(({ label }) => Boolean(label) === labeled)) {
       pen.fillStyle = colour(each.label ?? each.predicted);
       pen.beginPath();
-      pen.arc(...place(each), points.length < 500 ? 4 : 2.8, 0, 2 * Math.PI);
+      pen.arc(...place(canvas, each), points.length < 500 ? 4 : 2.8, 0, 2 * Math.PI);
       pen.fill();
     }
   }
-  caption(canvas, pen, points, place);
+  caption(pen, points);
 }
 
 /** Name the largest classes at their medians, where there is room. */
-function caption(canvas, pen, points, place) {
+function caption(/** @type {CanvasRenderingContext2D} */ pen, /** @type {Point[]} */ points) {
+  const { canvas } = pen;
   const style = getComputedStyle(canvas);
   Object.assign(pen, {
     font: `600 11px ${style.fontFamily}`,
@@ -91,13 +100,13 @@ function caption(canvas, pen, points, place) {
     lineWidth: 3,
     lineJoin: "round",
   });
+  /** @param {number[]} values */
   const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
-  const groups = [...Map.groupBy(points, (each) => each.label ?? each.predicted)].filter(
-    ([name]) => name,
-  );
-  const taken = [];
+  const groups = [...Map.groupBy(points, (each) => each.label ?? each.predicted)];
+  /** @type {{left: number, right: number, y: number}[]} */ const taken = [];
   for (const [name, members] of groups.sort((a, b) => b[1].length - a[1].length)) {
-    const [x, y] = place({
+    if (!name) continue;
+    const [x, y] = place(canvas, {
       x: median(members.map((each) => each.x)),
       y: median(members.map((each) => each.y)),
     });

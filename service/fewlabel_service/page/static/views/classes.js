@@ -6,20 +6,25 @@ import {
   button,
   counted,
   failure,
+  figure,
   fill,
   h,
   heading,
   meter,
   notice,
   number,
+  table,
   waiting,
 } from "../dom.js";
-import { outbox } from "../outbox.js";
+import { outbox } from "../labeling/outbox.js";
 import { classKey, project } from "../project.js";
 
+/** @typedef {Schema["ClassSummary"]} Summary */
+
+/** @type {View} */
 export function classesView(root) {
-  let classes = [];
-  const table = h("section.card", null, waiting("Loading…"));
+  /** @type {Summary[]} */ let classes = [];
+  const card = h("section.card", null, waiting("Loading…"));
   const filter = h("input", {
     type: "search",
     placeholder: "Filter",
@@ -27,8 +32,8 @@ export function classesView(root) {
     oninput: draw,
   });
 
-  async function change(path, body) {
-    ({ classes } = await post(path, body));
+  async function show(/** @type {Promise<Reply<"/classes">>} */ reply) {
+    ({ classes } = await reply);
     await project.refresh();
     draw();
   }
@@ -39,28 +44,28 @@ export function classesView(root) {
       text: "Everyone can use it at once.",
       field: { label: "Name", maxlength: 200 },
       action: "Add",
-      submit: (name) => change("/classes", { name }),
+      submit: (name) => show(post("/classes", { name })),
     });
 
-  const describe = ({ name, description }) =>
+  const describe = (/** @type {Summary} */ { name, description }) =>
     ask({
       title: `Describe ${name}`,
       text: "Say what belongs in it. A text model reads this too, and finds examples before any is labeled.",
       field: { label: "Description", value: description },
       action: "Save",
-      submit: (text) => change("/classes", { name, description: text }),
+      submit: (text) => show(post("/classes", { name, description: text })),
     });
 
-  const rename = ({ name }) =>
+  const rename = (/** @type {Summary} */ { name }) =>
     ask({
       title: `Rename ${name}`,
       text: "Its labels follow it. Predictions use the new name from the next model version on.",
       field: { label: "New name", value: name, maxlength: 200 },
       action: "Rename",
-      submit: (to) => change("/classes/rename", { name, to }),
+      submit: (to) => show(post("/classes/rename", { name, to })),
     });
 
-  const merge = ({ name, labeled }) =>
+  const merge = (/** @type {Summary} */ { name, labeled }) =>
     ask({
       title: `Merge ${name}`,
       text: `The class goes, and the one you choose gets its ${counted(labeled, "label")}. This cannot be undone.`,
@@ -70,42 +75,26 @@ export function classesView(root) {
       },
       action: "Merge",
       danger: true,
-      submit: (into) => change("/classes/merge", { name, into }),
+      submit: (into) => show(post("/classes/merge", { name, into })),
     });
 
   function draw() {
     if (!classes.length)
       return fill(
-        table,
+        card,
         notice("No classes yet", "Add them here, or type a new name while you label."),
       );
     classes.sort((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));
     const most = Math.max(1, ...classes.map((each) => each.labeled));
-    const row = (each) =>
-      h(
-        "tr",
-        null,
-        h("td", null, h("b", null, each.name), h("div.soft.small", null, each.description)),
-        h("td.bar", null, meter(each.labeled / most)),
-        h("td.figure", null, number(each.labeled)),
-        h(
-          "td.figure",
-          null,
-          Object.entries({ Describe: describe, Rename: rename, Merge: merge }).map(
-            ([text, action]) => button(text, () => action(each), { kind: "quiet" }),
-          ),
-        ),
-      );
+    const actions = Object.entries({ Describe: describe, Rename: rename, Merge: merge });
     const shown = classes.filter((each) => classKey(each.name).includes(classKey(filter.value)));
-    const titles = h(
-      "tr",
-      null,
-      h("th", null, "Class"),
-      h("th"),
-      h("th.figure", null, "Labels"),
-      h("th"),
-    );
-    fill(table, h("table", null, h("thead", null, titles), h("tbody", null, shown.map(row))));
+    const rows = shown.map((each) => [
+      h("td", null, h("b", null, each.name), h("div.soft.small", null, each.description)),
+      h("td.bar", null, meter(each.labeled / most)),
+      figure(number(each.labeled)),
+      figure(actions.map(([text, action]) => button(text, () => action(each), { kind: "quiet" }))),
+    ]);
+    fill(card, table(["Class", "", "Labels", ""], rows));
   }
 
   fill(
@@ -116,13 +105,7 @@ export function classesView(root) {
       filter,
       button("Add class", add, { kind: "primary" }),
     ),
-    table,
+    card,
   );
-  outbox
-    .emptied()
-    .then(() => get("/classes"))
-    .then(
-      (reply) => draw(({ classes } = reply)),
-      (error) => fill(table, failure(error)),
-    );
+  show(outbox.emptied().then(() => get("/classes"))).catch((error) => fill(card, failure(error)));
 }

@@ -1,20 +1,20 @@
 // A page of items from the queue, sorted by suggestion: correct the wrong ones, confirm the rest.
 
-import { AnswerBoard, answerChip } from "../answers.js";
+import { AnswerBoard, answerChip } from "../labeling/answers.js";
 import { button, counted, fill, h, heading, percent } from "../dom.js";
-import { Feed } from "../feed.js";
+import { Feed } from "../labeling/feed.js";
 import { breakable, smallImage } from "../item.js";
-import { outbox } from "../outbox.js";
+import { outbox } from "../labeling/outbox.js";
 import { project } from "../project.js";
-import { emptyFeed, purposeChoice, purposeIn } from "../queue.js";
+import { emptyFeed, purposeChoice, purposeIn } from "../labeling/queue.js";
 
-const PAGE = { image: 24, text: 12, vector: 12 };
+const isSuggested = (/** @type {Leased} */ item) => !item.answer && item.suggestions.length > 0;
+/** Audit items wait for a person. @param {Leased} item */
+const isOpen = (item) => !item.answer && !item.suggestions.length;
 
-const isSuggested = (item) => !item.answer && item.suggestions.length > 0;
-const isOpen = (item) => !item.answer && !item.suggestions.length; // Audit items wait for a person.
-
+/** @type {View} */
 export function gridView(root, params, signal) {
-  const size = PAGE[project.status.kind];
+  const size = project.status.kind === "image" ? 24 : 12;
   const confirmButton = button("", confirm, { kind: "primary" });
   const onChange = () => board.items.length || turnPage([]);
   const feed = new Feed({
@@ -29,6 +29,11 @@ export function gridView(root, params, signal) {
     caption,
     hints: (items) => (items.length === 1 ? items[0].suggestions : []),
     onChange: drawButton,
+    onRemove(items) {
+      feed.answered(items);
+      if (board.items.length) drawButton();
+      else turnPage([]);
+    },
     commands: { "Ctrl+Enter": confirm },
     tools: [button("Skip", skip), confirmButton],
   });
@@ -56,14 +61,14 @@ export function gridView(root, params, signal) {
     board.remove(skipped);
   }
 
-  function returnTo(page) {
+  function returnTo(/** @type {Leased[]} */ page) {
     const ids = new Set(page.map((item) => item.id));
     feed.putBack(board.items.filter((item) => !ids.has(item.id) && !item.answer));
     board.show(page.filter((item) => !item.deleted));
   }
 
-  function turnPage(kept) {
-    const group = (item) => item.suggestions[0]?.label ?? "";
+  function turnPage(/** @type {Leased[]} */ kept) {
+    const group = (/** @type {Leased} */ item) => item.suggestions[0]?.label ?? "";
     const items = [...kept, ...feed.take(size - kept.length)].sort((a, b) =>
       group(a).localeCompare(group(b)),
     );
@@ -83,20 +88,15 @@ export function gridView(root, params, signal) {
   }
 
   board.element.classList.add("page");
-  board.element.addEventListener("removed", ({ detail: items }) => {
-    feed.answered(items);
-    if (board.items.length) drawButton();
-    else turnPage([]);
-  });
   const text = "Correct the suggestions that are wrong, then confirm the rest.";
   fill(root, heading("Grid", text, purposeChoice("grid", params)), board.element);
   turnPage([]);
   board.picker.focus();
 }
 
-function caption(item) {
+function caption(/** @type {Leased} */ item) {
   const [best] = item.suggestions;
-  if (item.answer) return answerChip(item);
+  if (item.answer) return answerChip(item.answer);
   if (!best)
     return h("span.chip.audit", null, item.purpose === "audit" ? "Audit item" : "You choose");
   return [

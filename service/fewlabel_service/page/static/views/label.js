@@ -1,19 +1,20 @@
 // One item at a time from the queue.
 
 import { button, fill, h, heading } from "../dom.js";
-import { Feed } from "../feed.js";
+import { Feed } from "../labeling/feed.js";
 import { confirmDelete, content, labelName, largeImage, metadata, similarLink } from "../item.js";
-import { outbox } from "../outbox.js";
-import { Picker } from "../picker.js";
-import { emptyFeed, purposeChoice, purposeIn } from "../queue.js";
+import { outbox } from "../labeling/outbox.js";
+import { Picker } from "../labeling/picker.js";
+import { emptyFeed, purposeChoice, purposeIn } from "../labeling/queue.js";
 
 const BATCH = 6;
 const RECENT = 4;
 const BADGES = { train: "Training", audit: "Audit", review: "Spot check" };
 
+/** @type {View} */
 export function labelView(root, params, signal) {
-  const history = []; // [{item, outcome}]
-  let current = null;
+  /** @type {{item: Leased, outcome: string}[]} */ const history = [];
+  /** @type {Leased | undefined} */ let current;
 
   const stage = h("section.card.stage");
   const recent = h("section.recent", { "aria-label": "Your latest answers" });
@@ -28,39 +29,40 @@ export function labelView(root, params, signal) {
   const commands = { ArrowRight: skip, ArrowLeft: undo, "Ctrl+z": undo };
   const picker = new Picker({ onPick: label, commands, signal });
 
-  function label(name) {
+  function label(/** @type {Label} */ name) {
+    if (!current) return;
     outbox.label([{ id: current.id, label: name }]);
-    finish(labelName(name));
+    finish(current, labelName(name));
   }
 
   function skip() {
-    if (!picker.listening) return;
+    if (!current || !picker.listening) return;
     outbox.skip([current.id]);
-    finish("Skipped");
+    finish(current, "Skipped");
   }
 
-  function finish(outcome) {
-    history.push({ item: current, outcome });
-    feed.answered([current]);
+  function finish(/** @type {Leased} */ item, /** @type {string} */ outcome) {
+    history.push({ item, outcome });
+    feed.answered([item]);
     advance();
   }
 
   function undo() {
-    if (!history.length) return;
-    const { item } = history.pop();
+    const item = history.pop()?.item;
+    if (!item) return;
     outbox.undo(item.id);
     feed.putBack(current ? [item, current] : [item]);
     advance();
   }
 
-  async function remove() {
-    if (!(await confirmDelete(current))) return;
-    feed.answered([current]);
+  async function remove(/** @type {Item} */ item) {
+    if (!(await confirmDelete(item))) return;
+    feed.answered([item]);
     advance({ sudden: true });
   }
 
   function advance({ sudden = false } = {}) {
-    [current = null] = feed.take(1);
+    current = feed.take(1).at(0);
     fill(stage, current ? card(current) : emptyFeed(feed, "label"));
     fill(
       recent,
@@ -68,13 +70,13 @@ export function labelView(root, params, signal) {
       history.slice(-RECENT).reverse().map(answerRow),
     );
     const [item, picture] = [current, stage.querySelector("img")];
-    if (!picture || picture.complete) return picker.offer(item?.suggestions ?? null, { sudden });
+    const offer = () => item === current && picker.offer(item?.suggestions ?? null, { sudden });
+    if (!picture || picture.complete) return offer();
     picker.offer(null); // Nobody can label an image that they cannot see yet.
-    picture.onload = picture.onerror = () =>
-      item === current && picker.offer(item.suggestions, { sudden });
+    picture.onload = picture.onerror = offer;
   }
 
-  function card(item) {
+  function card(/** @type {Leased} */ item) {
     const audit = item.purpose === "audit";
     const reason = audit
       ? "A random sample that measures accuracy, so the model gives no suggestion"
@@ -93,7 +95,7 @@ export function labelView(root, params, signal) {
         null,
         h("span.id", { title: item.id }, item.id),
         !audit && h("a.button.quiet", { href: similarLink(item) }, "Find similar"),
-        button("Delete", remove, { kind: "quiet" }),
+        button("Delete", () => remove(item), { kind: "quiet" }),
       ),
     ];
   }
@@ -122,6 +124,7 @@ export function labelView(root, params, signal) {
   picker.focus();
 }
 
+/** @param {{item: Item, outcome: string}} answer */
 const answerRow = ({ item, outcome }) =>
   h(
     "div.answer",

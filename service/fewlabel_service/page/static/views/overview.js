@@ -7,6 +7,7 @@ import {
   button,
   counted,
   failure,
+  figure,
   fill,
   h,
   heading,
@@ -14,6 +15,7 @@ import {
   notice,
   number,
   percent,
+  table,
   waiting,
 } from "../dom.js";
 import { breakable } from "../item.js";
@@ -26,25 +28,33 @@ const OUTLOOK = {
 };
 const DRIFT = { not_enough_data: "Too early", steady: "Steady", drifting: "Drifting" };
 
+/** @typedef {{[P in "/classes" | "/overview" | "/map" | "/drift"]?: Reply<P>}} Found */
+
+/** @type {View} */
 export function overviewView(root, _params, signal) {
   const figures = h("div.figures");
   const [curve, classes, map, drift] = [h("div"), h("div.scroll"), h("div"), h("div")];
 
   async function load() {
-    const found = {};
+    /** @type {Found} */ const found = {};
     const drawFigures = () => fill(figures, tiles(found));
+    /**
+     * @template {keyof Found} P
+     * @param {Element} element @param {P} path @param {string} text
+     * @param {(reply: Reply<P>) => Child} draw
+     */
     const part = async (element, path, text, draw) => {
       fill(element, waiting(text));
       try {
-        found[path] = await get(path);
-        fill(element, draw(found[path]));
+        const reply = await get(path);
+        Object.assign(found, { [path]: reply });
+        fill(element, draw(reply));
       } catch (error) {
-        found[path] = null;
         fill(element, failure(error));
       }
       drawFigures();
     };
-    const drawClasses = () => classTable(found["/classes"].classes, found["/overview"]);
+    const drawClasses = () => classTable(found["/classes"]?.classes ?? [], found["/overview"]);
     drawFigures();
     await Promise.all([
       part(classes, "/classes", "Counting…", drawClasses),
@@ -55,6 +65,7 @@ export function overviewView(root, _params, signal) {
     if (found["/classes"]) fill(classes, drawClasses());
   }
 
+  /** @param {string} title @param {Child} body */
   const card = (title, body) => h("section.card", null, h("h2", null, title), body);
   const report = h("a.button.plain", { href: "/report", target: "_blank" }, "Full report");
   fill(
@@ -76,13 +87,9 @@ export function overviewView(root, _params, signal) {
   load();
 }
 
-function tiles({ "/overview": report, "/drift": drift }) {
-  const {
-    labeled,
-    training_labels: training,
-    validation_labels: validation,
-    test_labels: test,
-  } = project.status;
+function tiles(/** @type {Found} */ { "/overview": report, "/drift": drift }) {
+  const { labeled, training_labels, validation_labels, test_labels } = project.status;
+  /** @param {string} title @param {Child} value @param {Child} text */
   const tile = (title, value, text) =>
     h(
       "section.card",
@@ -104,7 +111,7 @@ function tiles({ "/overview": report, "/drift": drift }) {
     tile(
       "Labels from people",
       number(labeled),
-      `${number(training)} training and ${number(validation + test)} audit`,
+      `${number(training_labels)} training and ${number(validation_labels + test_labels)} audit`,
     ),
     tile(
       "Pool the model is sure of",
@@ -120,7 +127,7 @@ function tiles({ "/overview": report, "/drift": drift }) {
   ];
 }
 
-function curvePanel(report) {
+function curvePanel(/** @type {Reply<"/overview">} */ report) {
   if (!report.learning) {
     const label = h("a.button.primary", { href: "#/label" }, "Start labeling");
     return notice("There is no classifier yet", "It needs examples of two classes.", label);
@@ -141,38 +148,29 @@ function curvePanel(report) {
   ];
 }
 
+/** @param {Schema["ClassSummary"][]} classes @param {Reply<"/overview">} [report] */
 function classTable(classes, report) {
   if (!classes.length) return notice("No classes yet", "They appear as you label.");
   const colour = classColours();
   const predicted = new Map(
-    report?.classes.map((each) => [each.name, each.predicted / Math.max(1, report.unlabeled)]),
+    report?.classes.map((each) => [
+      each.name,
+      percent(each.predicted / Math.max(1, report.unlabeled), 1),
+    ]),
   );
   const most = Math.max(1, ...classes.map((each) => each.labeled));
-  const row = ({ name, labeled }) =>
-    h(
-      "tr",
-      null,
-      h("td", null, h("span.swatch", { style: { background: colour(name) } }), breakable(name)),
-      h("td.bar", null, meter(labeled / most)),
-      h("td.figure", null, number(labeled)),
-      h("td.figure.soft", null, predicted.has(name) ? percent(predicted.get(name), 1) : "–"),
-    );
-  const titles = h(
-    "tr",
-    null,
-    h("th", null, "Class"),
-    h("th"),
-    h("th.figure", null, "Labels"),
-    h("th.figure", { title: "As the model predicts it" }, "Of pool"),
-  );
-  return h(
-    "table",
-    null,
-    h("thead", null, titles),
-    h("tbody", null, classes.sort((a, b) => b.labeled - a.labeled).map(row)),
-  );
+  classes.sort((a, b) => b.labeled - a.labeled);
+  const rows = classes.map(({ name, labeled }) => [
+    h("td", null, h("span.swatch", { style: { background: colour(name) } }), breakable(name)),
+    h("td.bar", null, meter(labeled / most)),
+    figure(number(labeled)),
+    h("td.figure.soft", null, predicted.get(name) ?? "–"),
+  ]);
+  const ofPool = h("span", { title: "As the model predicts it" }, "Of pool");
+  return table(["Class", "", "Labels", ofPool], rows);
 }
 
+/** @param {Reply<"/drift">} drift */
 function driftPanel({ state, window: seen, estimated_accuracy: accuracy, tests }) {
   if (state === "not_enough_data") {
     return notice(
@@ -180,39 +178,18 @@ function driftPanel({ state, window: seen, estimated_accuracy: accuracy, tests }
       `Drift compares calls to /predict with the pool. It has seen ${counted(seen, "prediction")} so far.`,
     );
   }
-  const figure = (value) => h("td.figure", null, value?.toFixed(3) ?? "–");
-  const row = ({ name, value, limit, fired }) =>
-    h(
-      "tr",
-      null,
-      h("td", null, name.replaceAll("_", " ")),
-      figure(value),
-      figure(limit),
-      h(
-        "td.figure",
-        null,
-        h(fired ? "span.chip.bad" : "span.chip.good", null, fired ? "Fired" : "Quiet"),
-      ),
-    );
+  const rows = tests.map(({ name, value, limit, fired }) => [
+    h("td", null, name.replaceAll("_", " ")),
+    [value, limit].map((each) => figure(each?.toFixed(3) ?? "–")),
+    figure(fired ? h("span.chip.bad", null, "Fired") : h("span.chip.good", null, "Quiet")),
+  ]);
   const advice =
     state === "drifting"
       ? "Recent inputs differ from the pool. Add some of them to the project and label them."
       : "Recent inputs look like the pool.";
   return [
     h("p", null, advice),
-    h(
-      "table",
-      null,
-      h(
-        "tr",
-        null,
-        h("th", null, "Test"),
-        h("th.figure", null, "Value"),
-        h("th.figure", null, "Limit"),
-        h("th"),
-      ),
-      tests.map(row),
-    ),
+    table(["Test", "Value", "Limit", ""], rows),
     accuracy != null &&
       h(
         "p.soft.small",

@@ -5,11 +5,12 @@ import { failure, fill, h, heading, meter, notice, percent, waiting } from "../d
 import { project } from "../project.js";
 import { inputForm } from "../query.js";
 
+/** @type {View} */
 export function predictView(root) {
   const known = `The model knows ${project.status.classes.length} classes.`;
   const result = h("section.card", null, notice("The prediction will appear here", known));
 
-  async function onInput(input) {
+  async function onInput(/** @type {string | number[]} */ input) {
     fill(result, waiting("Predicting…"));
     try {
       const { predictions, model_version: version } = await post("/predict", {
@@ -30,9 +31,10 @@ export function predictView(root) {
   const form = inputForm({ action: "Predict", placeholder: "Write or paste a text", onInput });
   root.classList.add("narrow");
   fill(root, heading("Try the model", text), h("div.row.toolbar", null, form), result);
-  form.querySelector("input").focus();
+  form.querySelector("input")?.focus();
 }
 
+/** @param {Schema["Prediction"]} prediction @param {string} version */
 function verdict({ label, probabilities, accepted, unfamiliar, truncated }, version) {
   const ranked = Object.entries(probabilities).sort((a, b) => b[1] - a[1]);
   return [

@@ -1,11 +1,14 @@
 // Settling disagreements, and checking the labels that the other labels contradict.
 
-import { AnswerBoard, answerChip } from "../answers.js";
+import { AnswerBoard, answerChip } from "../labeling/answers.js";
 import { get } from "../api.js";
 import { button, failure, fill, h, heading, notice, percent, waiting } from "../dom.js";
 import { labelName } from "../item.js";
-import { outbox } from "../outbox.js";
+import { outbox } from "../labeling/outbox.js";
 
+/** @typedef {Tile & Reply<"/review">["disputes" | "mistakes"][number]} Doubt */
+
+/** @type {View} */
 export function reviewView(root, _params, signal) {
   const board = new AnswerBoard({ signal, caption, hints, settle: true });
 
@@ -33,11 +36,11 @@ export function reviewView(root, _params, signal) {
   load();
 }
 
-/** The present label comes first. */
+/** The present label comes first. @param {Doubt[]} items */
 function hints([item, ...others]) {
   if (others.length) return [];
-  if (!item.opinions) return [{ label: item.label, note: item.annotator }, item.suggestion];
-  const holders = (label) =>
+  if (!("opinions" in item)) return [{ label: item.label, note: item.annotator }, item.suggestion];
+  const holders = (/** @type {Label} */ label) =>
     Object.keys(item.opinions)
       .filter((who) => item.opinions[who] === label)
       .join(", ");
@@ -45,25 +48,21 @@ function hints([item, ...others]) {
   return [...labels].map((label) => ({ label, note: holders(label) }));
 }
 
-function caption(item) {
-  const opinions = item.opinions
+function caption(/** @type {Doubt} */ item) {
+  const disputed = "opinions" in item;
+  /** @type {[string, Label][]} */
+  const opinions = disputed
     ? Object.entries(item.opinions)
     : [
         [item.annotator, item.label],
         [`model, ${percent(item.suggestion.confidence)}`, item.suggestion.label],
       ];
-  return [
-    item.answer
-      ? answerChip(item)
-      : h(
-          item.opinions ? "span.chip.bad" : "span.chip.audit",
-          null,
-          item.opinions ? "Disagreement" : "Likely mistake",
-        ),
-    h(
-      "dl.columns",
-      null,
-      opinions.map(([who, label]) => [h("dt", null, who), h("dd", null, labelName(label))]),
-    ),
-  ];
+  const doubt = disputed
+    ? h("span.chip.bad", null, "Disagreement")
+    : h("span.chip.audit", null, "Likely mistake");
+  const rows = opinions.map(([who, label]) => [
+    h("dt", null, who),
+    h("dd", null, labelName(label)),
+  ]);
+  return [item.answer ? answerChip(item.answer) : doubt, h("dl.columns", null, rows)];
 }

@@ -1,11 +1,11 @@
 // Hunting for items by meaning or by example, and labeling them where they are found.
 
-import { AnswerBoard, answerChip } from "../answers.js";
+import { AnswerBoard, answerChip } from "../labeling/answers.js";
 import { post } from "../api.js";
 import { ask } from "../dialogs.js";
 import { button, failure, fill, h, heading, notice, waiting } from "../dom.js";
 import { metadata } from "../item.js";
-import { outbox } from "../outbox.js";
+import { outbox } from "../labeling/outbox.js";
 import { project } from "../project.js";
 import { inputForm } from "../query.js";
 
@@ -14,17 +14,20 @@ const FETCHED_TO_FILTER = 1000;
 const ANY = "",
   UNLABELED = " "; // No class has these names.
 
+/** @type {View} */
 export function searchView(root, params, signal) {
-  let query = params.has("like") ? { ids: [params.get("like")] } : null;
-  let latest = null;
+  const like = params.get("like");
+  /** @type {Sent<"/search"> | null} */ let query = like ? { ids: [like] } : null;
+  let latest = {};
   const columns = new Map();
   const filters = h("div.row.filters");
-  const used = new Set(); // With many classes, those used here get the number keys.
+  /** With many classes, those used here get the number keys. @type {Set<string>} */
+  const used = new Set();
   const board = new AnswerBoard({
     signal,
     caption,
     hints: () => [...used].map((label) => ({ label, passive: true })),
-    onChange: ([hit]) => hit?.answer.label && used.add(hit.answer.label),
+    onChange: ([hit]) => hit?.answer?.label && used.add(hit.answer.label),
   });
   const labelFilter = h(
     "select",
@@ -46,9 +49,9 @@ export function searchView(root, params, signal) {
     },
   });
 
-  function caption(hit) {
+  function caption(/** @type {Tile & Schema["Hit"]} */ hit) {
     const label = hit.answer
-      ? answerChip(hit)
+      ? answerChip(hit.answer)
       : hit.label != null && h("span.chip.train", null, hit.label);
     return [
       label,
@@ -57,7 +60,7 @@ export function searchView(root, params, signal) {
     ];
   }
 
-  function filterBy(name, value) {
+  function filterBy(/** @type {string} */ name, /** @type {unknown} */ value) {
     columns.set(name, value);
     run();
   }
@@ -68,7 +71,10 @@ export function searchView(root, params, signal) {
       text: "Keep the items whose column has exactly this value. Clicking a value under a result does the same.",
       field: { label: "Column = value", placeholder: "channel = web", pattern: "[^=]+=.+" },
       action: "Filter",
-      submit: (rule) => filterBy(...rule.match(/(.*?)\s*=\s*(.*)/).slice(1)),
+      submit(rule) {
+        const [name, value] = rule.split(/\s*=\s*(.*)/);
+        filterBy(name, value);
+      },
     });
   }
 
@@ -93,12 +99,14 @@ export function searchView(root, params, signal) {
     if (!query) return board.show([], introduction());
     board.show([], waiting("Searching…"));
     const unlabeled = labelFilter.value === UNLABELED;
-    const request = (latest = {
+    /** @type {Sent<"/search">} */
+    const request = {
       ...query,
       k: unlabeled ? FETCHED_TO_FILTER : SHOWN,
       label: labelFilter.value.trim() || null,
       metadata: Object.fromEntries(columns),
-    });
+    };
+    latest = request;
     try {
       await outbox.emptied();
       const { results } = await post("/search", request);
@@ -119,10 +127,11 @@ export function searchView(root, params, signal) {
     board.element,
   );
   run();
-  if (!query) form.querySelector("input").focus();
+  if (!query) form.querySelector("input")?.focus();
 }
 
 function introduction() {
+  /** @type {Record<string, string>} */
   const ways = {
     text: "Describe it in your own words",
     image: "Choose an image",
@@ -130,6 +139,6 @@ function introduction() {
   };
   return notice(
     "What are you looking for?",
-    `${ways[project.status.kind]}, or use “Find similar” on any item, or click a point on the map.`,
+    `${ways[project.status.kind ?? "text"]}, or use “Find similar” on any item, or click a point on the map.`,
   );
 }

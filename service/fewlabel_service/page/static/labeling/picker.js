@@ -3,10 +3,10 @@
 // A key acts on what is on the screen when it is pressed. Nothing is buffered, a held key counts
 // once, and a key keeps its meaning for as long as its item is shown.
 
-import { button, fill, h, meter, percent, press } from "./dom.js";
-import { breakable, labelName } from "./item.js";
+import { button, fill, h, meter, percent, press } from "../dom.js";
+import { breakable, labelName } from "../item.js";
 import { outbox } from "./outbox.js";
-import { classKey, project } from "./project.js";
+import { classKey, project } from "../project.js";
 
 const DIGITS = [..."1234567890"];
 const NONE_KEY = "-";
@@ -14,9 +14,9 @@ const MOST_SHOWN = 50;
 const READING_MS = 300; // A key pressed sooner than this after a wait was meant for something else.
 
 export class Picker {
-  #hints = null; // Null while there is nothing to label.
-  #shortlist = [];
-  #rows = [];
+  /** @type {Hint[] | null} */ #hints = null; // Null while there is nothing to label.
+  /** @type {Choice[]} */ #shortlist = [];
+  /** @type {Choice[]} */ #rows = [];
   #active = -1;
   #deafUntil = 0;
   #input = h("input", {
@@ -33,20 +33,21 @@ export class Picker {
   #list = h("div.choices", { id: "choices", role: "listbox", "aria-label": "Classes" });
 
   /**
-   * `onPick` gets a class name, or null for "none of these". `commands` maps keys such as
-   * "ArrowRight" or "Ctrl+z" to actions, which apply while nothing is typed.
+   * `commands` maps keys such as "Ctrl+z" to actions, which apply while nothing is typed.
+   * @param {{onPick: (label: Label) => void, commands: Commands, signal: AbortSignal}} options
    */
   constructor({ onPick, commands, signal }) {
-    Object.assign(this, { onPick, commands });
+    this.onPick = onPick;
+    this.commands = commands;
     const none = button(labelName(null), () => this.#pick(null), { key: "−" });
     this.element = h("div.picker", null, this.#input, this.#list, none);
     document.addEventListener("keydown", (event) => this.#onKey(event), { signal });
   }
 
   /**
-   * Offer the classes for a new target, or none with null. `hints` is `[{label, confidence?,
-   * note?, passive?}]`, best first; Enter takes the first unless it is passive. `sudden` says that
-   * the target came by itself, not in answer to a key.
+   * Offer the classes for a new target, or none with null. Enter takes the first hint unless it is
+   * passive. `sudden` says that the target came by itself, not in answer to a key.
+   * @param {Hint[] | null} hints
    */
   offer(hints, { sudden = false } = {}) {
     this.#hints = hints;
@@ -59,15 +60,16 @@ export class Picker {
   }
 
   focus() {
-    if (matchMedia("(pointer: coarse)").matches) return document.activeElement.blur(); // No pop-up keyboard.
-    this.#input.focus({ preventScroll: true });
+    const active = document.activeElement;
+    if (!matchMedia("(pointer: coarse)").matches) this.#input.focus({ preventScroll: true });
+    else if (active instanceof HTMLElement) active.blur(); // No pop-up keyboard.
   }
 
   get listening() {
     return this.#hints !== null && performance.now() >= this.#deafUntil;
   }
 
-  #listenAt(moment) {
+  #listenAt(/** @type {number} */ moment) {
     setTimeout(
       () => moment === this.#deafUntil && this.element.removeAttribute("data-deaf"),
       READING_MS + 5,
@@ -85,7 +87,7 @@ export class Picker {
     } else {
       this.#rows = this.#shortlist;
       this.#active = this.#rows.findIndex(
-        (row) => row.label === this.#hints[0]?.label && !row.passive,
+        (row) => row.label === this.#hints?.[0]?.label && !row.passive,
       );
     }
     this.#list.scrollTop = 0;
@@ -106,6 +108,7 @@ export class Picker {
     rows[this.#active]?.scrollIntoView({ block: "nearest" });
   }
 
+  /** @param {Choice} choice @param {number} at */
   #row({ label, key, confidence, note, isNew }, at) {
     const active = at === this.#active;
     return h(
@@ -124,19 +127,18 @@ export class Picker {
     );
   }
 
-  #pick(label, isNew = false) {
+  async #pick(/** @type {Label} */ label, isNew = false) {
     if (!this.listening) return;
-    if (isNew) project.expectedClasses.add(label);
+    if (!isNew || label === null) return this.onPick(label);
+    project.expectedClasses.add(label);
     this.onPick(label);
-    if (isNew)
-      outbox
-        .emptied()
-        .then(() => project.refresh())
-        .then(() => project.expectedClasses.delete(label));
+    await outbox.emptied();
+    await project.refresh();
+    project.expectedClasses.delete(label);
   }
 
-  #onKey(event) {
-    const { key, target } = event;
+  #onKey(/** @type {KeyboardEvent} */ event) {
+    const [key, target] = [event.key, /** @type {Element} */ (event.target)];
     const elsewhere = target !== this.#input && target.closest("input, textarea, select");
     const activates = (key === "Enter" || key === " ") && target.closest("button, a");
     if (
@@ -157,6 +159,7 @@ export class Picker {
     }
   }
 
+  /** @param {string} key @param {boolean} shift */
   #actionFor(key, shift) {
     const typing = this.#input.value !== "";
     if (!typing && this.commands[key]) return () => this.commands[key](shift);
@@ -170,13 +173,13 @@ export class Picker {
     return key === NONE_KEY && !initials().has(key) ? () => this.#pick(null) : null;
   }
 
-  #enter(shift) {
+  #enter(/** @type {boolean} */ shift) {
     const fresh = this.#rows.findIndex((row) => row.isNew);
     const row = this.#rows[shift && fresh >= 0 ? fresh : this.#active];
     if (row) this.#pick(row.label, row.isNew);
   }
 
-  #move(step) {
+  #move(/** @type {number} */ step) {
     this.#active = Math.max(0, Math.min(this.#rows.length - 1, this.#active + step));
     this.#draw();
   }
@@ -193,7 +196,7 @@ const initials = () => new Set(project.classes.map((name) => name[0]));
  * Up to ten classes keep their keys from item to item. With more, the keys go to the hints.
  * A digit that begins a class's name is left for typing that name.
  */
-function shortlist(hints) {
+function shortlist(/** @type {Hint[]} */ hints) {
   const names = project.classes;
   const few = names.length <= DIGITS.length;
   if (!few && !hints.length)
@@ -203,15 +206,18 @@ function shortlist(hints) {
       .map((label) => ({ label }));
   const taken = initials();
   const free = DIGITS.filter((digit) => !taken.has(digit));
-  const isOwnKey = (label) =>
+  const isOwnKey = (/** @type {string} */ label) =>
     DIGITS.includes(label) && names.every((name) => name === label || name[0] !== label);
   const rows = few
     ? names.map((label) => hints.find((hint) => hint.label === label) ?? { label })
     : hints;
-  return rows.map((row) => ({ ...row, key: isOwnKey(row.label) ? row.label : free.shift() }));
+  return rows.map((row) => ({
+    ...row,
+    key: row.label && isOwnKey(row.label) ? row.label : free.shift(),
+  }));
 }
 
-const words = (text) =>
+const words = (/** @type {string} */ text) =>
   text
     .normalize("NFD")
     .replace(/\p{M}/gu, "")
@@ -220,9 +226,9 @@ const words = (text) =>
     .filter(Boolean);
 
 /** The classes that hold every typed word: the exact name, then by how early they match, then hints. */
-function matches(typed, hints) {
+function matches(/** @type {string} */ typed, /** @type {Hint[]} */ hints) {
   const wanted = words(typed);
-  const rank = (name) => {
+  const rank = (/** @type {string} */ name) => {
     if (classKey(name) === classKey(typed)) return 0;
     const held = words(name);
     if (!wanted.length) return name.includes(typed) ? 3 : Infinity;
@@ -230,6 +236,7 @@ function matches(typed, hints) {
     if (wanted.every((word) => held.some((each) => each.startsWith(word)))) return 2;
     return wanted.every((word) => held.join("").includes(word)) ? 3 : Infinity;
   };
+  /** @param {string} name */
   const hinted = (name) => hints.findIndex((hint) => hint.label === name) + 1 || hints.length + 1;
   return project.classes
     .map((name) => ({ name, rank: rank(name) }))

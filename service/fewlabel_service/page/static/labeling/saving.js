@@ -1,13 +1,16 @@
 // Telling the annotator whether their answers have reached the server.
 
-import { button, counted, fill, h } from "./dom.js";
+import { button, counted, fill, h } from "../dom.js";
 import { outbox } from "./outbox.js";
-import { project } from "./project.js";
+import { project } from "../project.js";
 
-const size = ({ body }) => (body.labels ?? body.ids ?? [body.id]).length;
+/** @param {Entry} entry */
+const ids = ({ path, body }) =>
+  path === "/labels" ? body.labels.map(({ id }) => id) : path === "/skip" ? body.ids : [body.id];
 
-function describe({ path, body }) {
-  if (path !== "/labels") return `${path.slice(1)} of ${body.ids ?? body.id}`;
+function describe(/** @type {Entry} */ entry) {
+  const { path, body } = entry;
+  if (path !== "/labels") return `${path.slice(1)} of ${ids(entry)}`;
   return body.labels.map(({ id, label }) => `${id} as ${label ?? "none of these"}`).join(", ");
 }
 
@@ -16,10 +19,7 @@ function delay() {
     return (
       !project.reachable && h("div.banner", null, "The server cannot be reached. Trying again…")
     );
-  const unsent = counted(
-    outbox.waiting.reduce((sum, entry) => sum + size(entry), 0),
-    "answer",
-  );
+  const unsent = counted(outbox.waiting.flatMap(ids).length, "answer");
   return h(
     "div.banner",
     null,
@@ -43,6 +43,7 @@ const refusals = () =>
     button("Discard", () => outbox.discardRefused()),
   );
 
+/** @param {HTMLElement} indicator @param {HTMLElement} banners */
 export function watchSaving(indicator, banners) {
   const draw = () => {
     const state =

@@ -1,25 +1,28 @@
 // The items leased to this annotator and not yet shown.
 
-import { post } from "./api.js";
+import { post } from "../api.js";
 import { outbox } from "./outbox.js";
-import { project } from "./project.js";
+import { project } from "../project.js";
 
 const STALE_SECONDS = 15; // How long an item may wait once a newer model is being served.
 
 export class Feed {
-  /** Why there is no item: "loading", "all_leased", "finished" or "failed" (see `error`). */
+  /** Why there is no item. @type {"loading" | "all_leased" | "finished" | Error} */
   state = "loading";
-  error = null;
-  #ready = [];
-  #held = new Set(); // Leased and unanswered, whether shown or not.
-  #seen = new Set();
+  /** @type {Leased[]} */ #ready = [];
+  /** @type {Set<string>} */ #held = new Set(); // Leased and unanswered, whether shown or not.
+  /** @type {Set<string>} */ #seen = new Set();
   #fetching = false;
-  #statusSeen = null;
+  #statusSeen = "";
   #annotator = project.annotator;
 
-  /** Fetches `count` at a time, calls `onChange` after each try, and lets go when `signal` aborts. */
-  constructor({ purpose, count, imageUrl, signal, onChange }) {
-    Object.assign(this, { purpose, count, imageUrl, signal, onChange });
+  /**
+   * Fetches `count` at a time, calls `onChange` after each try, and lets go when `signal` aborts.
+   * @param {{purpose: Purpose | null, count: number, imageUrl: (item: Item) => string,
+   *   signal: AbortSignal, onChange: () => void}} options
+   */
+  constructor(options) {
+    const { signal } = (this.options = options);
     const leave = () => this.release([...this.#held]);
     signal.addEventListener("abort", leave);
     addEventListener("pagehide", leave, { signal });
@@ -27,26 +30,26 @@ export class Feed {
   }
 
   /** Up to `count` items, at once. More are fetched while the annotator looks at these. */
-  take(count) {
+  take(/** @type {number} */ count) {
     this.#drop((item) => age(item) > project.leaseSeconds);
     const taken = this.#ready.splice(0, count);
     const fresh = this.#ready.filter((item) => !isStale(item)).length;
-    if (this.state === "loading" && fresh < Math.max(count, this.count / 2)) this.#fetch();
+    if (this.state === "loading" && fresh < Math.max(count, this.options.count / 2)) this.#fetch();
     return taken;
   }
 
-  answered(items) {
+  answered(/** @type {Item[]} */ items) {
     for (const { id } of items) this.#held.delete(id);
     this.state = "loading"; // "All leased" may have meant these.
   }
 
-  /** After an undo: these come first again. */
+  /** After an undo: these come first again. @param {Leased[]} items */
   putBack(items) {
     for (const item of items) this.#held.add(item.id);
     this.#ready.unshift(...items.map((item) => ({ ...item, undone: true, leasedAt: Date.now() })));
   }
 
-  release(ids) {
+  release(/** @type {string[]} */ ids) {
     if (!ids.length) return;
     for (const id of ids) {
       this.#held.delete(id);
@@ -64,14 +67,14 @@ export class Feed {
     if (!settled && !this.#ready.length) this.#fetch();
   }
 
-  #drop(unwanted) {
+  #drop(/** @type {(item: Leased) => boolean} */ unwanted) {
     const dropped = this.#ready.filter(unwanted);
     this.#ready = this.#ready.filter((item) => !dropped.includes(item));
     this.release(dropped.map((item) => item.id));
   }
 
   async #fetch() {
-    if (this.#fetching || this.signal.aborted) return;
+    if (this.#fetching || this.options.signal.aborted) return;
     this.#fetching = true;
     try {
       let reply = await this.#lease();
@@ -83,22 +86,19 @@ export class Feed {
       }
       this.#accept(reply);
     } catch (error) {
-      Object.assign(this, { state: "failed", error });
+      this.state = /** @type {Error} */ (error);
     }
     this.#fetching = false;
-    if (this.signal.aborted) this.release([...this.#held]);
-    else this.onChange();
+    if (this.options.signal.aborted) this.release([...this.#held]);
+    else this.options.onChange();
   }
 
   #lease() {
-    return post("/next-to-label", {
-      annotator: this.#annotator,
-      count: this.count,
-      purpose: this.purpose,
-    });
+    const { count, purpose } = this.options;
+    return post("/next-to-label", { annotator: this.#annotator, count, purpose });
   }
 
-  #accept({ items, state, model_version: version }) {
+  #accept(/** @type {Schema["NextReply"]} */ { items, state, model_version: version }) {
     this.state = state === "ready" ? "loading" : state;
     const unseen = items.filter((item) => !this.#seen.has(item.id));
     if (unseen.length) this.#drop(isStale);
@@ -106,14 +106,14 @@ export class Feed {
       this.#seen.add(item.id);
       this.#held.add(item.id);
       this.#ready.push({ ...item, version, leasedAt: Date.now() });
-      if (item.url) new Image().src = this.imageUrl(item);
+      if (item.url) new Image().src = this.options.imageUrl(item);
     }
   }
 }
 
-const age = (item) => (Date.now() - item.leasedAt) / 1000;
+const age = (/** @type {Leased} */ item) => (Date.now() - item.leasedAt) / 1000;
 
-function isStale(item) {
+function isStale(/** @type {Leased} */ item) {
   const superseded = !item.undone && item.version !== project.status.model_version;
   return (superseded && age(item) > STALE_SECONDS) || age(item) > project.leaseSeconds / 2;
 }

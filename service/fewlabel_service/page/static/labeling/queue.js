@@ -1,6 +1,6 @@
 // What the two views of the label queue share.
 
-import { failure, h, notice, waiting } from "./dom.js";
+import { failure, h, notice, waiting } from "../dom.js";
 
 const PURPOSES = {
   "": "Best mix",
@@ -9,21 +9,24 @@ const PURPOSES = {
   review: "Pseudo-labels only",
 };
 
-export const purposeIn = (params) => params.get("purpose") || null;
+/** @param {URLSearchParams} params */
+export const purposeIn = (params) => /** @type {Purpose | null} */ (params.get("purpose") || null);
 
+/** @param {string} view @param {URLSearchParams} params */
 export function purposeChoice(view, params) {
   const chosen = purposeIn(params) ?? "";
-  const onchange = ({ target }) =>
-    (location.hash = `#/${view}${target.value && `?purpose=${target.value}`}`);
   const options = Object.entries(PURPOSES).map(([value, name]) =>
     h("option", { value, selected: value === chosen }, name),
   );
-  return h("select", { "aria-label": "Which items", onchange }, options);
+  const select = h("select", { "aria-label": "Which items" }, options);
+  select.onchange = () =>
+    (location.hash = `#/${view}${select.value && `?purpose=${select.value}`}`);
+  return select;
 }
 
-/** Why the feed has no item to show. */
+/** Why there is no item. @param {import("./feed.js").Feed} feed @param {string} view */
 export function emptyFeed(feed, view) {
-  if (feed.state === "failed") return failure(feed.error);
+  if (feed.state instanceof Error) return failure(feed.state);
   if (feed.state === "loading") return waiting("Choosing what to label next…");
   if (feed.state === "all_leased") {
     return notice(
@@ -31,7 +34,7 @@ export function emptyFeed(feed, view) {
       "Every remaining item is with someone else. Any that they hand back will appear here.",
     );
   }
-  if (feed.purpose) {
+  if (feed.options.purpose) {
     const others = h("a.button.primary", { href: `#/${view}` }, "Label other items");
     return notice("No more items of this kind", "There may be others to label.", others);
   }

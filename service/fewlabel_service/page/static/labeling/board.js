@@ -1,28 +1,28 @@
 // Many items at once, with a cursor, a selection and a class picker beside them.
 
-import { button, counted, fill, h } from "./dom.js";
-import { confirmDelete, content, similarLink, smallImage } from "./item.js";
+import { button, counted, fill, h } from "../dom.js";
+import { confirmDelete, content, similarLink } from "../item.js";
 import { Picker } from "./picker.js";
-import { project } from "./project.js";
+import { project } from "../project.js";
 
+/** @template {Tile} T */
 export class Board {
-  items = [];
+  /** @type {T[]} */ items = [];
   #cursor = 0;
-  #selected = new Set();
-  #tiles = new Map();
+  /** @type {Set<T>} */ #selected = new Set();
+  /** @type {Map<T, HTMLElement>} */ #tiles = new Map();
   #area = h("div.tiles", {
     role: "listbox",
     "aria-label": "Items",
     "aria-multiselectable": "true",
+    "data-kind": project.status.kind,
   });
   #title = h("h2");
 
-  /**
-   * `caption(item)` draws what goes under an item, `hints(items)` gives the picker's hints and
-   * `onPick(items, label)` takes its answer, for the selection or else the item at the cursor.
-   */
-  constructor({ caption, hints, onPick, commands, tools, signal }) {
-    Object.assign(this, { caption, hints, onPick });
+  /** @param {BoardOptions<T> & {onPick: (items: T[], label: Label) => void}} options */
+  constructor(options) {
+    const { commands, tools, signal } = (this.options = options);
+    /** @type {(distance: () => number) => Commands[string]} */
     const step = (distance) => (shift) => this.#moveTo(this.#cursor + distance(), shift);
     this.picker = new Picker({
       signal,
@@ -38,6 +38,7 @@ export class Board {
         ...commands,
       },
     });
+    /** @param {(item: T) => unknown} action */
     const forCursor = (action) => () => this.items.length && action(this.items[this.#cursor]);
     const keys = h(
       "p.keys",
@@ -63,7 +64,7 @@ export class Board {
         { kind: "quiet" },
       ),
     );
-    this.#area.dataset.kind = project.status.kind;
+
     this.element = h(
       "div.workbench.board",
       null,
@@ -80,9 +81,10 @@ export class Board {
     );
   }
 
-  /** `empty` is shown when there are no items. */
+  /** `empty` is shown when there are no items. @param {T[]} items @param {Child} [empty] */
   show(items, empty) {
-    Object.assign(this, { items, empty });
+    this.items = items;
+    this.empty = empty;
     this.#cursor = 0;
     this.#selected.clear();
     this.#tiles = new Map(items.map((item) => [item, this.#tile(item)]));
@@ -91,24 +93,23 @@ export class Board {
     this.#retarget(true);
   }
 
-  redraw(items) {
+  redraw(/** @type {T[]} */ items) {
     for (const item of items)
-      if (this.#tiles.has(item)) fill(this.#tiles.get(item).lastChild, this.caption(item));
+      this.#tiles.get(item)?.lastChild?.replaceWith(h("footer", null, this.options.caption(item)));
   }
 
-  /** Take items off the board, and say so with a "removed" event. */
-  remove(items) {
+  remove(/** @type {T[]} */ items) {
     const next = this.items.slice(this.#cursor).find((item) => !items.includes(item));
     this.show(
       this.items.filter((item) => !items.includes(item)),
       this.empty,
     );
     this.pointAt(next);
-    this.element.dispatchEvent(new CustomEvent("removed", { detail: items }));
+    this.options.onRemove?.(items);
   }
 
-  pointAt(item) {
-    if (this.#tiles.has(item)) this.#moveTo(this.items.indexOf(item));
+  pointAt(/** @type {T | undefined} */ item) {
+    if (item && this.#tiles.has(item)) this.#moveTo(this.items.indexOf(item));
   }
 
   get targets() {
@@ -121,8 +122,8 @@ export class Board {
     return getComputedStyle(this.#area).gridTemplateColumns.split(" ").length;
   }
 
-  #tile(item) {
-    const onclick = (event) => {
+  #tile(/** @type {T} */ item) {
+    const onclick = (/** @type {MouseEvent & {target: Element}} */ event) => {
       if (event.target.closest("button")) return;
       if (event.ctrlKey || event.metaKey) this.#toggle(item);
       else if (!event.shiftKey) this.#selected.clear();
@@ -132,26 +133,26 @@ export class Board {
     return h(
       "article.tile",
       { role: "option", "data-id": item.id, onclick },
-      content(item, smallImage),
+      content(item),
       h("footer"),
     );
   }
 
-  #moveTo(position, extend = false) {
+  #moveTo(/** @type {number} */ position, extend = false) {
     if (!this.items[position]) return;
     const [from, to] = [this.#cursor, position].sort((a, b) => a - b);
     if (extend) for (const item of this.items.slice(from, to + 1)) this.#selected.add(item);
     this.#cursor = position;
     this.#retarget();
-    this.#tiles.get(this.items[position]).scrollIntoView({ block: "nearest" });
+    this.#tiles.get(this.items[position])?.scrollIntoView({ block: "nearest" });
   }
 
-  #toggle(item) {
+  #toggle(/** @type {T | undefined} */ item) {
     if (item && !this.#selected.delete(item)) this.#selected.add(item);
     this.#retarget();
   }
 
-  #select(items) {
+  #select(/** @type {T[]} */ items) {
     this.#selected = new Set(items);
     this.#retarget();
   }
@@ -168,18 +169,20 @@ export class Board {
         ? `Class of ${counted(targets.length, "selected item")}`
         : "Class of the outlined item",
     );
-    this.picker.offer(targets.length ? this.hints(targets) : null, { sudden });
+    this.picker.offer(targets.length ? this.options.hints(targets) : null, { sudden });
   }
 
-  #answer(label) {
+  #answer(/** @type {Label} */ label) {
     const targets = this.targets;
-    this.onPick(targets, label);
+    this.options.onPick(targets, label);
     this.redraw(targets);
     this.#selected.clear();
-    this.#moveTo(Math.min(this.items.indexOf(targets.at(-1)) + 1, this.items.length - 1));
+    this.#moveTo(
+      Math.min(this.items.indexOf(targets[targets.length - 1]) + 1, this.items.length - 1),
+    );
   }
 
-  async #delete(item) {
+  async #delete(/** @type {T} */ item) {
     item.deleted = await confirmDelete(item);
     if (item.deleted) this.remove([item]);
   }

@@ -1,40 +1,38 @@
 // Answers on their way to the server, in order. Each stays in the browser's storage until the
 // server has acknowledged it, so neither an outage nor a closed tab loses one.
 
-import { post } from "./api.js";
-import { sleep } from "./dom.js";
-import { project } from "./project.js";
+import { post } from "../api.js";
+import { sleep } from "../dom.js";
+import { project } from "../project.js";
 
 const LONGEST_PAUSE = 5;
 const REFUSALS = [400, 404, 409, 413, 422]; // Anything else may pass by itself.
 
 class Outbox extends EventTarget {
-  waiting = [];
-  refused = [];
-  error = null; // Why the first one waiting has not gone yet.
-  #sending = null;
+  /** @type {Entry[]} */ waiting = [];
+  /** @type {Entry[]} */ refused = [];
+  /** @type {Error | null} */ error = null; // Why the first one waiting has not gone yet.
+  /** @type {Promise<void> | null} */ #sending = null;
   #serial = 0;
 
   /** Take up what an earlier visit left unsent. */
   resume() {
     const keys = Object.keys(localStorage).filter((key) => key.startsWith(this.#prefix));
-    this.waiting.push(
-      ...keys.sort().map((key) => ({ key, ...JSON.parse(localStorage.getItem(key)) })),
-    );
+    this.waiting.push(...keys.sort().map((key) => ({ key, ...JSON.parse(localStorage[key]) })));
     this.#start();
   }
 
-  /** `labels` is `[{id, label}]`, where a null label means "none of these". */
+  /** @param {{id: string, label: Label}[]} labels */
   label(labels, { settle = false } = {}) {
-    this.#add("/labels", { labels, settle });
+    this.#add({ path: "/labels", body: { labels, settle } });
   }
 
-  skip(ids) {
-    this.#add("/skip", { ids });
+  skip(/** @type {string[]} */ ids) {
+    this.#add({ path: "/skip", body: { ids } });
   }
 
-  undo(id) {
-    this.#add("/undo", { id });
+  undo(/** @type {string} */ id) {
+    this.#add({ path: "/undo", body: { id } });
   }
 
   async emptied() {
@@ -55,13 +53,14 @@ class Outbox extends EventTarget {
     return `fewlabel.outbox.${project.id}.`;
   }
 
-  #add(path, fields) {
+  #add(/** @type {Action} */ action) {
     const key = `${this.#prefix}${Date.now()}.${String(this.#serial++).padStart(8, "0")}`;
-    this.waiting.push(this.#kept({ key, path, body: { ...fields, annotator: project.annotator } }));
+    action.body.annotator = project.annotator;
+    this.waiting.push(this.#kept({ key, ...action }));
     this.#start();
   }
 
-  #kept(entry) {
+  #kept(/** @type {Entry} */ entry) {
     try {
       localStorage.setItem(entry.key, JSON.stringify({ path: entry.path, body: entry.body }));
     } catch {
@@ -96,10 +95,12 @@ class Outbox extends EventTarget {
     }
   }
 
+  /** @param {Entry} entry @param {Error & {status: number}} error */
   #refuse(entry, error) {
     const { key, path, body } = entry;
     if (path === "/undo" && error.status === 409) return localStorage.removeItem(key); // It is undone.
-    if (!(body.labels?.length > 1)) return this.refused.push({ ...entry, reason: error.message });
+    if (path !== "/labels" || body.labels.length < 2)
+      return this.refused.push({ ...entry, reason: error.message });
     // The server takes all of a batch or none, so one deleted item would cost the others.
     const singles = body.labels.map((each, at) => ({
       key: `${key}.${at}`,

@@ -1,0 +1,72 @@
+// A board whose answers are saved at once, and can be undone one step at a time.
+
+import { Board } from "./board.js";
+import { button, h } from "../dom.js";
+import { labelName } from "../item.js";
+import { outbox } from "./outbox.js";
+
+/** An item gets its `answer` here. @template {Tile} T @extends {Board<T>} */
+export class AnswerBoard extends Board {
+  /** @type {(() => void)[]} */ #undoSteps = [];
+
+  /**
+   * `settle` overrules other people's opinions. `onChange` follows every answer and undo.
+   * @param {BoardOptions<T> & {settle?: boolean, onChange?: (items: T[]) => void}} options
+   */
+  constructor({ settle = false, onChange, hints, commands, tools, ...options }) {
+    const undo = () => this.#undo();
+    super({
+      ...options,
+      // A stray Enter must not turn a person's answer back into the first hint.
+      hints: (items) =>
+        hints(items).map((hint) => (items[0].answer ? { ...hint, passive: true } : hint)),
+      onPick: (items, label) => this.save(items, () => label),
+      commands: { "Ctrl+z": undo, ...commands },
+      tools: [button("Undo", undo, { key: "Ctrl+Z" }), tools],
+    });
+    this.settle = settle;
+    this.onChange = onChange;
+  }
+
+  /**
+   * Store `labelOf(item)` for each item, as one step. Undoing it also calls `onUndo`.
+   * @param {T[]} items @param {(item: T) => Label} labelOf @param {() => void} [onUndo]
+   */
+  save(items, labelOf, onUndo) {
+    // The server ignores a repeated answer, so undoing one would take back the first.
+    const held = (/** @type {T} */ item) =>
+      item.answer ? item.answer.label : this.settle ? undefined : (item.label ?? undefined);
+    const changed = items.filter((item) => held(item) !== labelOf(item));
+    const before = changed.map((item) => item.answer);
+    const labels = changed.map((item) => ({ id: item.id, label: labelOf(item) }));
+    changed.forEach((item, at) => (item.answer = labels[at]));
+    if (changed.length) outbox.label(labels, { settle: this.settle });
+    else if (!onUndo) return;
+    this.remember(() => {
+      onUndo?.();
+      for (const [at, item] of changed.entries()) {
+        if (!item.deleted) outbox.undo(item.id);
+        item.answer = before[at];
+      }
+      this.redraw(changed);
+      this.pointAt(changed[0]);
+    });
+    this.onChange?.(changed);
+  }
+
+  remember(/** @type {() => void} */ undoStep) {
+    this.#undoSteps.push(undoStep);
+  }
+
+  forgetSteps() {
+    this.#undoSteps = [];
+  }
+
+  #undo() {
+    this.#undoSteps.pop()?.();
+    this.onChange?.([]);
+  }
+}
+
+export const answerChip = (/** @type {{label: Label}} */ { label }) =>
+  h("span.chip.good", { title: label }, `✓ ${labelName(label)}`);
