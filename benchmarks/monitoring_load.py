@@ -25,8 +25,8 @@ import httpx
 import psutil
 import uvicorn
 
-from fewlabel_learning.versions import registry
 from fewlabel_learning.versions.refits import refit
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.runtime.bundle import Classified
 from fewlabel_service.monitoring.instruments import Instruments
@@ -119,7 +119,7 @@ def switches(project: Project, versions: list[str], texts: list[str]) -> None:
         try:
             for at in range(SWITCHES):
                 time.sleep(0.3)
-                registry.promote(project, versions[at % 2])
+                Registry(project).promote(versions[at % 2])
             time.sleep(0.3)
         finally:
             stop.set()
@@ -143,7 +143,7 @@ def main() -> None:
         project = Project(shutil.copytree(options.project, Path(scratch) / "project"))
         versions = []
         for _ in range(2):
-            registry.lift_hold(project)  # Which makes a refit due.
+            Registry(project).resume()  # Which makes a refit due.
             versions.append(refit(ServedModel(project)).model_version)
         cost(project.folder, texts, options.turns)
         switches(project, versions, texts)

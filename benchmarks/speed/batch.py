@@ -15,7 +15,7 @@ from statistics import median
 
 from benchmarks.speed.projects import Bench, run
 from fewlabel_learning.fitting.workspace import Workspace
-from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_store.files.sources.records import ReadOptions
 from fewlabel_store.items.file_import import add_path
@@ -28,7 +28,7 @@ IMAGES = 400
 def pool_pass(trained: Path, source: Path, folder: Path) -> tuple[float, int]:
     """What `train` does with its encoder: from the store to vectors on disk."""
     count = add_path(folder, source, ReadOptions()).added
-    encoder = Encoder.load(pointer.folder(Project(trained)))
+    encoder = Encoder.load(Registry(Project(trained)).folder())
     workspace, started = Workspace(Project(folder), encoder), time.perf_counter()
     workspace.embed_all()
     return time.perf_counter() - started, count

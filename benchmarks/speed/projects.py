@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks.labeled_sets import Split, read_split
 from benchmarks.speed import synthetic
-from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_models.atomic import staged
 from fewlabel_store.files.sources.records import ReadOptions
 from fewlabel_store.items.file_import import add_path
@@ -75,7 +75,13 @@ class Bench:
                 seconds, result = run("train", "--project", draft, *options)
                 print(f"Trained {folder.name} in {seconds:.0f} s. {result['reason']}", flush=True)
                 if options:  # The student is measured even if it was turned down.
-                    run("models", "promote", pointer.names(Project(draft))[-1], "--project", draft)
+                    run(
+                        "models",
+                        "promote",
+                        Registry(Project(draft)).versions()[-1],
+                        "--project",
+                        draft,
+                    )
         return folder
 
     def vector_project(self, count: int) -> tuple[Path, dict[str, float]]:

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -10,17 +10,25 @@ from typer import Argument, Option
 from fewlabel.cli.console import ConsoleProgress, show, table
 from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, ProjectFolder, open_project
 
+if TYPE_CHECKING:
+    from fewlabel_learning.versions.registry import Registry
+
 models = typer.Typer(help="List, switch, export and delete models.", no_args_is_help=True)
+
+
+def _registry(project: Path) -> "Registry":
+    from fewlabel_learning.versions.registry import Registry
+
+    return Registry(open_project(project))
 
 
 @models.command("list")
 def list_models(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
     """Show the stored versions. A star marks the served one."""
-    from fewlabel_learning.versions.pointer import serving
-    from fewlabel_learning.versions.registry import listing
+    from fewlabel_learning.versions.listing import listing
 
-    opened = open_project(project)
-    state, found = serving(opened), listing(opened)
+    registry = _registry(project)
+    state, found = registry.serving(), listing(registry)
     rows = (
         (
             f"{each.version}{' *' * each.served}",
@@ -44,9 +52,7 @@ def promote(
     version: str, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
 ) -> None:
     """Serve VERSION, and lift any rollback."""
-    from fewlabel_learning.versions import registry
-
-    state = registry.promote(open_project(project), version, ConsoleProgress())
+    state = _registry(project).promote(version, ConsoleProgress())
     show({"model_version": state.current, "held": False}, state.reason, as_json)
 
 
@@ -57,9 +63,7 @@ def rollback(
     as_json: AsJson = False,
 ) -> None:
     """Serve an earlier version, and hold it until `resume` or `promote`."""
-    from fewlabel_learning.versions import registry
-
-    state = registry.rollback(open_project(project), version, ConsoleProgress())
+    state = _registry(project).roll_back(version, ConsoleProgress())
     show({"model_version": state.current, "held": True}, state.reason, as_json)
 
 
@@ -67,12 +71,11 @@ def rollback(
 def resume(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
     """Lift a rollback, and refit on today's labels."""
     from fewlabel_learning.versions.refits import refit
-    from fewlabel_learning.versions.registry import lift_hold
     from fewlabel_learning.versions.served import ServedModel
 
-    opened = open_project(project)
-    lift_hold(opened)
-    outcome = refit(ServedModel(opened))
+    served = ServedModel(open_project(project))
+    served.registry.resume()
+    outcome = refit(served)
     show(asdict(outcome), f"Serving {outcome.model_version}. {outcome.reason}", as_json)
 
 
@@ -84,9 +87,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Copy a version to FOLDER, as a bundle that needs no project."""
-    from fewlabel_learning.versions import registry
-
-    name = registry.export(open_project(project), folder, version).model_version
+    name = _registry(project).export(folder, version)
     show({"model_version": name, "bundle": str(folder)}, f"Wrote {name} to {folder}.", as_json)
 
 
@@ -95,7 +96,5 @@ def delete(
     versions: list[str], project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
 ) -> None:
     """Remove stored versions for good."""
-    from fewlabel_learning.versions import registry
-
-    registry.delete(open_project(project), versions)
+    _registry(project).delete(versions)
     show({"deleted": versions}, f"Deleted {', '.join(versions)}.", as_json)

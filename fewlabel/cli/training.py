@@ -71,7 +71,8 @@ def train(
 ) -> None:
     """Train an encoder and a head, export them and write a report. Needs no labels.
 
-    Options left out keep the values that made the served model.
+    Options left out keep the values that made the served model. Given alone, --head,
+    --pseudo-labels, --class-names and --threshold keep its encoder too.
     """
     flags = {name: value for name, value in locals().items() if value is not None}
     with open_ranks() as ranks:
@@ -89,14 +90,17 @@ def _lead(
     from fewlabel_learning.evaluation.report.figures import build_report
     from fewlabel_learning.evaluation.report.page import write_report
     from fewlabel_learning.versions.served import ServedModel
-    from fewlabel_training.train import next_settings, train
+    from fewlabel_training.train import next_settings, train, train_head
 
     opened, progress = open_project(project), ConsoleProgress()
-    settings = next_settings(opened, given)
+    settings, served = next_settings(opened, given), ServedModel(opened)
     with open_engine(ray) as engine:
-        outcome = train(opened, settings, progress, engine=engine, ranks=ranks)
+        if given.keys() == {"learn"} and served.registry.serving().current:
+            outcome = train_head(served, given["learn"], progress, engine)
+        else:
+            outcome = train(opened, settings, progress, engine=engine, ranks=ranks)
     with progress.stage("Writing the report"):
-        report = build_report(ServedModel(opened).current())
+        report = build_report(served.current())
         page = write_report(opened, report)
     if scores := report.validation:
         low, high = scores.accuracy_interval
@@ -123,7 +127,9 @@ def _nested(flags: dict[str, Any]) -> dict[str, Any]:
         flags["views"] = [view.strip() for view in flags["views"].split(",")]
     if flags.get("threshold") == "auto":
         flags["threshold"] = None
-    given = among("backbone", "seed", "image_size", "precision", "adapter", "transductive")
+    given = among("backbone", "seed", "image_size", "precision", "adapter")
+    if flags["transductive"]:
+        given["transductive"] = True
     given["learn"] = among("head", "pseudo_labels", "class_names", "threshold")
     given["pretrain"] = among("objective", "whitening", "features")
     if rica := {name[5:]: value for name, value in flags.items() if name.startswith("rica_")}:
@@ -135,6 +141,7 @@ def _nested(flags: dict[str, Any]) -> dict[str, Any]:
         raise InvalidInput("--consistency applies while fine-tuning. Add --fine-tune.")
     else:
         given["pretrain"] |= run
+    given = {name: value for name, value in given.items() if value != {} or name == "fine_tune"}
     if "distill" in flags:
         given["distill"] = {} if flags["distill"] else None
     return given

@@ -5,7 +5,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.registry import FITTING
 from fewlabel_models.atomic import PARTIAL, require_free, staged
 from fewlabel_models.errors import InvalidInput
 from fewlabel_store.database.transfer import copy_to_sqlite
@@ -20,7 +20,8 @@ def back_up(project: Project, target: Path) -> None:
 
     Vectors are copied first, then the store, then images, so that every vector has its item and
     every item its image. An item without a vector gets one when the copy is served. A deletion
-    made meanwhile removes its files afterwards, and the copy gets its note to do likewise.
+    made meanwhile removes its files afterwards, and the copy gets its note to do likewise. No
+    version comes or goes meanwhile, so a rollback may go ahead.
     """
     require_free(target)
     if target.resolve().is_relative_to(project.folder):
@@ -44,7 +45,7 @@ def back_up(project: Project, target: Path) -> None:
             linked[facts.st_ino] = copied
 
     with (
-        project.lock(pointer.LOCK),
+        project.lock(FITTING),
         project.lock(erasure.LOCK),
         staged(target.resolve()) as draft,
     ):
@@ -56,4 +57,4 @@ def back_up(project: Project, target: Path) -> None:
         for path in (project.images, *erasure.notes(project)):
             copy(path, draft / path.name)
         os.sync()  # One flush of everything beats one for each image.
-        project.confirm_lock(pointer.LOCK)
+        project.confirm_lock(FITTING)

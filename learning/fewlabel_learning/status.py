@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_store.database.connections import facts
 from fewlabel_store.database.schema import ANSWERED, RESERVED, items
 from fewlabel_store.labels.classes import ClassList
@@ -30,7 +30,7 @@ class Status:
 
 
 def status(project: Project) -> Status:
-    state = pointer.serving(project)
+    state = Registry(project).serving()
     labeled = items.c.class_id.is_not(None)
     audited = labeled & items.c.reached
     tallies = {

@@ -13,7 +13,6 @@ from contextlib import suppress
 from functools import partial
 
 from fewlabel_learning.embedding.engines import Threads
-from fewlabel_learning.versions import pointer
 from fewlabel_models.chunks import chunks_of
 from fewlabel_models.errors import FewlabelError
 from fewlabel_models.modalities.inputs import CHUNK
@@ -40,8 +39,9 @@ class Keeper:
         self._embedded_up_to: dict[str, int] = {}
 
     def start(self) -> None:
-        jobs: list[Callable[[], None]] = []
+        jobs: list[Callable[[], object]] = []
         if self._runtime.has_project:
+            jobs.append(self._runtime.served.current)  # Loads a new encoder, off the event loop.
             jobs += [self._refit, self._embed_new_items, self._index, self._finish_erasing]
         if self._runtime.capture:
             jobs.append(partial(self._store_captured, self._runtime.capture))
@@ -51,7 +51,7 @@ class Keeper:
     def stop(self) -> None:
         self._stopped.set()
 
-    def _repeat(self, job: Callable[[], None]) -> None:
+    def _repeat(self, job: Callable[[], object]) -> None:
         while not self._stopped.wait(_TICK_SECONDS):
             try:
                 with suppress(Busy):
@@ -65,8 +65,11 @@ class Keeper:
 
     def _refit(self) -> None:
         runtime = self._runtime
-        model = runtime.model()
-        if pointer.serving(runtime.project).revision == runtime.project.facts().revision:
+        model, registry = runtime.model(), runtime.served.registry
+        state = registry.serving()
+        if state.names is None:  # Written by fewlabel 0.2.
+            registry.record_names()
+        if state.revision == runtime.project.facts().revision:
             return
         # Rest as long as the last fit took, so that steady labeling leaves cores for requests.
         rested = time.time() - model.bundle.manifest.created_at.timestamp()

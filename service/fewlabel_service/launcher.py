@@ -15,7 +15,7 @@ from pathlib import Path
 import uvicorn
 from uvicorn.supervisors.multiprocess import STARTUP_FAILURE, Multiprocess
 
-from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_models.cores import usable_cores
 from fewlabel_models.errors import FewlabelError, InvalidInput, Unavailable
 from fewlabel_models.runtime.bundle import Bundle
@@ -85,7 +85,7 @@ def _served_folder(settings: ServiceSettings, say: Callable[[str], None]) -> Pat
             project.facts()
         except Unavailable as error:
             say(f"{error} Until it is back, only predict and embed will work.")
-        return pointer.folder(project)
+        return Registry(project).folder()
 
 
 def api_key(settings: ServiceSettings, host: str, say: Callable[[str], None]) -> str | None:

@@ -8,7 +8,7 @@ from starlette.requests import Request
 
 from fewlabel_learning.versions.refits import Outcome, refit
 from fewlabel_learning.versions.served import Model, ServedModel
-from fewlabel_models.errors import Conflict, FewlabelError
+from fewlabel_models.errors import Conflict
 from fewlabel_models.runtime.bundle import Bundle
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_models.runtime.predictions import Prediction, predictions
@@ -52,15 +52,8 @@ class Runtime:
         return self.served.project
 
     def model(self) -> Model:
-        """The served model. If a new version cannot be loaded, the last good one."""
-        served = self.served
-        try:
-            return served.current()
-        except (FewlabelError, OSError) as error:
-            if served.loaded is None:
-                raise
-            logger.error("Still serving %s. %s", served.loaded.bundle.version, error)
-            return served.loaded
+        """The served model, or the last good one until `Keeper` has loaded that. Never waits."""
+        return self.served.at_hand(_log_failed_load)
 
     def bundle(self) -> Bundle:
         return self._alone or self.model().bundle
@@ -100,6 +93,10 @@ class Runtime:
             [flag for turn in turns for flag in turn.truncated],
             sum(turn.tokens for turn in turns),
         )
+
+
+def _log_failed_load(model: Model, error: Exception) -> None:
+    logger.error("Still serving %s. %s", model.bundle.version, error)
 
 
 def runtime_of(request: Request) -> Runtime:

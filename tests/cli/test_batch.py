@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from fewlabel import Model
-from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_store.files.sources import ReadOptions, open_source
 from fewlabel_store.project import Project
 from tests import samples
@@ -22,7 +22,7 @@ ADDED = ["predicted_label", "confidence", "accepted", "unfamiliar", "truncated",
 @pytest.fixture(scope="module")
 def bundle(text_template):
     project = Project(text_template)
-    yield pointer.folder(project)
+    yield Registry(project).folder()
     project.close()
 
 

@@ -8,7 +8,7 @@ import sys
 import numpy as np
 import pytest
 
-from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_models.runtime.manifest import read_manifest
 from fewlabel_store.project import Project
 from tests import samples
@@ -103,7 +103,7 @@ def test_evaluate_counts_only_the_copies_that_it_scores(cli, text_project, tmp_p
 def test_a_threshold_holds_until_it_is_set_to_auto(cli, text_project):
     def after(*options):
         cli("train", "--project", text_project, *options)
-        return read_manifest(pointer.folder(Project(text_project))).threshold
+        return read_manifest(Registry(Project(text_project)).folder()).threshold
 
     assert [after("--threshold", "0.6"), after(), after("--threshold", "auto")] == [0.6, 0.6, 0.9]
 

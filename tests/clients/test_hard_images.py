@@ -11,7 +11,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from fewlabel import Client, Model
-from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_learning.versions.served import ServedModel
 from fewlabel_store.items import catalog
 from fewlabel_store.project import Project
@@ -71,7 +71,7 @@ def folder(tmp_path):
 
 @pytest.fixture(scope="module")
 def model(image_template):
-    return Model(pointer.folder(Project(image_template)))
+    return Model(Registry(Project(image_template)).folder())
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from fewlabel import Client, Model, NewItem
-from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.errors import InvalidInput
 from fewlabel_store.items import catalog
@@ -38,7 +38,7 @@ def client(server):
 
 @pytest.fixture(scope="module")
 def model(text_template):
-    return Model(pointer.folder(Project(text_template)))
+    return Model(Registry(Project(text_template)).folder())
 
 
 def read(path):

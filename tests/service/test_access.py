@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 from starlette.requests import HTTPConnection
 
-from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_service import launcher
 from fewlabel_service.api.access import refusal
 from fewlabel_service.api.app import ROUTERS
@@ -41,7 +41,7 @@ def keyed(text_template, tmp_path_factory):
 def unkeyed(text_template, tmp_path_factory):
     """Serves a copy of the bundle alone."""
     bundle = tmp_path_factory.mktemp("alone") / "bundle"
-    shutil.copytree(pointer.folder(Project(text_template)), bundle)
+    shutil.copytree(Registry(Project(text_template)).folder(), bundle)
     with serving("--bundle", bundle) as server:
         yield server
 

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from fewlabel_learning.versions import pointer
-from fewlabel_models.atomic import PARTIAL
+from fewlabel_learning.versions.registry import Registry
+from fewlabel_models.atomic import PARTIAL, write_text
 from fewlabel_models.runtime.bundle import Bundle
 from fewlabel_store.project import Project
 from tests import commands, samples
@@ -94,14 +94,14 @@ def test_train_killed_at_random_moments_needs_no_repair_and_leaves_no_litter(ser
         time.sleep(rng.uniform(0, 0.05))
         run.process.kill()
         ends.append(run.wait())
-        assert served(server) in pointer.names(project)
-        for name in pointer.names(project):
+        assert served(server) in Registry(project).versions()
+        for name in Registry(project).versions():
             Bundle.load(project.versions / name)
         assert len(drafts()) <= 2  # One draft and its lock.
     assert ends[0] == -signal.SIGKILL
     assert set(ends) <= {-signal.SIGKILL, 0}  # On a busy machine a run may end first.
     start(server, "train", "--seed", 1, "--precision", "fp32").succeeds()
-    assert served(server) == pointer.serving(project).current != "v1"
+    eventually(lambda: served(server) == Registry(project).serving().current != "v1")
     assert (drafts(), len(list(project.encoders.iterdir()))) == (set(), 2)
 
 
@@ -114,7 +114,7 @@ def test_a_second_train_is_refused_and_the_first_goes_on(server):
     finally:
         os.kill(first.process.pid, signal.SIGCONT)
     first.succeeds()
-    assert served(server) == pointer.serving(Project(server.project)).current
+    eventually(lambda: served(server) == Registry(Project(server.project)).serving().current)
 
 
 @pytest.mark.parametrize(
@@ -187,18 +187,19 @@ def test_a_read_only_project_keeps_serving_and_every_writer_says_why(server, tmp
 )
 def test_a_corrupt_or_newer_bundle_is_never_served(server, name, change, cause):
     project, before = Project(server.project), served(server)
-    state, bad = pointer.serving(project), project.versions / pointer.next_name(project)
-    shutil.copytree(pointer.folder(project), bad)
+    file = project.versions / "serving.json"
+    state, bad = file.read_text(), project.versions / f"v{len(Registry(project).versions()) + 100}"
+    shutil.copytree(Registry(project).folder(), bad)
     (bad / name).write_bytes(change((bad / name).read_bytes()))
     assert cause in start(server, "models", "promote", bad.name).error()
     assert cause in Command("serve", "--bundle", bad, "--port", 0).error()
 
-    pointer.save(project, pointer.Serving([before, bad.name], revision=state.revision))
+    write_text(file, json.dumps(json.loads(state) | {"history": [before, bad.name]}))
     assert served(server) == before
     assert cause in server.log().splitlines()[-1]
     start(server, "models", "rollback").succeeds()
-    assert pointer.serving(project).current == before
-    pointer.save(project, state)
+    assert Registry(project).serving().current == before
+    write_text(file, state)
 
 
 @pytest.mark.parametrize(
@@ -224,4 +225,4 @@ def test_a_download_that_failed_midway_is_finished_by_the_next_run(server, hub, 
             patch.setattr(hub, "faults", faults)
             assert "could not be downloaded" in start(server, *arguments).error()
     start(server, *arguments).succeeds()
-    assert served(server) == pointer.serving(Project(server.project)).current
+    eventually(lambda: served(server) == Registry(Project(server.project)).serving().current)

@@ -1,6 +1,7 @@
 """Kills, damage and backups, against real processes."""
 
 import itertools
+import json
 import random
 import socket
 import subprocess
@@ -13,7 +14,7 @@ import psutil
 
 from fewlabel_learning.backup import back_up
 from fewlabel_learning.status import status
-from fewlabel_learning.versions import pointer
+from fewlabel_models.atomic import write_text
 from fewlabel_store.items import catalog
 from fewlabel_store.project import STORE_FILE, Project
 from tests import samples
@@ -90,7 +91,8 @@ def test_a_damaged_version_leaves_the_last_good_one_serving(text_project):
         project = Project(text_project)
         (project.versions / "v2").mkdir()
         (project.versions / "v2" / "manifest.json").write_text("{")
-        pointer.save(project, pointer.Serving(["v1", "v2"], revision=project.facts().revision))
+        state = {"history": ["v1", "v2"], "revision": project.facts().revision, "names": []}
+        write_text(project.versions / "serving.json", json.dumps(state))
         assert server.call("/predict", inputs=["zq-private late"])["model_version"] == "v1"
         assert "is damaged" in server.log()
         assert "zq-private" not in server.log()
@@ -141,7 +143,7 @@ def test_a_request_that_outlasts_the_drain_gets_503(text_project):
     with (
         serving(project=text_project, max_pending=2) as server,
         ThreadPoolExecutor() as pool,
-        Project(text_project).lock(pointer.LOCK),  # As a slow fit would hold it.
+        Project(text_project).lock("refit"),  # As a slow fit would hold it.
         socket.create_connection(("127.0.0.1", server.base_url.port), 60) as uploading,
     ):
         uploading.sendall(b"POST /items HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: 9\r\n\r\n{")

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_store.project import Project
 from tests import browsing, samples
 from tests.browsing import expect, fill_in, key_of, ready, saved, served_copy, shown, stored
@@ -220,7 +220,7 @@ def test_all_leased_differs_from_finished(visit, images):
 
 def test_a_server_with_only_a_bundle_offers_predictions(visit, image_template):
     project = Project(image_template)
-    with serving(bundle=pointer.folder(project)) as server:
+    with serving(bundle=Registry(project).folder()) as server:
         page = visit(server, name=None)
         upload = {"name": "a.png", "mimeType": "image/png", "buffer": samples.picture("red", 999)}
         page.locator("input[type=file]").set_input_files(upload)

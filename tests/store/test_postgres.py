@@ -15,7 +15,8 @@ import sqlalchemy as sa
 from fewlabel import demo
 from fewlabel_learning.backup import back_up
 from fewlabel_learning.status import status
-from fewlabel_learning.versions import pointer, refits, registry
+from fewlabel_learning.versions import refits
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.atomic import PARTIAL
 from fewlabel_models.errors import Conflict, FewlabelError, InvalidInput, Unavailable
@@ -272,20 +273,19 @@ def test_a_refit_that_loses_its_lock_to_a_restart_publishes_nothing(moved, clust
     other, judge = Project(moved.folder), refits.judge
 
     def overtaken(*arguments):
-        """The next name has been chosen by now."""
         monkeypatch.setattr(refits, "judge", judge)
         with cluster.stopped():
             shutil.rmtree(moved.folder / "locks")
         with ThreadPoolExecutor() as elsewhere:
             elsewhere.submit(refits.refit, ServedModel(other)).result()
-            elsewhere.submit(registry.rollback, other).result()
+            elsewhere.submit(Registry(other).roll_back).result()
         return judge(*arguments)
 
     monkeypatch.setattr(refits, "judge", overtaken)
     with pytest.raises(Unavailable, match="cannot be used"):
         refits.refit(ServedModel(moved))
-    state = pointer.serving(moved)
-    assert (pointer.names(moved), state.current, state.held) == (["v1", "v2"], "v1", True)
+    state = Registry(moved).serving()
+    assert (Registry(moved).versions(), state.current, state.held) == (["v1", "v2"], "v1", True)
 
 
 def test_a_job_that_publishes_nothing_outlasts_a_restart(moved, cluster):

@@ -3,8 +3,7 @@ import pytest
 
 from fewlabel import Model
 from fewlabel_learning.fitting.settings import TrainSettings
-from fewlabel_learning.versions import pointer
-from fewlabel_learning.versions.promotion import Verdict
+from fewlabel_learning.versions.registry import Registry, Verdict
 from fewlabel_store.database.schema import RESERVED
 from fewlabel_store.items import catalog
 from fewlabel_store.project import Project
@@ -13,7 +12,7 @@ from tests import samples
 
 
 def model(project, version=None):
-    return Model(pointer.folder(Project(project), version))
+    return Model(Registry(Project(project)).folder(version))
 
 
 def test_a_text_student_is_served_and_its_agreement_is_as_reported(cli, text_project, monkeypatch):
@@ -27,8 +26,8 @@ def test_a_text_student_is_served_and_its_agreement_is_as_reported(cli, text_pro
     result = cli("train", "--distill", "--steps", 30, "--project", text_project, "--json").json
     assert (result["model_version"], result["promoted"]) == ("v3", True)
     student, full = model(text_project), model(text_project, "v2")
-    assert b"Attention" not in (pointer.folder(project) / "encoder.onnx").read_bytes()
-    assert pointer.serving(project).history == ["v1", "v3"]
+    assert b"Attention" not in (Registry(project).folder() / "encoder.onnx").read_bytes()
+    assert Registry(project).serving().history == ["v1", "v3"]
 
     reserved = list(catalog.inputs(project, catalog.rows_in(project, RESERVED)).values())
     answers = [[each.label for each in side.predict(reserved)] for side in (student, full)]

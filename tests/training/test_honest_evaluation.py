@@ -11,8 +11,8 @@ from fewlabel_learning.evaluation.report.figures import build_report
 from fewlabel_learning.fitting.pretrain_settings import PretrainSettings
 from fewlabel_learning.fitting.settings import TrainSettings
 from fewlabel_learning.queue.offers import next_to_label
-from fewlabel_learning.versions import pointer
 from fewlabel_learning.versions.refits import refit
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.runtime.manifest import read_manifest
 from fewlabel_store.database import schema
@@ -26,7 +26,7 @@ from tests import samples
 
 
 def weights(project):
-    checksums = read_manifest(pointer.folder(project)).checksums
+    checksums = read_manifest(Registry(project).folder()).checksums
     return checksums["encoder.onnx"], checksums["head.onnx"]
 
 

@@ -11,7 +11,7 @@ import torch
 
 from fewlabel import Model
 from fewlabel_learning.fitting.pretrain_settings import PretrainSettings
-from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_store.project import Project
 from fewlabel_training.cluster.ranks import ALONE, Ranks
@@ -133,7 +133,7 @@ def test_torchrun_ends_in_one_served_version(cli, tmp_path):
     code, out, err = torchrun("train", "-p", folder, *options)
     assert code == 0, err
     assert err.count("2 ranks share each batch of 128.") == err.count("Training the encoder") == 1
-    served = pointer.folder(Project(folder))
+    served = Registry(Project(folder)).folder()
     assert [served.name] == [json.loads(out)["model_version"]]
     texts, topics = zip(*samples.tickets(30, seed=1), strict=True)
     predicted = [each.label for each in Model(served).predict(list(texts))]

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 from fewlabel_learning.embedding.engines import LOCAL, Threads
-from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_models.runtime.bundle import Bundle
 from fewlabel_store.project import Project
 from fewlabel_training.cluster import ray_cluster as connecting
@@ -59,7 +59,7 @@ def test_train_stores_the_vectors_of_one_process_and_not_the_address(
     assert cli("train", "-p", "ray", "--no-adapter", "--json").json["promoted"]
     [alone], [on_ray] = ((tmp_path / each / "vectors").glob("*.f32") for each in ("alone", "ray"))
     assert (on_ray.name, on_ray.read_bytes()) == (alone.name, alone.read_bytes())
-    manifest = pointer.folder(Project(tmp_path / "ray")) / "manifest.json"
+    manifest = Registry(Project(tmp_path / "ray")).folder() / "manifest.json"
     assert cluster.address not in manifest.read_text()
 
 
@@ -83,7 +83,7 @@ def test_a_stream_survives_a_killed_node_and_needs_no_shared_files(
 
     monkeypatch.setattr(ray_engine, "CHUNKS_PER_CPU", 8)
     with closing(Project(image_project)) as project:
-        encoder = Bundle.load(pointer.folder(project)).encoder
+        encoder = Bundle.load(Registry(project).folder()).encoder
     chunks = [
         (at, [samples.picture("red", 8 * at + row) for row in range(8)] + [b"broken"] * (at % 2))
         for at in range(24)

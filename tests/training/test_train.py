@@ -5,7 +5,7 @@ import pytest
 
 from fewlabel_learning.evaluation.report.figures import build_report
 from fewlabel_learning.fitting.settings import TrainSettings
-from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.errors import Conflict, InvalidInput, Unavailable
 from fewlabel_models.geometry.neighbours import unit
@@ -36,7 +36,7 @@ def test_the_pool_passes_through_the_backbone_once_even_if_interrupted(text_proj
     monkeypatch.setattr(Encoder, "prepare", counting)
     with pytest.raises(KeyboardInterrupt):
         train(project, next_settings(project, {}))
-    assert pointer.serving(project).current == "v1"
+    assert Registry(project).serving().current == "v1"
     assert train(project, next_settings(project, {})).promoted
     assert [seen.count(text) for text in new[:256] + new[300:384]] == [1] * 340
     assert samples.tickets(1)[0][0] not in seen
@@ -76,6 +76,24 @@ def test_fine_tuning_needs_validation_labels_and_must_win_on_them(text_project):
     assert next_settings(project, {}).fine_tune is None
 
 
+def test_fine_tuning_keeps_full_precision_when_told_to(text_project, monkeypatch):
+    project, quantized = Project(text_project), []
+    sample = [Record("", text, label=topic) for text, topic in samples.tickets(45, seed=5)]
+    add_records(project, "text", sample, split="validation")
+
+    def export(*_, quantize, **__):
+        quantized.append(quantize)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("fewlabel_training.loop.fine_tuning.export_encoder", export)
+    monkeypatch.setattr("fewlabel_training.train._rounds", lambda settings: [[settings]])
+    for precision in ("auto", "fp32"):
+        given = {"fine_tune": {"steps": 1}, "precision": precision}
+        with pytest.raises(KeyboardInterrupt):
+            train(project, next_settings(project, given))
+    assert quantized == [True, False]
+
+
 def test_a_second_training_run_is_refused_while_one_is_going(text_project):
     project = Project(text_project)
     with project.lock("train"), pytest.raises(Conflict, match="Another `train`"):
@@ -104,7 +122,7 @@ def test_an_outage_stops_training_rather_than_skip_the_comparison(text_project, 
     project = Project(text_project)
     with pytest.raises(Unavailable):
         train(project, next_settings(project, {"adapter": False}))
-    assert pointer.names(project) == ["v1"]
+    assert Registry(project).versions() == ["v1"]
 
 
 @pytest.mark.parametrize(("start", "part"), [({}, "pretrain"), ({"distill": {}}, "distill")])

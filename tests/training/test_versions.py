@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
-from fewlabel_learning.versions import pointer, registry
-from fewlabel_learning.versions.promotion import Contest, Verdict
+from fewlabel_learning.versions import registry
+from fewlabel_learning.versions.promotion import Contest
 from fewlabel_learning.versions.refits import refit
+from fewlabel_learning.versions.registry import Registry, Verdict
 from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.errors import FewlabelError
 from fewlabel_models.runtime.bundle import Bundle
@@ -48,7 +49,7 @@ def test_a_head_that_is_significantly_worse_is_kept_but_not_served(project):
     assert (outcome.model_version, outcome.promoted) == (good, False)
     assert "significantly worse" in outcome.reason
     assert refit(ServedModel(project)) == outcome
-    assert registry.promote(project, pointer.names(project)[-1]).current != good
+    assert Registry(project).promote(Registry(project).versions()[-1]).current != good
 
 
 def test_a_model_that_trained_on_the_validation_labels_does_not_defend_its_place(project):
@@ -61,17 +62,17 @@ def test_a_model_that_trained_on_the_validation_labels_does_not_defend_its_place
 
 def test_a_promoted_old_version_stays_until_a_refit_is_asked_for(project):
     label_and_refit(project, range(20, 30))
-    registry.promote(project, "v1")
+    Registry(project).promote("v1")
     assert refit(ServedModel(project), wait=False).model_version == "v1"
     assert refit(ServedModel(project)).model_version == "v3"
 
 
 def test_a_rollback_holds_until_it_is_lifted(project):
     assert label_and_refit(project, range(20, 30)).model_version == "v2"
-    assert registry.rollback(project).current == "v1"
+    assert Registry(project).roll_back().current == "v1"
     outcome = label_and_refit(project, range(30, 40))
     assert (outcome.model_version, outcome.promoted) == ("v1", False)
-    registry.lift_hold(project)
+    Registry(project).resume()
     assert refit(ServedModel(project)).model_version == "v4"
 
 
@@ -79,7 +80,7 @@ def test_old_refits_are_pruned_and_all_share_one_encoder_file(project, monkeypat
     monkeypatch.setattr(registry, "KEPT_REFITS", 2)
     for start in range(20, 60, 10):
         label_and_refit(project, range(start, start + 10))
-    assert pointer.names(project) == ["v1", "v4", "v5"]
+    assert Registry(project).versions() == ["v1", "v4", "v5"]
     assert len({path.stat().st_ino for path in project.versions.glob("*/encoder.onnx")}) == 1
 
 
@@ -96,7 +97,7 @@ def test_renames_and_merges_lose_no_label_and_wait_for_the_refit(project):
 def test_probabilities_keep_their_names_after_export_with_an_unexampled_class(project, tmp_path):
     classes.declare(project, ["10", "2", "zebra"])
     refit(ServedModel(project))
-    registry.export(project, tmp_path / "bundle")
+    Registry(project).export(tmp_path / "bundle")
     bundle = Bundle.load(tmp_path / "bundle")
     texts, topics = zip(*samples.tickets(12, seed=8), strict=True)
     top = bundle.classify(bundle.encoder.embed(texts)).top
@@ -118,7 +119,7 @@ def test_probabilities_keep_their_names_after_export_with_an_unexampled_class(pr
     ],
 )
 def test_a_damaged_or_newer_bundle_is_refused(project, name, change, cause):
-    file = pointer.folder(project) / name
+    file = Registry(project).folder() / name
     file.write_bytes(change(file.read_bytes()))
     with pytest.raises(FewlabelError, match=cause):
         Bundle.load(file.parent)
@@ -127,22 +128,20 @@ def test_a_damaged_or_newer_bundle_is_refused(project, name, change, cause):
 def test_deleting_versions_spares_the_served_and_the_newest_and_rollback_skips_the_gap(project):
     for start in (20, 30, 40):
         label_and_refit(project, range(start, start + 5))
-    registry.rollback(project, "v3")
+    Registry(project).roll_back("v3")
     for name, cause in (("v3", "being served"), ("v4", "newest"), ("../images", "no model")):
         with pytest.raises(FewlabelError, match=cause):
-            registry.delete(project, ["v2", name])
-    assert pointer.names(project) == ["v1", "v2", "v3", "v4"]
-    registry.delete(project, ["v2", "v2"])
+            Registry(project).delete(["v2", name])
+    assert Registry(project).versions() == ["v1", "v2", "v3", "v4"]
+    Registry(project).delete(["v2", "v2"])
     assert {path.name for path in project.versions.iterdir()} == {"v1", "v3", "v4", "serving.json"}
-    assert registry.rollback(project).current == "v1"
+    assert Registry(project).roll_back().current == "v1"
 
 
 def test_new_labels_are_still_fitted_after_train_is_turned_down(project, monkeypatch):
     history.record(project, [history.Answer(f"t{n}", TOPICS[n]) for n in range(20, 30)], "ann")
     with monkeypatch.context() as patch:
-        patch.setattr(
-            "fewlabel_learning.versions.refits.judge", lambda *_: Verdict(False, "Worse.")
-        )
+        patch.setattr("fewlabel_training.train.judge", lambda *_: Verdict(False, "Worse."))
         assert not train(project, next_settings(project, {"learn": {"head": "svm"}})).promoted
     assert refit(served := ServedModel(project)).model_version == "v3"
     assert served.current().provenance.revision == project.facts().revision

@@ -170,8 +170,22 @@ class _Builder:
         if settings.fine_tune:
             run = settings.fine_tune.model_copy(update=size)
             examples = corpus_of(self.project, labeled.rows)
-            learn = partial(fine_tune, backbone, corpus, examples, labeled.classes, run)
-            recipe: tuple[object, ...] = (backbone, run, examples.fingerprint, *labeled.classes)
+            learn = partial(
+                fine_tune,
+                backbone,
+                corpus,
+                examples,
+                labeled.classes,
+                run,
+                precision=settings.precision,
+            )
+            recipe: tuple[object, ...] = (
+                backbone,
+                run,
+                settings.precision,
+                examples.fingerprint,
+                *labeled.classes,
+            )
         else:
             recipe = (settings.pretrain, size)
             learn = partial(

@@ -7,8 +7,9 @@ import numpy as np
 
 from fewlabel_learning.fitting.candidate import Candidate
 from fewlabel_learning.fitting.provenance import Distillation
-from fewlabel_learning.versions.promotion import MIN_LABELS, Contest, Verdict, judge
+from fewlabel_learning.versions.promotion import MIN_LABELS, Contest, judge
 from fewlabel_learning.versions.refits import Outcome, publish
+from fewlabel_learning.versions.registry import Verdict
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.modalities.inputs import Input
 from fewlabel_models.runtime.encoder import Encoder
@@ -19,22 +20,26 @@ _MOST_LOST = 0.03
 _LEAST_AGREEMENT = 0.85
 
 
-def publish_student(student: Candidate, full: Candidate, served: Model | None) -> Outcome:
+def publish_student(
+    student: Candidate, full: Candidate, served: Model | None, instead_of: str | None
+) -> Outcome:
     """Both become versions. The student is served in the full model's place, if it comes close.
 
-    The caller holds `versions.LOCK`.
+    The caller holds `registry.FITTING`.
     """
     found = _compare(student, full)
     origin = student.provenance.origin.model_copy(update={"distillation": found})
     student = replace(student, provenance=student.provenance.model_copy(update={"origin": origin}))
     small, large = (each.material.workspace.encoder for each in (student, full))
     verdict, of_full = _judge(student, full, found), judge(full, served)
-    if served and served.bundle.encoder.spec != small.spec and not of_full.promote:
+    same = served is not None and served.bundle.encoder.spec == small.spec
+    if served and not of_full.promote and (not same or student.learned is None):
         verdict = Verdict(False, f"{found} {of_full.reason}")
     if verdict.promote:
         of_full = Verdict(False, "Its student is served.")
-    publish(full, large.files, served, of_full)
-    return Outcome.of(publish(student, small.files, None, verdict))
+    first = publish(full, large.files, of_full, instead_of)
+    instead_of = first.model_version if first.promoted else instead_of
+    return publish(student, small.files, verdict, instead_of)
 
 
 def _compare(student: Candidate, full: Candidate) -> Distillation:

@@ -9,10 +9,9 @@ from fewlabel_learning.fitting.candidate import fit
 from fewlabel_learning.fitting.provenance import Provenance
 from fewlabel_learning.fitting.settings import TrainSettings
 from fewlabel_learning.fitting.workspace import Workspace
-from fewlabel_learning.versions import pointer
-from fewlabel_learning.versions.promotion import MIN_LABELS
-from fewlabel_learning.versions.refits import Outcome, publish, refit
-from fewlabel_learning.versions.registry import forget_unused_vectors
+from fewlabel_learning.versions.promotion import MIN_LABELS, judge
+from fewlabel_learning.versions.refits import Outcome, publish, refit, refit_with
+from fewlabel_learning.versions.registry import FITTING, Registry
 from fewlabel_learning.versions.served import Model, ServedModel
 from fewlabel_models.atomic import remove, write_text
 from fewlabel_models.errors import Conflict, FewlabelError
@@ -31,7 +30,7 @@ if TYPE_CHECKING:
 def next_settings(project: Project, given: dict[str, Any]) -> TrainSettings:
     """The served model's settings, changed by the nested values in `given`."""
     try:
-        last = Provenance.of(read_manifest(pointer.folder(project))).origin.settings
+        last = Provenance.of(read_manifest(Registry(project).folder())).origin.settings
     except FewlabelError:
         last = TrainSettings()
     return last.updated(given)
@@ -63,9 +62,19 @@ def train(
         for folder in set(project.encoders.iterdir()) - {encoder.folder for encoder in used}:
             remove(folder)
         remove(project.checkpoints)
-        forget_unused_vectors(project, keep={encoder.spec.version for encoder in used})
+        Registry(project).forget_unused_vectors(keep={encoder.spec.version for encoder in used})
     finish_erasing(project)  # Of items deleted meanwhile, before a report can show them.
     return outcome
+
+
+def train_head(
+    served: ServedModel, learn: dict[str, Any], progress: Progress = SILENT, engine: Engine = LOCAL
+) -> Outcome:
+    """Change the head's settings by `learn`, and keep the served encoder."""
+    with served.project.lock("train", wait=False):
+        served.current().workspace.embed_all(progress, engine)
+        with progress.stage("Fitting the head"):
+            return refit_with(served, learn)
 
 
 def _rounds(settings: TrainSettings) -> list[list[TrainSettings]]:
@@ -89,29 +98,26 @@ def _publish(project: Project, built: list["Built"], progress: Progress, engine:
     for workspace in spaces:
         workspace.embed_all(progress, engine)
     with progress.stage("Fitting the head"):
-        served = _up_to_date_rival(project, full, progress)
-        with project.lock(pointer.LOCK):
+        served = ServedModel(project)
+        rival = _rival(served, SILENT)
+        if rival and rival.bundle.manifest.encoder_version != full.encoder.spec.version:
+            refit(served)  # So that two encoders meet on the same labels.
+        with project.lock(FITTING):
+            instead_of, rival = served.registry.serving().current, _rival(served, progress)
             candidate, *students = (
                 fit(space, each.origin, "train") for space, each in zip(spaces, built, strict=True)
             )
             if students:
-                return publish_student(students[0], candidate, served)
-            return Outcome.of(publish(candidate, full.encoder.files, served))
+                return publish_student(students[0], candidate, rival, instead_of)
+            return publish(candidate, full.encoder.files, judge(candidate, rival), instead_of)
 
 
-def _up_to_date_rival(project: Project, built: "Built", progress: Progress) -> Model | None:
-    """The served model, refitted if need be so that two encoders meet on the same labels."""
-    if pointer.serving(project).current is None:
-        return None
-    served = ServedModel(project)
+def _rival(served: ServedModel, progress: Progress) -> Model | None:
     try:
-        model = served.current()
+        return served.current() if served.registry.serving().current else None
     except FewlabelError as error:
         progress.note(f"The served model is replaced without a comparison. {error}")
         return None
-    if model.bundle.manifest.encoder_version != built.encoder.spec.version:
-        refit(served)
-    return served.current()
 
 
 def _require_labels_to_fine_tune(project: Project) -> None:

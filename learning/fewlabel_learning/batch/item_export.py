@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_store.files.sinks import write_rows
@@ -22,7 +22,7 @@ def export_items(project: Project, path: Path, progress: Progress = SILENT) -> i
 
 
 def _rows(project: Project, progress: Progress) -> Iterator[dict[str, Any]]:
-    model = ServedModel(project).current() if pointer.serving(project).current else None
+    model = ServedModel(project).current() if Registry(project).serving().current else None
     if model is not None and model.bundle.head is not None:
         model.workspace.embed_all(progress)
     for page in catalog.pages(project):

@@ -15,7 +15,7 @@ from fewlabel_models.runtime.bundle import Bundle
 from fewlabel_models.statistics.scores import Scores, score
 from fewlabel_store.files.sources.records import Record, Source
 from fewlabel_store.items.copies import count_fitted_copies
-from fewlabel_store.labels.classes import canonical_names, current_names, model_names
+from fewlabel_store.labels.classes import canonical_names, current_names
 from fewlabel_store.labels.snapshot import test_labels
 from fewlabel_store.project import Project
 
@@ -52,7 +52,7 @@ def evaluate_source(
         )
     classes = bundle.manifest.classes
     if project is not None:
-        classes, truth = model_names(project, bundle.manifest), current_names(project, truth)
+        truth = current_names(project, truth)
     truth = canonical_names(truth, classes)
     notes = []
     if left_out:

@@ -160,7 +160,7 @@ class _Picker:
         bundle = self.model.bundle
         if bundle.head is None:
             return None
-        names = self.model.class_names()
+        names = self.model.column_names()
         column = {name: at for at, name in enumerate(names)}
         at = np.array([column.get(name, -1) for name in self.known.classes], np.int64)
         return bundle.head.with_columns(at) if (at >= 0).sum() >= 2 else None

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import bdtr
 
 from fewlabel_learning.fitting.candidate import Candidate
+from fewlabel_learning.versions.registry import Verdict
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.heads.calibration import out_of_fold
 
@@ -14,12 +15,6 @@ MIN_LABELS = 30
 
 _HEAD_LEVEL = 0.05
 _ENCODER_LEVEL = 0.2  # Changing the encoder invalidates stored embeddings, so less doubt will do.
-
-
-@dataclass(frozen=True)
-class Verdict:
-    promote: bool
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -50,14 +45,15 @@ def judge(candidate: Candidate, served: Model | None) -> Verdict:
     fitted = f"Fitted on {provenance.training_labels} labels"
     if candidate.learned is None:
         fitted = "No classifier yet: it needs examples of two classes"
+    served = served.with_todays_classes() if served else None
     if served is None or served.bundle.head is None:
         return Verdict(True, f"{fitted}.")
     kept = f"{served.bundle.version} stays"
+    if candidate.learned is None:
+        return Verdict(False, f"No classifier could be fitted on these labels, so {kept}.")
     same = (
         candidate.material.workspace.encoder.spec.version == served.bundle.manifest.encoder_version
     )
-    if candidate.learned is None and not same:
-        return Verdict(False, f"No classifier could be fitted on the new encoder, so {kept}.")
     new, old = provenance, served.provenance
     if new.recalled > old.recalled or new.origin.recalled > old.origin.recalled:
         unfair = f"{served.bundle.version} learned from items that are now reserved"

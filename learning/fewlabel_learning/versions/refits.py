@@ -2,14 +2,14 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from fewlabel_learning.fitting.candidate import Candidate, fit
-from fewlabel_learning.versions import pointer
-from fewlabel_learning.versions.promotion import Verdict, judge
-from fewlabel_learning.versions.registry import prune
+from fewlabel_learning.versions.promotion import judge
+from fewlabel_learning.versions.registry import FITTING, Registry, Serving, Verdict
 from fewlabel_learning.versions.served import Model, ServedModel
 from fewlabel_models.runtime.bundle import write_bundle
 from fewlabel_models.runtime.manifest import Manifest
@@ -24,7 +24,7 @@ class Outcome:
     reason: str
 
     @classmethod
-    def of(cls, state: pointer.Serving) -> "Outcome":
+    def of(cls, state: Serving) -> "Outcome":
         return cls(state.require_current(), state.promoted, state.reason)
 
 
@@ -39,58 +39,52 @@ def refit(
     `watch` is given the work to run, if there is any, so that it can time it.
     """
     project = served.project
-    with project.lock(pointer.LOCK, wait=wait):
-        state = pointer.serving(project)
+    with project.lock(FITTING, wait=wait):
+        state = served.registry.serving()
         revision = project.facts().revision
         # An old version promoted by hand stays until labels change, or someone waits for a refit.
         outdated = wait and state.promoted and served.current().provenance.revision != revision
         if state.revision == revision and not outdated:
             return Outcome.of(state)
-        return watch(lambda: _fit_and_publish(served.current()))
+        return watch(lambda: _new_head(served.current()))
 
 
-def _fit_and_publish(model: Model) -> Outcome:
-    candidate = fit(model.workspace, model.provenance.origin, "refit")
-    return Outcome.of(publish(candidate, model.bundle.encoder_files, model))
+def refit_with(served: ServedModel, learn: dict[str, Any]) -> Outcome:
+    """Fit a head on the served encoder, with the settings that `learn` changes."""
+    with served.project.lock(FITTING):
+        return _new_head(served.current(), learn)
+
+
+def _new_head(model: Model, learn: dict[str, Any] | None = None) -> Outcome:
+    origin = model.provenance.origin
+    if learn:
+        changed = {"learn": origin.settings.updated({"learn": learn}).learn}
+        origin = origin.model_copy(update={"settings": origin.settings.model_copy(update=changed)})
+    candidate = fit(model.workspace, origin, "train" if learn else "refit")
+    verdict = judge(candidate, model)
+    return publish(candidate, model.bundle.encoder_files, verdict, model.bundle.folder.name)
 
 
 def publish(
-    candidate: Candidate,
-    encoder_files: list[Path],
-    served: Model | None,
-    verdict: Verdict | None = None,
-) -> pointer.Serving:
-    """Store the candidate, and serve it if it passes, or if a given `verdict` says so.
+    candidate: Candidate, encoder_files: list[Path], verdict: Verdict, instead_of: str | None
+) -> Outcome:
+    """`verdict` compares the candidate with version `instead_of`. The caller holds `FITTING`."""
+    workspace, learned, made = candidate.material.workspace, candidate.learned, candidate.provenance
 
-    The caller holds `pointer.LOCK`.
-    """
-    workspace, learned = candidate.material.workspace, candidate.learned
-    project = workspace.project
-    state, name = pointer.serving(project), pointer.next_name(project)
-    verdict = verdict or judge(candidate, served)
-    if state.held:
-        verdict = Verdict(False, pointer.hold_reason(state.current))
-    manifest = Manifest(
-        model_version=name,
-        encoder_version=workspace.encoder.spec.version,
-        created_at=datetime.now(UTC),
-        classes=candidate.material.known.classes if learned else [],
-        threshold=learned.threshold if learned else 1.0,
-        vector_columns=project.facts().vector_columns or [],
-        provenance=candidate.provenance.model_dump(mode="json"),
-    )
-    head = learned.head if learned else None
-    project.confirm_lock(pointer.LOCK)  # A fit is long enough to lose it.
-    write_bundle(project.versions / name, manifest, encoder_files, head, candidate.reference)
-    state = replace(state, promoted=verdict.promote, reason=verdict.reason)
-    if verdict.promote:
-        state = replace(state, history=[*state.history, name])
-    else:
-        override = f"To serve it anyway: `fewlabel models promote {name}`."
-        state = replace(state, reason=f"{verdict.reason} {override}")
+    def write(folder: Path) -> None:
+        manifest = Manifest(
+            model_version=folder.name,
+            encoder_version=workspace.encoder.spec.version,
+            created_at=datetime.now(UTC),
+            classes=candidate.material.known.classes if learned else [],
+            threshold=learned.threshold if learned else 1.0,
+            vector_columns=workspace.project.facts().vector_columns or [],
+            provenance=made.model_dump(mode="json"),
+        )
+        head = learned.head if learned else None
+        write_bundle(folder, manifest, encoder_files, head, candidate.reference)
+
     # A rejected `train` had other settings, so the served ones are still to be tried on the labels.
-    if verdict.promote or candidate.provenance.trigger == "refit":
-        state = replace(state, revision=candidate.provenance.revision)
-    pointer.save(project, state)
-    prune(project)
-    return state
+    revision = made.revision if verdict.promote or made.trigger == "refit" else None
+    registry = Registry(workspace.project)
+    return Outcome.of(registry.publish(write, verdict, instead_of=instead_of, revision=revision))

@@ -1,154 +1,237 @@
-"""Listing, promoting, rolling back, exporting and removing model versions."""
+"""The stored model versions, and the one owner of which is served.
 
+Replacing one small file switches every worker. Two locks keep order: `FITTING` is held for as
+long as versions are made or removed, and `_SWITCHING` only while that file changes.
+"""
+
+import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from fewlabel_learning.fitting.provenance import Provenance
-from fewlabel_learning.versions import pointer
-from fewlabel_learning.versions.served import Model
-from fewlabel_models.atomic import PARTIAL, remove, require_free, staged
-from fewlabel_models.errors import Conflict, FewlabelError
+from fewlabel_models.atomic import PARTIAL, remove, require_free, staged, write_text
+from fewlabel_models.errors import Conflict, FewlabelError, NotFound
 from fewlabel_models.progress import SILENT, Progress
-from fewlabel_models.runtime.bundle import Bundle
-from fewlabel_models.runtime.manifest import Manifest, read_manifest
+from fewlabel_models.runtime.manifest import MANIFEST_FILE, Manifest, read_manifest
 from fewlabel_store.database.connections import Busy
+from fewlabel_store.labels.classes import model_names
 from fewlabel_store.project import Project
 
+if TYPE_CHECKING:  # `fewlabel status` uses this module, and has no need of onnxruntime.
+    from fewlabel_models.runtime.bundle import Bundle
+
 KEPT_REFITS = 10
+FITTING = "refit"
+_SWITCHING = "switch"
 
 
 @dataclass(frozen=True)
-class Listed:
-    version: str
-    served: bool
-    trigger: str
-    created_at: str
-    encoder_version: str
-    classes: int
-    training_labels: int
-    validation_labels: int
-    validation_accuracy: float | None
+class Verdict:
+    promote: bool
+    reason: str
 
 
-def listing(project: Project) -> list[Listed]:
-    current, rows = pointer.serving(project).current, []
-    for name, manifest in _manifests(project).items():
-        provenance = Provenance.of(manifest)
-        rows.append(
-            Listed(
-                name,
-                name == current,
-                provenance.trigger,
-                manifest.created_at.isoformat(timespec="seconds"),
-                manifest.encoder_version,
-                len(manifest.classes),
-                provenance.training_labels,
-                provenance.validation_labels,
-                provenance.validation_accuracy,
+@dataclass(frozen=True)
+class Serving:
+    """The served version, and the latest decision about a candidate."""
+
+    history: list[str] = field(default_factory=list)  # Versions served, oldest first.
+    held: bool = False  # A rollback is in force.
+    revision: int = -1  # The store's revision at the latest decision.
+    promoted: bool = False
+    reason: str = ""
+    names: list[str] | None = None  # What its classes are called now, for use without the store.
+
+    @property
+    def current(self) -> str | None:
+        return self.history[-1] if self.history else None
+
+    def require_current(self) -> str:
+        if self.current is None:
+            raise Conflict("The project has no model yet. Run `fewlabel train` first.")
+        return self.current
+
+
+class Registry:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self._file = project.versions / "serving.json"
+
+    def serving(self) -> Serving:
+        try:
+            return Serving(**json.loads(self._file.read_text()))
+        except FileNotFoundError:
+            return Serving()
+
+    def stamp(self) -> tuple[int, int] | None:
+        """Changes whenever `serving` does, and costs one `stat`."""
+        try:
+            facts = self._file.stat()
+        except OSError:
+            return None
+        return facts.st_ino, facts.st_mtime_ns
+
+    def versions(self) -> list[str]:
+        """Every stored version, oldest first."""
+        found = (path.name for path in self.project.versions.glob("v*") if path.name[1:].isdigit())
+        return sorted(found, key=lambda name: int(name[1:]))
+
+    def manifests(self) -> dict[str, Manifest]:
+        """The readable ones, oldest first."""
+        return {name: found for name in self.versions() if (found := self._manifest(name))}
+
+    def folder(self, version: str | None = None) -> Path:
+        """Where `version` is stored, or the served one."""
+        version = version or self.serving().require_current()
+        if version not in self.versions():
+            raise NotFound(f"There is no model version {version!r}. See `fewlabel models list`.")
+        return self.project.versions / version
+
+    def bundle(self, version: str | None = None) -> "Bundle":
+        """`version`, or the served one, answering with today's classes."""
+        from fewlabel_models.runtime.bundle import Bundle
+
+        folder = self.folder(version)
+        return Bundle.load(folder).renamed(model_names(self.project, read_manifest(folder)))
+
+    def export(self, target: Path, version: str | None = None) -> str:
+        require_free(target)
+        bundle = self.bundle(version)
+        manifest = bundle.manifest.model_copy(update={"classes": bundle.names})
+        with staged(target.resolve()) as draft:
+            shutil.copytree(bundle.folder, draft)
+            (draft / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
+        return bundle.version
+
+    def publish(
+        self,
+        write: Callable[[Path], None],
+        verdict: Verdict,
+        *,
+        instead_of: str | None,
+        revision: int | None,
+    ) -> Serving:
+        """Store a version, and serve it if `verdict` says so and `instead_of` is still served.
+
+        The caller holds `FITTING`. `revision` is the store's that needs no refit afterwards.
+        """
+        name = f"v{int(['v0', *self.versions()][-1][1:]) + 1}"
+        self.project.confirm_lock(FITTING)  # A fit is long enough to lose it.
+        write(self.project.versions / name)
+        anyway = f"To serve it anyway: `fewlabel models promote {name}`."
+        with self.project.lock(_SWITCHING):
+            state = self.serving()
+            if state.current != instead_of:
+                reason = f"{state.current} was chosen while {name} was being fitted. {anyway}"
+                return replace(state, promoted=False, reason=reason)
+            if state.held:
+                verdict = Verdict(False, _hold_reason(state.current))
+            state = replace(
+                state,
+                history=[*state.history, name] if verdict.promote else state.history,
+                revision=state.revision if revision is None else revision,
+                promoted=verdict.promote,
+                reason=verdict.reason if verdict.promote else f"{verdict.reason} {anyway}",
             )
-        )
-    return rows
+            state = self._save(state)
+            self._prune()
+        return state
 
+    def promote(self, version: str, progress: Progress = SILENT) -> Serving:
+        """Serve `version` and lift any hold. The next new label refits on its encoder."""
+        self._prepare(version, progress)
+        with self.project.lock(_SWITCHING):
+            earlier = [name for name in self.serving().history if name != version]
+            reason = f"{self.folder(version).name} was promoted by hand."
+            revision = self.project.facts().revision
+            return self._save(Serving([*earlier, version], False, revision, True, reason))
 
-def promote(project: Project, version: str, progress: Progress = SILENT) -> pointer.Serving:
-    """Serve `version` and lift any hold. The next new label refits on its encoder."""
-    _prepare(project, version, progress)
-    with project.lock(pointer.LOCK):
-        earlier = [name for name in pointer.serving(project).history if name != version]
-        reason = f"{pointer.folder(project, version).name} was promoted by hand."
-        state = pointer.Serving([*earlier, version], False, project.facts().revision, True, reason)
-        pointer.save(project, state)
-    return state
+    def roll_back(self, version: str | None = None, progress: Progress = SILENT) -> Serving:
+        """Serve `version`, or the one served before the current, and hold it until `resume`."""
+        if version is None:
+            history = self.serving().history
+            if len(history) < 2:
+                raise Conflict("No earlier version has been served. See `fewlabel models list`.")
+            version = history[-2]
+        self._prepare(version, progress)
+        with self.project.lock(_SWITCHING):
+            state = self.serving()
+            earlier = [*state.history, version]
+            history = earlier[: earlier.index(self.folder(version).name) + 1]
+            return self._save(Serving(history, True, state.revision, False, _hold_reason(version)))
 
+    def resume(self) -> None:
+        """Lift the hold, which makes a refit due."""
+        with self.project.lock(_SWITCHING):
+            self._save(replace(self.serving(), held=False, revision=-1))
 
-def rollback(
-    project: Project, version: str | None = None, progress: Progress = SILENT
-) -> pointer.Serving:
-    """Serve `version`, or the one served before the current, until the hold is lifted."""
-    if version is None:
-        history = pointer.serving(project).history
-        if len(history) < 2:
-            raise Conflict("No earlier version has been served. See `fewlabel models list`.")
-        version = history[-2]
-    _prepare(project, version, progress)
-    with project.lock(pointer.LOCK):
-        state = pointer.serving(project)
-        earlier = [*state.history, version]
-        state = replace(
-            state,
-            history=earlier[: earlier.index(pointer.folder(project, version).name) + 1],
-            held=True,
-            promoted=False,
-            reason=pointer.hold_reason(version),
-        )
-        pointer.save(project, state)
-    return state
+    def record_names(self) -> None:
+        """Every change does this too."""
+        with self.project.lock(_SWITCHING):
+            self._save(self.serving())
 
+    def delete(self, versions: Sequence[str]) -> None:
+        """Remove all of these versions, or none."""
+        with self.project.lock(FITTING), self.project.lock(_SWITCHING):
+            for name in versions:
+                if self.folder(name) == self.folder():
+                    raise Conflict(
+                        f"{name} is being served. Train or promote another version first."
+                    )
+                if name == self.versions()[-1]:  # The next one would take its name.
+                    raise Conflict(
+                        f"{name} is the newest version. Delete it once there is a newer."
+                    )
+            self._remove(set(versions))
 
-def lift_hold(project: Project) -> None:
-    with project.lock(pointer.LOCK):
-        pointer.save(project, replace(pointer.serving(project), held=False, revision=-1))
+    def forget_unused_vectors(self, keep: set[str]) -> None:
+        """Remove the vectors of encoders that are in no version and not in `keep`."""
+        with suppress(Busy), self.project.lock(FITTING, wait=False):
+            used = keep | {manifest.encoder_version for manifest in self.manifests().values()}
+            self.project.confirm_lock(FITTING)
+            for path in self.project.vectors.glob("[!.]*"):
+                if path.name.partition(".")[0] not in used:
+                    remove(path)
 
-
-def export(project: Project, target: Path, version: str | None = None) -> Manifest:
-    require_free(target)
-    bundle = Bundle.load(pointer.folder(project, version))
-    with staged(target.resolve()) as draft:
-        shutil.copytree(bundle.folder, draft)
-    return bundle.manifest
-
-
-def prune(project: Project) -> None:
-    """Drop old refits. Versions made by `train`, and the last ones served, stay."""
-    state, manifests = pointer.serving(project), _manifests(project)
-    refits = [name for name, each in manifests.items() if each.provenance["trigger"] == "refit"]
-    _remove(project, set(refits[:-KEPT_REFITS]) - set(state.history[-KEPT_REFITS:]))
-
-
-def delete(project: Project, names: Sequence[str]) -> None:
-    """Remove all of these versions, or none."""
-    with project.lock(pointer.LOCK):
-        for name in names:
-            if pointer.folder(project, name) == pointer.folder(project):
-                raise Conflict(f"{name} is being served. Train or promote another version first.")
-            if name == pointer.names(project)[-1]:  # The next one would take its name.
-                raise Conflict(f"{name} is the newest version. Delete it once there is a newer.")
-        _remove(project, set(names))
-
-
-def _remove(project: Project, doomed: set[str]) -> None:
-    state = pointer.serving(project)
-    if doomed.intersection(state.history):
-        history = [name for name in state.history if name not in doomed]
-        pointer.save(project, replace(state, history=history))
-    for name in doomed:
-        (project.versions / name).rename(project.versions / f"{PARTIAL}{name}")
-    for leftover in project.versions.glob(f"{PARTIAL}*"):
-        remove(leftover)
-
-
-def forget_unused_vectors(project: Project, keep: set[str]) -> None:
-    """Remove the vectors of encoders that are in no version and not in `keep`."""
-    with suppress(Busy), project.lock(pointer.LOCK, wait=False):
-        used = keep | {manifest.encoder_version for manifest in _manifests(project).values()}
-        project.confirm_lock(pointer.LOCK)
-        for path in project.vectors.glob("[!.]*"):
-            if path.name.partition(".")[0] not in used:
-                remove(path)
-
-
-def _prepare(project: Project, version: str, progress: Progress) -> None:
-    """Check the bundle and give every item a vector, so that search switches with the model."""
-    Model.load(project, pointer.folder(project, version)).workspace.embed_all(progress)
-
-
-def _manifests(project: Project) -> dict[str, Manifest]:
-    """The readable ones, oldest first."""
-    found = {}
-    for name in pointer.names(project):
+    def _manifest(self, version: str) -> Manifest | None:
         with suppress(FewlabelError):
-            found[name] = read_manifest(project.versions / name)
-    return found
+            return read_manifest(self.project.versions / version)
+        return None
+
+    def _prepare(self, version: str, progress: Progress) -> None:
+        """Check the bundle and give every item a vector, so that search switches with the model."""
+        from fewlabel_learning.fitting.workspace import Workspace
+
+        Workspace(self.project, self.bundle(version).encoder).embed_all(progress)
+
+    def _prune(self) -> None:
+        """Drop old refits. Versions made by `train`, and the last ones served, stay."""
+        manifests = self.manifests()
+        refits = [name for name, each in manifests.items() if each.provenance["trigger"] == "refit"]
+        self._remove(set(refits[:-KEPT_REFITS]) - set(self.serving().history[-KEPT_REFITS:]))
+
+    def _remove(self, doomed: set[str]) -> None:
+        state, folder = self.serving(), self.project.versions
+        if doomed.intersection(state.history):
+            self._save(
+                replace(state, history=[name for name in state.history if name not in doomed])
+            )
+        for name in doomed:
+            (folder / name).rename(folder / f"{PARTIAL}{name}")
+        for leftover in folder.glob(f"{PARTIAL}*"):
+            remove(leftover)
+
+    def _save(self, state: Serving) -> Serving:
+        manifest = self._manifest(state.require_current())
+        state = replace(state, names=model_names(self.project, manifest) if manifest else [])
+        for lock in (FITTING, _SWITCHING):
+            self.project.confirm_lock(lock)
+        write_text(self._file, json.dumps(asdict(state), indent=2))
+        return state
+
+
+def _hold_reason(version: str | None) -> str:
+    return f"A rollback holds {version}. Lift it with `fewlabel models resume`."

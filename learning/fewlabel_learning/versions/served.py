@@ -1,16 +1,18 @@
 """A model version joined to its project, and following the one that is served."""
 
 import threading
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 
 from fewlabel_learning.fitting.provenance import Provenance
 from fewlabel_learning.fitting.workspace import Workspace
-from fewlabel_learning.versions import pointer
+from fewlabel_learning.versions.registry import Registry
+from fewlabel_models.errors import FewlabelError
 from fewlabel_models.runtime.bundle import Bundle
+from fewlabel_models.runtime.manifest import read_manifest
 from fewlabel_store.labels.classes import model_names
 from fewlabel_store.project import Project
 
@@ -19,15 +21,13 @@ from fewlabel_store.project import Project
 class Model:
     """Head, encoder and vectors in one object, so that they can only switch together."""
 
-    bundle: Bundle
+    stored: Bundle
+    names: list[str] | None  # What its classes are called instead.
     workspace: Workspace
 
-    @classmethod
-    def load(cls, project: Project, folder: Path, earlier: Workspace | None = None) -> "Model":
-        bundle = Bundle.load(folder, reuse=earlier.encoder if earlier else None)
-        if earlier is not None and bundle.encoder is earlier.encoder:
-            return cls(bundle, earlier)
-        return cls(bundle, Workspace(project, bundle.encoder))
+    @cached_property
+    def bundle(self) -> Bundle:
+        return self.stored.renamed(self.names) if self.names else self.stored
 
     @cached_property
     def provenance(self) -> Provenance:
@@ -37,9 +37,16 @@ class Model:
     def project(self) -> Project:
         return self.workspace.project
 
+    def column_names(self) -> list[str]:
+        """What each of the head's columns is called today, after any renames and merges."""
+        return model_names(self.project, self.stored.manifest)
+
     def class_names(self) -> list[str]:
-        """What the head's classes are called today, after any renames and merges."""
-        return model_names(self.project, self.bundle.manifest)
+        """The same for each of the bundle's classes."""
+        return list(dict(zip(self.bundle.names, self.column_names(), strict=False)).values())
+
+    def with_todays_classes(self) -> "Model":
+        return replace(self, names=self.column_names())
 
     def pseudo_labels(self, rows: np.ndarray) -> dict[int, tuple[str, float]]:
         """Class and confidence of those of `rows` whose confidence reaches the threshold."""
@@ -59,30 +66,50 @@ class ServedModel:
 
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.loaded: Model | None = None
-        self._pointer = pointer.pointer_file(project)
-        self._seen: tuple[int, int] | None = None
-        self._lock = threading.Lock()
+        self.registry = Registry(project)
+        self._latest: tuple[object, Model | None] = (None, None)  # With the registry's stamp.
+        self._put_off: object = None  # The stamp of a change that `at_hand` did not take up.
+        self._loading = threading.Lock()
 
     def current(self) -> Model:
-        """Raises once if the served version cannot be loaded; `loaded` then stays as it was."""
-        if self.loaded is not None and self._stamp() == self._seen:
-            return self.loaded
-        with self._lock:
-            stamp = self._stamp()
-            if self.loaded is None or stamp != self._seen:
-                try:
-                    folder = pointer.folder(self.project)
-                    if self.loaded is None or folder != self.loaded.bundle.folder:
-                        earlier = self.loaded.workspace if self.loaded else None
-                        self.loaded = Model.load(self.project, folder, earlier)
-                finally:
-                    self._seen = stamp
-            return self.loaded
+        """The served version, however long it takes to load. A failure is never remembered."""
+        with self._loading:
+            return self._follow(any_encoder=True)
 
-    def _stamp(self) -> tuple[int, int] | None:
+    def at_hand(self, report: Callable[[Model, Exception], None]) -> Model:
+        """For the event loop: takes up a new head at once, and leaves a new encoder to `current`.
+
+        If the served version cannot be loaded, `report` is told once, and the last good one stays.
+        """
+        stamp = self.registry.stamp()
+        seen, model = self._latest
+        if model is not None and stamp in (seen, self._put_off):
+            return model
         try:
-            facts = self._pointer.stat()
-        except OSError:
-            return None
-        return facts.st_ino, facts.st_mtime_ns
+            return self._follow(any_encoder=False)
+        except (FewlabelError, OSError) as error:
+            if model is None:
+                raise
+            self._put_off = stamp
+            report(model, error)
+            return model
+
+    def _follow(self, *, any_encoder: bool) -> Model:
+        (seen, model), stamp = self._latest, self.registry.stamp()
+        if model is not None and stamp == seen:
+            return model
+        state = self.registry.serving()
+        folder = self.registry.folder(state.require_current())
+        if model is not None and folder == model.stored.folder:
+            stored, workspace = model.stored, model.workspace
+        elif model and read_manifest(folder).encoder_version == model.bundle.encoder.spec.version:
+            stored, workspace = Bundle.load(folder, reuse=model.bundle.encoder), model.workspace
+        elif model is None or any_encoder:
+            stored = Bundle.load(folder)
+            workspace = Workspace(self.project, stored.encoder)
+        else:
+            self._put_off = stamp
+            return model
+        model = Model(stored, state.names, workspace)
+        self._latest = stamp, model
+        return model

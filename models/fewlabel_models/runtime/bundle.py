@@ -2,9 +2,10 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -59,11 +60,14 @@ class Classified:
 
 @dataclass(frozen=True)
 class Bundle:
+    """`names` has the class of each of the head's columns. `manifest.classes` lists each once."""
+
     folder: Path
     manifest: Manifest
     encoder: Encoder
     head: LinearHead | None
     reference: Reference | None
+    names: list[str]
 
     @classmethod
     def load(cls, folder: Path, *, reuse: Encoder | None = None, threads: int = 1) -> "Bundle":
@@ -84,7 +88,21 @@ class Bundle:
             reference = Reference.read(folder / REFERENCE_FILE) if listed else None
         except (OSError, ValueError, TypeError) as error:
             raise damaged(folder, error) from error
-        return cls(folder, manifest, reuse, head, reference)
+        names = manifest.classes  # An exported bundle repeats the name of merged classes.
+        return cls(folder, manifest, reuse, head, reference, names).renamed(names)
+
+    def renamed(self, names: Sequence[str]) -> "Bundle":
+        """This model with a new name for each of `manifest.classes`. Namesakes become one class."""
+        new = dict(zip(self.manifest.classes, names, strict=True))
+        columns = [new[name] for name in self.names]
+        classes, head, reference = list(dict.fromkeys(names)), self.head, self.reference
+        if head is None or len(set(compress(columns, head.known))) < 2:  # It would always be sure.
+            classes, columns, head, reference = [], [], None, None
+        elif reference and len(classes) < len(names):
+            counts = np.bincount(_positions(names), reference.class_counts)
+            reference = replace(reference, class_counts=counts)
+        manifest = self.manifest.model_copy(update={"classes": classes})
+        return Bundle(self.folder, manifest, self.encoder, head, reference, columns)
 
     @property
     def version(self) -> str:
@@ -109,6 +127,10 @@ class Bundle:
     def classify(self, vectors: np.ndarray) -> Classified:
         # Row by row, since a product of whole matrices rounds differently for each batch size.
         probabilities = softmax(self.require_head().logits(vectors[:, None])[:, 0])
+        if len(self.names) > len(self.manifest.classes):
+            merged = np.zeros((len(vectors), len(self.manifest.classes)), probabilities.dtype)
+            np.add.at(merged.T, _positions(self.names), probabilities.T)
+            probabilities = merged.clip(max=1)
         confidence = probabilities.max(axis=1)
         accepted = confidence >= self.manifest.threshold
         top = probabilities.argmax(axis=1)
@@ -116,6 +138,12 @@ class Bundle:
 
     def _locate(self, vectors: np.ndarray) -> Located | None:
         return self.reference.territory.locate(vectors) if self.reference else None
+
+
+def _positions(names: Sequence[str]) -> list[int]:
+    """Where each name stands among the distinct ones."""
+    found: dict[str, int] = {}
+    return [found.setdefault(name, len(found)) for name in names]
 
 
 def write_bundle(

@@ -1,6 +1,7 @@
 """The metrics that describe the present. They are computed at each scrape, so none goes stale."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -22,7 +23,7 @@ _OUTCOMES = {"confirmed": True, "corrected": False}
 def model_and_traffic(bundle: Bundle, records: np.ndarray, report: DriftReport) -> Iterator[Metric]:
     provenance, manifest = Provenance.of(bundle.manifest), bundle.manifest
     yield from _drift(records, report)
-    yield from _pseudo_labels(provenance.pool, manifest.classes, records)
+    yield from _pseudo_labels(provenance.pool, bundle.names, records)
     info = Metric("fewlabel_model_info", "The served versions", "gauge")
     info.add_sample(info.name, manifest.model_dump(include={"model_version", "encoder_version"}), 1)
     yield info
@@ -89,15 +90,18 @@ def _drift(records: np.ndarray, report: DriftReport) -> Iterator[Metric]:
 
 
 def _pseudo_labels(
-    pool: PoolFigures | None, classes: Sequence[str], records: np.ndarray
+    pool: PoolFigures | None, names: Sequence[str], records: np.ndarray
 ) -> Iterator[Metric]:
     shares, per_class = {}, {}
     if len(records):
         shares["traffic"] = float(records["accepted"].mean())
     if pool and pool.unlabeled:
         shares["pool"] = pool.accepted / pool.unlabeled
-        counts = zip(classes, pool.accepted_per_class, pool.predicted_per_class, strict=True)
-        per_class = {name: accepted / total for name, accepted, total in counts if total}
+        accepted, predicted = Counter[str](), Counter[str]()
+        for at, name in enumerate(names):
+            accepted[name] += pool.accepted_per_class[at]
+            predicted[name] += pool.predicted_per_class[at]
+        per_class = {name: accepted[name] / total for name, total in predicted.items() if total}
     meaning = "Share whose calibrated top probability reaches the threshold"
     yield _split("pseudo_label_acceptance_ratio", meaning, "source", shares)
     yield _split(

@@ -56,7 +56,7 @@ class Traffic:
 
     def flush(self) -> None:
         waiting, self._waiting, self._waiting_count = self._waiting, [], 0
-        for _, run in groupby(waiting, lambda each: each[0].version):
+        for _, run in groupby(waiting, lambda each: id(each[0])):
             bundles, parts = zip(*run, strict=True)
             self._record(bundles[0], parts)
 

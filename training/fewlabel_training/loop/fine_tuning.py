@@ -3,6 +3,7 @@
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
@@ -57,6 +58,7 @@ def fine_tune(
     *,
     checkpoints: Path,
     seed: int,
+    precision: Literal["auto", "fp32"] = "auto",
     progress: Progress = SILENT,
 ) -> PretrainResult:
     """Write a base encoder to `folder`. `labels` holds a class number per item of `labeled`.
@@ -132,7 +134,7 @@ def fine_tune(
         samples=corpus.sample(CHECKED_ITEMS.get(corpus.kind, 8), seed),
         backbone=Path(backbone).resolve().name if module and Path(backbone).is_dir() else backbone,
         tokenizer=preprocessor.tokenizer,
-        quantize=module is not None,
+        quantize=module is not None and precision == "auto",
     )
     shutil.rmtree(work)
     return PretrainResult(

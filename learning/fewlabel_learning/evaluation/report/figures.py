@@ -109,7 +109,7 @@ def _class_counts(model: Model, material: Material) -> list[ClassCounts]:
         name: ClassCounts(name=name, genuine_labels=count, predicted=0, accepted=0)
         for name, count in zip(names, genuine, strict=True)
     }
-    today = model.class_names()
+    today = model.column_names()
     for at, name in enumerate(today):
         if pool and name in counts:
             counts[name].predicted += pool.predicted_per_class[at]
