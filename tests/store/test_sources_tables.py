@@ -111,18 +111,53 @@ def test_a_file_name_is_only_a_name(source, name):
         ("mac_roman", "Je suis très déçu à Noël"),
     ],
 )
-def test_an_uncertain_encoding_is_asked_for_and_never_garbled(source, encoding, text):
+def test_a_legacy_encoding_is_read_and_named(source, encoding, text):
     content = as_csv([["text"], [text]]).encode(encoding)
-    with pytest.raises(InvalidInput, match="--encoding"):
-        source(content)
-    assert texts(source(content, encoding=encoding)) == [text]
+    opened = source(content)
+    assert texts(opened) == texts(source(content, encoding=encoding)) == [text]
+    assert "--encoding" in opened.notes[0]
 
 
-def test_a_few_polish_rows_among_english_ones_name_their_encoding(source):
+def test_a_few_polish_rows_among_english_ones_decide_the_encoding(source):
     rows = [f"Order {at} hasn’t come, it’s late" for at in range(500)]
     rows += ["Proszę o zwrot pieniędzy", "Moja karta nie działa"]
-    with pytest.raises(InvalidInput, match=r"--encoding \(perhaps cp1250\)"):
-        source(as_csv([["text"], *zip(rows)]).encode("cp1250"))
+    assert texts(source(as_csv([["text"], *zip(rows)]).encode("cp1250"))) == rows
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-be", "utf-32", "cp1251", "cp932"])
+def test_foreign_letters_far_into_a_file_are_read(source, encoding):
+    last = "カードがまだ届いていません" if encoding == "cp932" else "Моя карта не пришла вовремя"
+    rows = ["plain words " * 40] * 1000 + [last]
+    assert texts(source(as_csv([["text"], *zip(rows)]).encode(encoding))) == rows
+
+
+def test_the_named_encoding_overrules_the_detected_one(source):
+    assert texts(source("text\ncafé\n", encoding="cp1252")) == ["cafÃ©"]
+
+
+@pytest.mark.parametrize("text", ["\x1b[0m\x01", '<meta charset="cp1251">é', "GIF89a é", "+AGE-"])
+def test_nothing_that_a_text_says_changes_the_encoding(source, text):
+    opened = source(as_csv([["text"], [text]]))
+    assert (texts(opened), opened.notes) == ([text], [])
+
+
+def test_a_nul_costs_only_its_row(source):
+    assert texts(source("text\na\0b\nc\n")) == ["row 2", "c"]
+
+
+@pytest.mark.parametrize("name", ["price, net", "a;b", "a|b"])
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_a_column_name_may_hold_another_separator(source, separator, name):
+    rows = [["text", name, "label"], *([text, "1,5", "a"] for _, text, _ in ITEMS)]
+    opened = source(as_csv(rows, delimiter=separator))
+    assert [[r.input, r.metadata[name], r.label] for r in opened] == rows[1:]
+
+
+@pytest.mark.parametrize("separator", ",\t")
+def test_backslashes_in_ordinary_texts_are_kept(source, separator):
+    rows = [[text, "a"] for text in ["costs \\$5, or\\so", 'says \\"hi\\" twice', "a, C:\\"]]
+    opened = source(as_csv([["text", "label"], *rows], delimiter=separator))
+    assert [[r.input, r.label] for r in opened] == rows
 
 
 @pytest.mark.parametrize(

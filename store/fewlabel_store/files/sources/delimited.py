@@ -1,12 +1,11 @@
 """CSV, TSV and plain text.
 
-DuckDB's sniffer finds the dialect. The standard `csv` module then reads the rows, because it lets
+CleverCSV picks the separator. The standard `csv` module then reads the rows, because it lets
 each bad one be rejected by its number while the rest stream on.
 """
 
 import csv
 import re
-import tempfile
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -31,6 +30,10 @@ from fewlabel_store.files.sources.vectors import is_number
 MAX_CELL_CHARACTERS = 1 << 24
 
 _SEPARATORS = re.compile(r"[,;\t|]")
+_QUOTED = re.compile(r'\B"[^"]*"')
+# A quoted cell that goes on after \", as none can where quotes are doubled instead.
+_ESCAPED_QUOTE = re.compile(r'(?:^|[,;\t|] ?)"(?:[^"\\]|\\[^"])*\\"[^",;\t|\n]', re.MULTILINE)
+_SAMPLE_CHARACTERS = 1 << 16
 _ONE_COLUMN = "\x1f"  # Stands in for the separator, so that commas in the texts split nothing.
 
 
@@ -100,45 +103,33 @@ def _rough_cells(line: str) -> list[str]:
 
 
 def _find_dialect(path: Path, head: list[str], options: ReadOptions) -> _Dialect:
-    """The header has the last word: left alone, the sniffer skips it to fit a few ragged rows."""
+    """Only a separator that the header holds can win, however ragged the rows below it are."""
     if not any(any(_rough_cells(line)) for line in head):
         raise InvalidInput(f"{path} is empty. Check that it was copied in full.")
     skip = find_header([_rough_cells(line) for line in head], options)
     if skip is None:
         skip = next(i for i, line in enumerate(head) if any(_rough_cells(line)))
-    header = head[skip]
-    in_body, in_header = _sniff(head[skip:]), _sniff([header])
-    _, delimiter, escape = max(in_body, in_header, key=lambda sniffed: sniffed[0])
-    if in_header[0] <= 1 and header.count('"') % 2 == 0:
-        delimiter = _ONE_COLUMN
+    sample = "".join(line.rstrip("\r\n") + "\n" for line in head[skip:])[:_SAMPLE_CHARACTERS]
+    header = _QUOTED.sub("", sample).partition("\n")[0]
+    escape = "\\" if _ESCAPED_QUOTE.search(sample) else None
+    found = sorted(set(_SEPARATORS.findall(header))) or [_ONE_COLUMN]
+    delimiter = _most_consistent(found, sample) if len(found) > 1 else found[0]
     spaced = 0 < header.count(delimiter) == header.count(delimiter + " ")
     return _Dialect(delimiter, escape, skip, spaced)
 
 
-def _sniff(lines: list[str]) -> tuple[int, str, str | None]:
-    """The number of columns, the separator and the escape character.
+def _most_consistent(separators: list[str], sample: str) -> str:
+    """Van den Burg et al. (2019): the one that gives rows of one length and cells of known types.
 
-    DuckDB gets a copy, so that it never takes the user's file name for a glob or a URL.
+    CleverCSV is not asked for the escape: it takes the backslashes in ordinary texts for one.
     """
-    import duckdb
+    from clevercsv.consistency import ConsistencyDetector  # Slow to import, and rarely needed.
+    from clevercsv.dialect import SimpleDialect
 
-    config = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    text = "".join(line.rstrip("\r\n").replace("\0", "") + "\n" for line in lines)
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        duckdb.connect(config={**config, "threads": 1}) as database,
-    ):
-        copy = Path(folder, "sample.csv")
-        copy.write_bytes(text.encode(errors="replace"))
-        try:
-            [(width, delimiter, escape)] = database.execute(
-                "SELECT len(Columns), Delimiter, Escape FROM sniff_csv(?, skip = 0, "
-                "ignore_errors = true, all_varchar = true, comment = '', max_line_size = ?)",
-                [str(copy), MAX_CELL_CHARACTERS],
-            ).fetchall()
-        except duckdb.Error:
-            return 0, ",", None
-    return width, delimiter, escape if escape == "\\" else None
+    dialects = {each: SimpleDialect(each, '"', "") for each in separators}
+    text = sample.replace("\0", "").encode(errors="replace").decode()
+    scores = ConsistencyDetector().compute_consistency_scores(text, list(dialects.values()))
+    return max(separators, key=lambda each: scores[dialects[each]].Q or 0)
 
 
 def _grid(file: TextFile, dialect: _Dialect) -> Grid:
