@@ -1,8 +1,12 @@
 """Search in a pool that is large enough for an index, against sorting every score."""
 
+import resource
+
+import faiss
 import numpy as np
 import pytest
 
+from fewlabel_models.atomic import staged
 from fewlabel_models.geometry.neighbours import unit
 from fewlabel_store.files.sources.records import Record
 from fewlabel_store.items.erasure import delete_items
@@ -96,6 +100,41 @@ def test_deleting_an_item_wipes_its_code_from_the_file(project):
     truth = left[np.argsort(-queries @ vectors[left].T)[:, :10]]
     found = rows_of(search(index, queries, 10))
     assert np.mean([np.isin(*pair) for pair in zip(truth, found, strict=True)]) >= 0.95
+
+
+def test_an_index_with_entries_wiped_in_place_is_still_used(project):
+    """Up to 0.2.1, an erased entry stayed in the file as row -1."""
+    vectors = draw(COUNT, 1)
+    index = indexed(project, vectors)
+    path = index.file.beside(".index")
+    cells = faiss.read_index(str(path))
+    cells.add_with_ids(indexing._padded(vectors[[5] * 50]), np.full(50, -1))
+    with staged(path) as draft:
+        faiss.write_index(cells, str(draft))
+    assert (rows_of(search(index, vectors[5:6], 1)), index.is_due()) == ([[5]], False)
+    index.erase_absent()
+    assert faiss.read_index(str(path)).ntotal == COUNT
+
+
+def test_an_index_that_has_lost_every_item_finds_new_ones(project):
+    index = indexed(project, vectors := draw(COUNT, 1))
+    index.file.erase(np.arange(COUNT))
+    index.erase_absent()
+    index.file.write(np.array([COUNT]), vectors[:1])
+    assert rows_of(search(index, vectors[:1], 5)) == [[COUNT]]
+
+
+def test_a_deletion_with_no_room_to_copy_the_index_removes_it(project):
+    index = indexed(project, draw(COUNT, 1))
+    index.file.erase(np.array([7]))
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, before[1]))
+    try:
+        index.erase_absent()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert {path.suffix for path in project.vectors.iterdir()} == {".f32", ".present"}
+    assert index.is_due()
 
 
 @pytest.mark.parametrize("kept", [0, 0.01, 0.9])

@@ -5,9 +5,6 @@ codes. It only proposes candidates; their scores come from the vectors themselve
 to scan is measured on the project's own vectors whenever the index is built.
 """
 
-import os
-from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -28,7 +25,6 @@ _SAMPLE_PER_CELL = 32
 _TRIAL_QUERIES = 200
 _TRIAL_K = 10
 _BLOCK = 16_384
-_NO_ROW = np.int64(-1).tobytes()
 
 
 @dataclass(frozen=True)
@@ -77,24 +73,28 @@ class VectorIndex:
             cells = self._empty(rows)
             self._add(cells, rows)
         self._choose_probes(cells, rows)
-        with staged(self._path) as draft, draft.open("wb") as file:
-            faiss.write_index(cells, faiss.PyCallbackIOWriter(file.write))
+        with staged(self._path) as draft:
+            _write(cells, draft)
         self.erase_absent()
 
     def erase_absent(self) -> None:
-        """Wipe the codes of vectors that have been erased."""
-        with suppress(FileNotFoundError), self._path.open("r+b", buffering=0) as file:
-            if (cells := _open(self._path)) is None:
-                return self._path.unlink()
-            if not os.path.samestat(os.fstat(file.fileno()), self._path.stat()):
-                return self.erase_absent()  # An update replaced the file between the two opens.
-            lists, size = _lists(cells), cells.code_size
-            for cell, rows in _members(cells):
-                # faiss maps the file for reading only, but shows where each cell lies in it.
-                start = int(lists.get_codes(cell)) - int(lists.ptr)
-                for place in np.flatnonzero((rows >= 0) & ~self.file.has(rows)).tolist():
-                    os.pwrite(file.fileno(), bytes(size), start + place * size)
-                    os.pwrite(file.fileno(), _NO_ROW, start + len(rows) * size + 8 * place)
+        """Write the file again without the codes of vectors that have been erased."""
+        if not self._path.exists():
+            return
+        import faiss
+
+        try:
+            if len(self._absent(_open(self._path))):
+                with staged(self._path) as draft:  # Read in turn, so that no other write is undone.
+                    cells = faiss.read_index(str(self._path))
+                    cells.remove_ids(self._absent(cells))
+                    _write(cells, draft)
+        except (RuntimeError, OSError):  # Damaged, or no room for a copy. It will be made again.
+            self._path.unlink(missing_ok=True)
+
+    def _absent(self, cells: Any) -> np.ndarray:
+        rows = _rows(cells)
+        return rows[(rows < 0) | ~self.file.has(rows)]
 
     def _current(self) -> _Mapped | None:
         try:
@@ -103,9 +103,11 @@ class VectorIndex:
             return None
         stamp = (facts.st_ino, facts.st_size)
         if self._mapped is None or self._mapped.stamp != stamp:
-            if (cells := _open(self._path)) is None:
+            try:
+                cells = _open(self._path)
+            except RuntimeError:  # Damaged. It will be made again.
                 return None
-            rows = np.concatenate([rows for _, rows in _members(cells)])
+            rows = _rows(cells)
             covered = np.zeros(rows.max(initial=0) + 1, bool)
             covered[rows[rows >= 0]] = True
             usable = not (covered & self._pretrain_only(len(covered))).any()
@@ -181,7 +183,7 @@ def _propose(cells: Any, queries: np.ndarray, k: int) -> np.ndarray:
 
     # A longer list of neighbours reaches into more cells.
     probes = min(cells.nlist, round(cells.nprobe * max(1, k / (_TRIAL_K + 1))))
-    unwiped = faiss.IDSelectorRange(0, 2**62)
+    unwiped = faiss.IDSelectorRange(0, 2**62)  # Files up to 0.2.1 hold erased entries as row -1.
     reach = faiss.SearchParametersIVF(nprobe=probes, sel=unwiped)
     return cells.search(_padded(queries), 2 * k + 16, params=reach)[1]
 
@@ -193,26 +195,27 @@ def _padded(vectors: np.ndarray) -> np.ndarray:
 
 
 def _open(path: Path) -> Any:
-    """None if the file is damaged: it can always be made again."""
     import faiss
 
-    try:
-        cells = faiss.read_index(str(path), faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY)
-    except RuntimeError:
-        return None
-    _lists(cells).prefetch_nthread = 0  # It would start threads for every query.
+    cells = faiss.read_index(str(path), faiss.IO_FLAG_MMAP | faiss.IO_FLAG_READ_ONLY)
+    # It would start threads for every query.
+    faiss.downcast_InvertedLists(cells.invlists).prefetch_nthread = 0
     return cells
 
 
-def _lists(cells: Any) -> Any:
+def _write(cells: Any, path: Path) -> None:
+    """Through Python's file, so that a full disk is an `OSError`."""
     import faiss
 
-    return faiss.downcast_InvertedLists(cells.invlists)
+    with path.open("wb") as file:
+        faiss.write_index(cells, faiss.PyCallbackIOWriter(file.write))
 
 
-def _members(cells: Any) -> Iterator[tuple[int, np.ndarray]]:
+def _rows(cells: Any) -> np.ndarray:
     import faiss
 
+    lists, rows = cells.invlists, [np.zeros(0, np.int64)]
     for cell in range(cells.nlist):
-        if size := cells.invlists.list_size(cell):
-            yield cell, faiss.rev_swig_ptr(cells.invlists.get_ids(cell), size).copy()
+        if size := lists.list_size(cell):
+            rows.append(faiss.rev_swig_ptr(lists.get_ids(cell), size))
+    return np.concatenate(rows)
