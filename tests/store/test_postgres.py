@@ -20,7 +20,7 @@ from fewlabel_learning.versions.registry import Registry
 from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.atomic import PARTIAL
 from fewlabel_models.errors import Conflict, FewlabelError, InvalidInput, Unavailable
-from fewlabel_store.database import schema, transfer
+from fewlabel_store.database import postgres_link, schema, transfer
 from fewlabel_store.database.connections import Busy
 from fewlabel_store.database.pairing import URL_VARIABLE
 from fewlabel_store.files.sources.records import Record
@@ -106,7 +106,7 @@ def test_a_killed_move_leaves_the_project_working_and_can_be_repeated(released, 
     """Killed in the middle of copying, or between the commit and the folder's switch."""
     program = f"""
 import os, pathlib, sys
-from fewlabel_store import moving
+from fewlabel_store.database import transfer
 def dying(first, *rest, step={last_step}):
     if not rest or rest[0].name == {STORE_FILE!r}:
         os.kill(os.getpid(), 9)
@@ -243,6 +243,23 @@ def test_a_write_under_way_gives_up_on_a_frozen_server_and_stores_nothing(moved,
         with pytest.raises(Unavailable, match="cannot be used"):
             write()
     assert contents(moved.folder) == before
+
+
+@pytest.mark.parametrize("step", ["fetch", "commit"])
+def test_every_other_wait_for_a_frozen_server_ends_too(moved, cluster, monkeypatch, step):
+    with ExitStack() as outage:
+
+        def read():
+            with moved.database.read() as connection:
+                query = sa.select(schema.items).execution_options(yield_per=2)
+                rows = connection.execute(query if step == "fetch" else sa.select(1))
+                outage.enter_context(cluster.frozen())
+                monkeypatch.setattr(postgres_link, "_PATIENCE_SECONDS", 0)
+                monkeypatch.setattr(postgres_link, "_LONGEST_STATEMENT_SECONDS", 0)
+                list(rows)
+
+        with pytest.raises(Unavailable, match="stopped answering"):
+            read()
 
 
 def test_a_replica_whose_clock_is_ahead_respects_leases(moved, monkeypatch):
