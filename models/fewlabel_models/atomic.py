@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from filelock import FileLock
+
 from fewlabel_models.errors import Conflict
 
 PARTIAL = ".partial-"
@@ -38,26 +40,14 @@ def staged(target: Path, *, durable: bool = True) -> Iterator[Path]:
 @contextmanager
 def _holding(lock: Path) -> Iterator[None]:
     """A lock whose file is gone afterwards, since it may lie in a user's folder."""
-    import fcntl  # Unix only, and a bundle is read on any system.
-
-    while True:
-        with lock.open("ab") as file:
-            with suppress(OSError):  # Some network file systems have no locks.
-                fcntl.flock(file, fcntl.LOCK_EX)
-            if not _is_at(lock, file.fileno()):  # The holder before us removed it.
-                continue
-            try:
-                yield
-            finally:
-                lock.unlink(missing_ok=True)
-            return
-
-
-def _is_at(path: Path, descriptor: int) -> bool:
+    held = FileLock(lock, fallback_to_soft=False)
+    with suppress(OSError):  # Some network file systems have no locks.
+        held.acquire()
     try:
-        return os.path.samestat(path.stat(), os.fstat(descriptor))
-    except FileNotFoundError:
-        return False
+        yield
+    finally:
+        lock.unlink(missing_ok=True)  # A waiter notices, and locks a new one.
+        held.release()
 
 
 def require_free(folder: Path) -> None:
