@@ -78,9 +78,16 @@ def serving(*arguments, workers=1, port=None, under=(), **settings):
     port = port or free_port()
     command = [sys.executable, "-m", "fewlabel", "serve", "--port", port, "--workers", workers]
     variables = {f"FEWLABEL_{name.upper()}": str(value) for name, value in settings.items()}
+    with running([*under, *command, *arguments], port, variables) as server:
+        yield server
+
+
+@contextmanager
+def running(command, port, variables):
+    """A server that `command` starts on `port`, once it is ready."""
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
-            [str(part) for part in (*under, *command, *arguments)],
+            [str(part) for part in command],
             env=os.environ | variables,
             stdout=log,
             stderr=log,

@@ -1,6 +1,6 @@
 """The HTTP service: endpoints, label queue, refit loop and monitoring.
 
-A request passes `gate` (access, load, size), then `express` or FastAPI, to a function in `routes`.
+A request passes `gate` (access, load, size), then its `JsonRoute`, to a function in `routes`.
 That asks the worker's `runtime` for the model, whose encoder runs in the `batcher`.
 
 A label is only stored by its route, which raises the store's revision. The `keeper` sees that and

@@ -26,7 +26,15 @@ ROUTES = [
     for method in route.methods
     if route.path != "/" and not route.path.startswith("/static/")
 ] + [("GET", "/docs.json"), ("GET", "/schema.json")]
-INFERENCE = {"/predict", "/model", "/embed", "/search", "/metrics", "/v1/embeddings"}
+INFERENCE = {
+    "/predict",
+    "/embed",
+    "/search",
+    "/v1/embeddings",
+    "/model",
+    "/metrics",
+    "/schema.json",
+}
 
 
 @pytest.fixture(scope="module")

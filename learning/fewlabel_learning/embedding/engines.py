@@ -16,6 +16,7 @@ from fewlabel_models.runtime.encoder import Encoder
 
 A = TypeVar("A")
 B = TypeVar("B")
+E = TypeVar("E", bound=Exception)
 
 
 @dataclass(frozen=True)
@@ -39,20 +40,28 @@ def encode(encoder: Encoder, inputs: Sequence[Input]) -> Encoded:
             usable[at] = encoder.prepare(each)
         except (InvalidInput, TooLarge) as error:
             refusals[at] = str(error)
-    none = np.empty((0, encoder.spec.dimensions), np.float32)
-    try:
-        vectors = encoder.run(list(usable.values())) if usable else none
-    except InvalidInput:
-        rows = [none]
-        for at in list(usable):
-            try:
-                rows.append(encoder.run([usable[at]]))
-            except InvalidInput as error:
-                refusals[at] = str(error)
-                del usable[at]
-        vectors = np.concatenate(rows)
-    truncated = [each.truncated for each in usable.values()]
+    outcomes = together_or_alone(encoder.run, list(usable.values()), InvalidInput) if usable else []
+    rows, truncated = [], []
+    for at, outcome in zip(usable, outcomes, strict=True):
+        if isinstance(outcome, InvalidInput):
+            refusals[at] = str(outcome)
+        else:
+            rows.append(outcome)
+            truncated.append(usable[at].truncated)
+    vectors = np.array(rows, np.float32).reshape(len(rows), encoder.spec.dimensions)
     return Encoded(vectors, truncated, dict(sorted(refusals.items())))
+
+
+def together_or_alone(
+    run: Callable[[list[A]], Iterable[B]], batch: list[A], failure: type[E]
+) -> list[B | E]:
+    """An outcome for each member. If the batch fails, each runs alone and has its own failure."""
+    try:
+        return list(run(batch))
+    except failure as error:
+        if len(batch) == 1:
+            return [error]
+    return [together_or_alone(run, [each], failure)[0] for each in batch]
 
 
 class Engine(Protocol):

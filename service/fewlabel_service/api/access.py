@@ -17,7 +17,9 @@ from fewlabel_service.api.errors import error_response, logger
 from fewlabel_service.settings import ServiceSettings
 
 PROBES = frozenset({"/livez", "/readyz", "/healthz"})
-INFERENCE = frozenset({"/predict", "/embed", "/search", "/model", "/metrics", "/v1/embeddings"})
+INFERENCE = frozenset(
+    {"/predict", "/embed", "/search", "/model", "/metrics", "/v1/embeddings", "/schema.json"}
+)
 COOKIE = "fewlabel_key"
 
 

@@ -1,10 +1,9 @@
-"""The routes as one ASGI application."""
+"""Every route in one table, with its OpenAPI document."""
 
 from importlib.metadata import PackageNotFoundError, version
 
 from fastapi import FastAPI
 
-from fewlabel_service.api.errors import ErrorReply, handle_errors
 from fewlabel_service.api.routes import (
     collection,
     inference,
@@ -33,7 +32,7 @@ ROUTERS = [
 
 
 def create_app() -> FastAPI:
-    """The caller sets `state.runtime` before the first request."""
+    """Served through a `Gate`. The caller sets `state.runtime` before the first request."""
     app = FastAPI(
         title="fewlabel",
         version=_version(),
@@ -41,11 +40,8 @@ def create_app() -> FastAPI:
         docs_url=None,  # Swagger's page loads its scripts from another site.
         redoc_url=None,
         redirect_slashes=False,
-        responses={"4XX": {"model": ErrorReply}, 503: {"model": ErrorReply}},
     )
-    handle_errors(app)
-    for router in ROUTERS:
-        app.include_router(router)
+    app.router.routes += [route for router in ROUTERS for route in router.routes]
     return app
 
 

@@ -1,19 +1,33 @@
-"""Request bodies: JSON, or a multipart upload read as the JSON that it stands for."""
+"""Request bodies, and the route that reads one: JSON, or an upload as the JSON it stands for."""
 
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
+import asyncio
+import inspect
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 import orjson
 import pybase64
 from fastapi import APIRouter
+from fastapi.exceptions import RequestValidationError
+from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
 from fastapi.routing import APIRoute
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, WithJsonSchema
-from starlette.datastructures import MutableHeaders
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    ValidationError,
+    WithJsonSchema,
+)
+from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
 from fewlabel_models.errors import InvalidInput, TooLarge
+from fewlabel_service.api.errors import ErrorReply, InvalidJson
 from fewlabel_service.inference.wire import WireInput
 from fewlabel_service.runtime import runtime_of
 from fewlabel_store.files.sources.records import checked_text, label_text
@@ -65,36 +79,62 @@ Ids = Annotated[list[Name], Field(min_length=1, max_length=MAX_ENTRIES)]
 Scalar = Text | bool | int | float
 
 
-class _JsonRequest(Request):
-    parsed: Any = None
-
-    async def json(self) -> Any:
-        """orjson also refuses NaN, broken surrogates and endless nesting."""
-        if self.parsed is None:
-            self.parsed = orjson.loads(await self.body())
-        return self.parsed
-
-
 class JsonRoute(APIRoute):
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
+    """An endpoint with a body takes that and `request`, and is called by `answer`.
 
-        async def handler(request: Request) -> Response:
-            request = _JsonRequest(request.scope, request.receive)
-            if request.headers.get("content-type", "").lower().startswith("multipart/"):
-                request = await _as_json(request)
-            with suppress(orjson.JSONDecodeError):  # FastAPI reports that.
-                check_counts(request, await request.json())
-            return await handle(request)
+    FastAPI documents it but does not call it: that would cost half as much as the encoder does.
+    """
 
-        return handler
+    def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
+        super().__init__(path, endpoint, **options)
+        if self.body_field is None:
+            serve: Callable[..., Any] = AsyncExitStackMiddleware(self.app)
+        else:
+            parameters = inspect.signature(endpoint).parameters
+            (self._argument,) = parameters.keys() - {"request"}
+            self.body_model = parameters[self._argument].annotation
+            self._body, self._reply = TypeAdapter(self.body_model), TypeAdapter(self.response_model)
+            waits = inspect.iscoroutinefunction(endpoint)
+            self._call = endpoint if waits else partial(run_in_threadpool, endpoint)
+            serve = self._serve
+        # A task that waits for a thread ignores the end of a drain, so it is not the request's own.
+        # Inference saves that task, and shields its threads itself.
+        self.app = serve if "inference" in self.tags else lambda *asgi: asyncio.shield(serve(*asgi))
+
+    async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        response = await self.answer(request, await _fields(request))
+        await response(scope, receive, send)
+
+    async def answer(self, request: Request, fields: object) -> Response:
+        _check_counts(fields, runtime_of(request).settings.max_inputs)
+        try:
+            body = self._body.validate_python({} if fields is None else fields)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise RequestValidationError([{**first, "loc": ("body", *first["loc"])}]) from None
+        reply = await self._call(request=request, **{self._argument: body})
+        if isinstance(reply, Response):
+            return reply
+        content = self._reply.dump_json(
+            self._reply.validate_python(reply), exclude_none=self.response_model_exclude_none
+        )
+        return Response(content, self.status_code or 200, media_type="application/json")
 
 
-def check_counts(request: Request, fields: object) -> None:
+async def _fields(request: Request) -> object:
+    if request.headers.get("content-type", "").lower().startswith("multipart/"):
+        return await _uploaded(request)
+    try:  # orjson also refuses NaN, broken surrogates and endless nesting.
+        return orjson.loads(await request.body() or b"{}")
+    except orjson.JSONDecodeError as error:
+        raise InvalidJson(f"The body is not valid JSON: {error.msg}.") from None
+
+
+def _check_counts(fields: object, limit: int) -> None:
     """Count first: checking each entry of a huge list would hold up the worker for seconds."""
     if not isinstance(fields, dict):
         return
-    limit = runtime_of(request).settings.max_inputs
     for name in ("inputs", "input", "items"):
         entries = fields.get(name)
         if not isinstance(entries, list) or len(entries) <= limit:
@@ -104,29 +144,24 @@ def check_counts(request: Request, fields: object) -> None:
         raise TooLarge(f"Got {len(entries)} inputs; the limit is {limit}. Split the request.")
 
 
-async def _as_json(request: Request) -> Request:
+async def _uploaded(request: Request) -> dict[str, Any]:
     """Files become `inputs` (or `items`), in order; the other fields stay as they are."""
     runtime = runtime_of(request)
     if runtime.bundle().kind != "image":
         raise InvalidInput("Only an image model takes uploads. Send JSON.")
-    body, fields, files = await request.body(), {}, []
+    fields, files = {}, []
     async with request.form(max_files=runtime.settings.max_inputs) as form:
         for name, value in form.multi_items():
             if isinstance(value, str):
                 fields[name] = value
             else:
                 files.append(pybase64.b64encode_as_string(await value.read()))
-    scope = dict(request.scope)
-    MutableHeaders(scope=scope)["content-type"] = "application/json"
-    converted = _JsonRequest(scope, request.receive)
-    converted._body = body
     if request.scope["path"] == "/items":
         label = fields.pop("label", None)
-        converted.parsed = fields | {"items": [{"input": file, "label": label} for file in files]}
-    else:
-        converted.parsed = fields | {"inputs": files}
-    return converted
+        return fields | {"items": [{"input": file, "label": label} for file in files]}
+    return fields | {"inputs": files}
 
 
 def new_router(tag: str) -> APIRouter:
-    return APIRouter(route_class=JsonRoute, tags=[tag])
+    errors: dict[int | str, Any] = {"4XX": {"model": ErrorReply}, 503: {"model": ErrorReply}}
+    return APIRouter(route_class=JsonRoute, tags=[tag], responses=errors)

@@ -4,14 +4,12 @@ import logging
 import traceback
 from http import HTTPStatus
 
-from fastapi import FastAPI
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
-from starlette.requests import Request
 from starlette.responses import Response
 
-from fewlabel_models.errors import FewlabelError
+from fewlabel_models.errors import FewlabelError, InvalidInput
 from fewlabel_service.api.replies import json_response
 
 logger = logging.getLogger("fewlabel")
@@ -24,6 +22,10 @@ class ErrorDetail(BaseModel):
 
 class ErrorReply(BaseModel):
     error: ErrorDetail
+
+
+class InvalidJson(InvalidInput):
+    code = "invalid_json"
 
 
 def error_response(status: int, code: str, message: str) -> Response:
@@ -41,37 +43,24 @@ def log_unexpected(error: BaseException) -> None:
     logger.error("Unexpected %s\n%s", type(error).__name__, frames)
 
 
-async def unexpected_failure(_request: Request, _error: Exception) -> Response:
+def response_to(error: Exception) -> Response:
+    match error:
+        case FewlabelError():
+            return error_response(error.status, error.code, str(error))
+        case OSError():
+            message = f"The project's files cannot be used: {error.strerror}. Check its disk."
+            return error_response(503, "unavailable", message)
+        case RequestValidationError():
+            first = error.errors()[0]
+            path = (step for step in first["loc"][1:] if not str(step).startswith("function-"))
+            steps = (f"[{s}]" if isinstance(s, int) else f".{s}" for s in path)
+            where = "".join(steps).lstrip(".") or "The request"
+            message = f"{where}: {first['msg'].removeprefix('Value error, ')}. See /docs.json."
+            return error_response(422, "invalid_request", message)
+        case HTTPException():
+            code = HTTPStatus(error.status_code).name.lower()
+            response = error_response(error.status_code, code, f"{error.detail}. See /docs.json.")
+            response.headers.update(error.headers or {})
+            return response
+    log_unexpected(error)
     return error_response(500, "internal", "The server failed unexpectedly. See its log.")
-
-
-def handle_errors(app: FastAPI) -> None:
-    app.add_exception_handler(Exception, unexpected_failure)
-
-    @app.exception_handler(FewlabelError)
-    async def known(_: Request, error: FewlabelError) -> Response:
-        return error_response(error.status, error.code, str(error))
-
-    @app.exception_handler(OSError)
-    async def storage(_: Request, error: OSError) -> Response:
-        message = f"The project's files cannot be used: {error.strerror}. Check its disk."
-        return error_response(503, "unavailable", message)
-
-    @app.exception_handler(RequestValidationError)
-    async def invalid(_: Request, error: RequestValidationError) -> Response:
-        first = error.errors()[0]
-        if first["type"] == "json_invalid":
-            message = f"The body is not valid JSON: {first['ctx']['error']}."
-            return error_response(400, "invalid_json", message)
-        path = (step for step in first["loc"][1:] if not str(step).startswith("function-"))
-        steps = (f"[{s}]" if isinstance(s, int) else f".{s}" for s in path)
-        where = "".join(steps).lstrip(".") or "The request"
-        message = f"{where}: {first['msg'].removeprefix('Value error, ')}. See /docs.json."
-        return error_response(422, "invalid_request", message)
-
-    @app.exception_handler(HTTPException)
-    async def refused(_: Request, error: HTTPException) -> Response:
-        code = HTTPStatus(error.status_code).name.lower()
-        response = error_response(error.status_code, code, f"{error.detail}. See /docs.json.")
-        response.headers.update(error.headers or {})
-        return response

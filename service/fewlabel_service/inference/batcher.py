@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewlabel_learning.embedding.engines import together_or_alone
 from fewlabel_models.cores import usable_cores
 from fewlabel_models.errors import InvalidInput, TooLarge
 from fewlabel_models.modalities.preprocessing import Prepared
@@ -105,19 +106,12 @@ class Batcher:
 
     def _embed(self, batch: list[_Turn]) -> Sequence[Embeddings | Exception]:
         """An outcome for each turn. One request's failure is never another's."""
-        started = time.thread_time()
-        try:
-            outcomes = self._run(batch)
-        except Exception as error:
-            return [error] if len(batch) == 1 else [self._embed([turn])[0] for turn in batch]
-        full_run = (time.thread_time() - started) / sum(turn.share for turn in batch)
-        self._run_seconds = min(full_run, 1.1 * self._run_seconds)
-        return outcomes
+        return together_or_alone(self._run, batch, Exception)
 
     def _run(self, batch: list[_Turn]) -> list[Embeddings]:
         """Prepare, encode and classify the turns together, then give each its own rows."""
         encoder, classifier = batch[0].encoder, batch[0].classifier
-        started = time.perf_counter()
+        started, spent = time.perf_counter(), time.thread_time()
         parts = [_prepare(turn) for turn in batch]
         started = self._instruments.stage_done("prepare", started)
         vectors = encoder.run([each for part in parts for each in part])
@@ -131,6 +125,8 @@ class Batcher:
             outcomes.append(Embeddings(vectors[rows], truncated, tokens, classified))
         if found:
             self._instruments.stage_done("classify", started)
+        full_run = (time.thread_time() - spent) / sum(turn.share for turn in batch)
+        self._run_seconds = min(full_run, 1.1 * self._run_seconds)
         return outcomes
 
 

@@ -36,7 +36,8 @@ class EmbedRequest(Body):
 
 class EmbedReply(BaseModel):
     encoder_version: str
-    embeddings: list[list[float]] | list[str]
+    # BentoML's client goes by the first choice, and would cut a string up to make it a list.
+    embeddings: list[str] | list[list[float]]
     truncated: list[bool]
 
 

@@ -60,7 +60,7 @@ async def search_items(body: SearchRequest, request: Request) -> Response:
     if body.inputs:
         queries = (await runtime.embed(model.bundle.encoder, body.inputs)).vectors
     started = time.perf_counter()
-    # Shielded so that the end of a drain can cancel the request, as `Gate` does for other routes.
+    # Shielded so that the end of a drain can cancel the request: see `JsonRoute`.
     results = await asyncio.shield(run_in_threadpool(_results, model, body, queries))
     runtime.instruments.stage_done("search", started)
     version = model.bundle.manifest.encoder_version
