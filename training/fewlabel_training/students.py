@@ -38,8 +38,8 @@ def publish_student(
     if verdict.promote:
         of_full = Verdict(False, "Its student is served.")
     first = publish(full, large.files, of_full, instead_of)
-    instead_of = first.model_version if first.promoted else instead_of
-    return publish(student, small.files, verdict, instead_of)
+    instead_of = first.current if first.promoted else instead_of
+    return Outcome.of(publish(student, small.files, verdict, instead_of))
 
 
 def _compare(student: Candidate, full: Candidate) -> Distillation:

@@ -109,7 +109,8 @@ def _publish(project: Project, built: list["Built"], progress: Progress, engine:
             )
             if students:
                 return publish_student(students[0], candidate, rival, instead_of)
-            return publish(candidate, full.encoder.files, judge(candidate, rival), instead_of)
+            verdict = judge(candidate, rival)
+            return Outcome.of(publish(candidate, full.encoder.files, verdict, instead_of))
 
 
 def _rival(served: ServedModel, progress: Progress) -> Model | None:

@@ -62,12 +62,13 @@ def _new_head(model: Model, learn: dict[str, Any] | None = None) -> Outcome:
         origin = origin.model_copy(update={"settings": origin.settings.model_copy(update=changed)})
     candidate = fit(model.workspace, origin, "train" if learn else "refit")
     verdict = judge(candidate, model)
-    return publish(candidate, model.bundle.encoder_files, verdict, model.bundle.folder.name)
+    bundle = model.bundle
+    return Outcome.of(publish(candidate, bundle.encoder_files, verdict, bundle.folder.name))
 
 
 def publish(
     candidate: Candidate, encoder_files: list[Path], verdict: Verdict, instead_of: str | None
-) -> Outcome:
+) -> Serving:
     """`verdict` compares the candidate with version `instead_of`. The caller holds `FITTING`."""
     workspace, learned, made = candidate.material.workspace, candidate.learned, candidate.provenance
 
@@ -87,4 +88,4 @@ def publish(
     # A rejected `train` had other settings, so the served ones are still to be tried on the labels.
     revision = made.revision if verdict.promote or made.trigger == "refit" else None
     registry = Registry(workspace.project)
-    return Outcome.of(registry.publish(write, verdict, instead_of=instead_of, revision=revision))
+    return registry.publish(write, verdict, instead_of=instead_of, revision=revision)

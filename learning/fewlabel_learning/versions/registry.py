@@ -225,7 +225,7 @@ class Registry:
             remove(leftover)
 
     def _save(self, state: Serving) -> Serving:
-        manifest = self._manifest(state.require_current())
+        manifest = self._manifest(state.current) if state.current else None
         state = replace(state, names=model_names(self.project, manifest) if manifest else [])
         for lock in (FITTING, _SWITCHING):
             self.project.confirm_lock(lock)
