@@ -16,6 +16,7 @@ import uvicorn
 from uvicorn.supervisors.multiprocess import STARTUP_FAILURE, Multiprocess
 
 from fewlabel_learning.versions.registry import Registry
+from fewlabel_models.atomic import staged
 from fewlabel_models.cores import usable_cores
 from fewlabel_models.errors import FewlabelError, InvalidInput, Unavailable
 from fewlabel_models.runtime.bundle import Bundle
@@ -105,8 +106,9 @@ def _generated_key(settings: ServiceSettings, say: Callable[[str], None]) -> str
         if not _key_in(file):  # Only a first start needs the database, for its lock.
             with closing(Project(settings.project)) as project, project.lock("key"):
                 if not _key_in(file):
-                    file.touch(0o600)
-                    file.write_text(key + "\n")
+                    with staged(file) as draft:
+                        draft.touch(0o600)
+                        draft.write_text(key + "\n")
         if (kept := _key_in(file)) != key:
             say(f"Requests need the API key kept in {file}.")
             return kept
