@@ -205,21 +205,21 @@ def test_a_backbone_of_the_wrong_kind_is_refused(texts, tmp_path):
 def test_a_failed_download_names_the_ways_out(monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(Unavailable, match=r"'nobody/nothing'.*could not be downloaded.*folder"):
-        load_backbone("nobody/nothing")
+        load_backbone("nobody/nothing", "text")
 
 
 def test_weights_that_would_be_random_are_refused(texts):
     config = json.loads((texts / "config.json").read_text())
     write_json(texts / "config.json", config | {"num_hidden_layers": 3})
     with pytest.raises(InvalidInput, match="lack 16 weights"):
-        load_backbone(str(texts))
+        load_backbone(str(texts), "text")
 
 
 def test_a_processor_with_steps_of_its_own_is_refused(tmp_path):
     folder = image_backbone(tmp_path / "backbone")
     transformers.LevitImageProcessorPil(size=32, crop_size=32).save_pretrained(folder)
     with pytest.raises(InvalidInput, match="steps that are not supported"):
-        load_backbone(str(folder))
+        load_backbone(str(folder), "image")
 
 
 def test_code_that_comes_with_a_backbone_is_never_run(texts):
@@ -228,10 +228,10 @@ def test_code_that_comes_with_a_backbone_is_never_run(texts):
     config = json.loads((texts / "config.json").read_text())
     config["auto_map"] = {"AutoConfig": "custom.Config", "AutoModel": "custom.Model"}
     write_json(texts / "config.json", config)
-    load_backbone(str(texts))
+    load_backbone(str(texts), "text")
     write_json(texts / "config.json", config | {"model_type": "custom"})
     with pytest.raises(InvalidInput, match="code is never run"):
-        load_backbone(str(texts))
+        load_backbone(str(texts), "text")
     assert not marker.exists()
 
 
@@ -243,5 +243,5 @@ def test_pickled_weights_may_hold_only_tensors(texts):
     (texts / "model.safetensors").unlink()
     torch.save({"weight": MakesFolder()}, texts / "pytorch_model.bin")
     with pytest.raises(InvalidInput, match="cannot be used"):
-        load_backbone(str(texts))
+        load_backbone(str(texts), "text")
     assert not (texts / "ran").exists()

@@ -56,10 +56,8 @@ def default_backbone(corpus: Corpus) -> tuple[str, str | None]:
     return DEFAULTS[corpus.kind], None
 
 
-def load_backbone(
-    name: str, kind: Kind | None = None, *, image_size: int | None = None
-) -> Backbone:
-    """Load a Hub model or a folder as an encoder of `kind`, by default the kind that it reads.
+def load_backbone(name: str, kind: Kind, *, image_size: int | None = None) -> Backbone:
+    """Load a Hub model or a folder as an encoder of `kind`.
 
     No code that comes with the backbone is run, and pickled weights may hold only tensors.
     """
@@ -75,12 +73,12 @@ def load_backbone(
         except Exception as error:  # transformers fails on unsuitable files in many ways.
             raise InvalidInput(
                 f"The backbone {name!r} cannot be used: {first_line(error)}. "
-                f"Pass another as --backbone, such as {DEFAULTS[kind or 'text']}."
+                f"Pass another as --backbone, such as {DEFAULTS[kind]}."
             ) from error
     return backbone
 
 
-def _load(root: Path, kind: Kind | None, image_size: int | None) -> Backbone:
+def _load(root: Path, kind: Kind, image_size: int | None) -> Backbone:
     modules = read_settings(root / "modules.json")
     folder = root / modules[0]["path"] if modules else root
     config = read_settings(folder / "config.json")
@@ -92,7 +90,6 @@ def _load(root: Path, kind: Kind | None, image_size: int | None) -> Backbone:
         )
     reads_texts = "vocab_size" in config or "text_config" in config
     reads_images = "vision_config" in config or not reads_texts
-    kind = kind or ("text" if reads_texts else "image")
     if kind == "text" and reads_texts:
         return Backbone(*load_text_backbone(root, folder))
     if kind == "image" and reads_images:

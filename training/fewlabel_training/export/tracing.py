@@ -24,17 +24,9 @@ def trace_quickly(
     `free_axes` names the axes of the input that may differ from the example's.
     """
     # On failure the exporter prints the whole graph from C++, whatever `verbose` says.
-    with quietly(), patch.object(torch._C, "_jit_onnx_log"), torch.no_grad():
-        torch.onnx.export(
-            module,
-            (torch.from_numpy(example),),
-            file := io.BytesIO(),  # type: ignore[arg-type]
-            input_names=[INPUT_NAME],
-            output_names=[OUTPUT_NAME],
-            dynamic_axes={INPUT_NAME: free_axes},
-            opset_version=OPSET,
-            dynamo=False,
-        )
+    with patch.object(torch._C, "_jit_onnx_log"):
+        file = io.BytesIO()
+        _export(module, example, f=file, dynamic_axes={INPUT_NAME: free_axes}, dynamo=False)
     return _anonymous(onnx.load_from_string(file.getvalue()))
 
 
@@ -42,18 +34,20 @@ def trace_thoroughly(
     module: nn.Module, example: np.ndarray, free_axes: dict[int, str]
 ) -> onnx.ModelProto:
     """Export through torch.export, which covers more models and takes many times as long."""
+    return _anonymous(_export(module, example, dynamic_shapes=(free_axes,)).model_proto)
+
+
+def _export(module: nn.Module, example: np.ndarray, **options: Any) -> Any:
     with quietly(), torch.no_grad():
-        program = torch.onnx.export(
+        return torch.onnx.export(
             module,
             (torch.from_numpy(example),),
             input_names=[INPUT_NAME],
             output_names=[OUTPUT_NAME],
-            dynamic_shapes=(free_axes,) if free_axes else None,
             opset_version=OPSET,
             verbose=False,
+            **options,
         )
-    assert program is not None
-    return _anonymous(program.model_proto)
 
 
 def _anonymous(model: onnx.ModelProto) -> onnx.ModelProto:

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from fewlabel_learning.fitting.pretrain_settings import PretrainSettings, WhiteningName
 from fewlabel_models.modalities.inputs import Kind
 from fewlabel_models.modalities.preprocessing import Preprocessor
-from fewlabel_training.cluster.ranks import ALONE, Ranks
+from fewlabel_training.cluster.ranks import Ranks
 from fewlabel_training.loop.randomness import Randomness
 from fewlabel_training.networks.scratch import build_network
 from fewlabel_training.objectives.views import Views
@@ -44,7 +44,7 @@ class Objective(nn.Module):
     learning_rate = 3e-3
     distributed = True
 
-    def loss(self, batch: Tensor, random: Randomness, ranks: Ranks = ALONE) -> Tensor:
+    def loss(self, batch: Tensor, random: Randomness, ranks: Ranks) -> Tensor:
         """Every rank passes the whole batch. If `distributed`, networks run in `ranks.share`."""
         raise NotImplementedError
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewlabel_training.cluster.ranks import ALONE, Ranks
+from fewlabel_training.cluster.ranks import Ranks
 from fewlabel_training.loop.randomness import Randomness
 from fewlabel_training.networks.scratch import WIDTH, dense
 from fewlabel_training.objectives.base import Objective, Setup
@@ -34,7 +34,7 @@ class Contrastive(Objective):
         self.temperature = setup.settings.temperature
         self.projector = nn.Sequential(dense(WIDTH, WIDTH), nn.Linear(WIDTH, WIDTH // 2))
 
-    def loss(self, batch: Tensor, random: Randomness, ranks: Ranks = ALONE) -> Tensor:
+    def loss(self, batch: Tensor, random: Randomness, ranks: Ranks) -> Tensor:
         network = nn.Sequential(self.encoder, self.projector)
         first, second = ranks.share(network, self.views.pair(batch, random)).chunk(2)
         return contrastive_loss(first, second, temperature=self.temperature)

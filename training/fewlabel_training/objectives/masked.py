@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from fewlabel_models.modalities.preprocessing import PADDING
-from fewlabel_training.cluster.ranks import ALONE, Ranks
+from fewlabel_training.cluster.ranks import Ranks
 from fewlabel_training.loop.randomness import Randomness
 from fewlabel_training.networks.scratch import WIDTH
 from fewlabel_training.networks.whitening import Standardize
@@ -45,7 +45,7 @@ class MaskedValues(Objective):
         self.register_buffer("blank", self.standardize.mean.view(setup.sample.shape[1:]).clone())
         self.decoder = nn.Linear(WIDTH, self.blank.numel())
 
-    def loss(self, batch: Tensor, random: Randomness, ranks: Ranks = ALONE) -> Tensor:
+    def loss(self, batch: Tensor, random: Randomness, ranks: Ranks) -> Tensor:
         if batch.ndim == 2:
             hidden = random.uniform(batch.shape) < _HIDDEN_COLUMNS
         else:
@@ -64,7 +64,7 @@ class MaskedWords(Objective):
         self.encoder = setup.network()
         self.decoder = nn.Linear(WIDTH, setup.preprocessor.tokenizer.get_vocab_size())
 
-    def loss(self, batch: Tensor, random: Randomness, ranks: Ranks = ALONE) -> Tensor:
+    def loss(self, batch: Tensor, random: Randomness, ranks: Ranks) -> Tensor:
         shown = hide_tokens(batch, random, _HIDDEN_WORDS)
         hidden = (shown == PADDING) & (batch != PADDING)
         logits = ranks.share(nn.Sequential(self.encoder, self.decoder), shown)

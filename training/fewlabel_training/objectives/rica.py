@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewlabel_training.cluster.ranks import ALONE, Ranks
+from fewlabel_training.cluster.ranks import Ranks
 from fewlabel_training.loop.randomness import Randomness
 from fewlabel_training.networks.whitening import (
     FILTER_RIDGE,
@@ -90,7 +90,7 @@ class Rica(Objective):
         self.encoder = (PooledFilters if setup.kind == "image" else DenseFilters)(setup)
         self.settings = setup.settings.rica
 
-    def loss(self, batch: Tensor, random: Randomness, ranks: Ranks = ALONE) -> Tensor:
+    def loss(self, batch: Tensor, random: Randomness, ranks: Ranks) -> Tensor:
         with torch.autocast(batch.device.type, enabled=False):
             # Rows of unit length, as in the exercise, let one λ and one ε suit any data.
             return rica_loss(

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewlabel_training.cluster.ranks import ALONE, Ranks
+from fewlabel_training.cluster.ranks import Ranks
 from fewlabel_training.loop.randomness import Randomness
 from fewlabel_training.networks.scratch import WIDTH, dense
 from fewlabel_training.objectives.base import Objective, Setup
@@ -40,7 +40,7 @@ class Vicreg(Objective):
         self.encoder, self.views = setup.network(), setup.views()
         self.expander = nn.Sequential(dense(WIDTH, WIDTH), nn.Linear(WIDTH, WIDTH // 2))
 
-    def loss(self, batch: Tensor, random: Randomness, ranks: Ranks = ALONE) -> Tensor:
+    def loss(self, batch: Tensor, random: Randomness, ranks: Ranks) -> Tensor:
         network = nn.Sequential(self.encoder, self.expander)
         expanded = ranks.share(network, self.views.pair(batch, random))
         with torch.autocast(batch.device.type, enabled=False):
