@@ -33,3 +33,9 @@ def neighbour_accuracy(vectors, labels):
     """The share of unit vectors whose nearest other has their label."""
     similarities = vectors @ vectors.T - 3 * np.eye(len(vectors))
     return np.mean(labels[similarities.argmax(axis=1)] == labels)
+
+
+def separation(vectors, labels):
+    """The share of the variance that lies between the classes."""
+    means = np.array([vectors[labels == each].mean(axis=0) for each in labels])
+    return means.var(axis=0).sum() / vectors.var(axis=0).sum()

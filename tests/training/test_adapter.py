@@ -7,6 +7,7 @@ import torch
 from fewlabel_models.geometry.neighbours import graph, unit
 from fewlabel_training.networks.adapter import TEMPERATURE, neighbour_loss, train_adapter
 from tests.clusters import WIDTH, clusters
+from tests.small_pools import separation
 
 
 def adapted(adapter, vectors):
@@ -40,6 +41,13 @@ def test_search_among_unseen_items_is_no_worse_than_the_backbones():
     adapter = train_adapter(clusters([40] * 20, noise=0.2)[0], seed=0)
     unseen, truth = clusters([20] * 20, noise=0.2, seed=1)
     assert precision_at_ten(adapted(adapter, unseen), truth) >= precision_at_ten(unseen, truth)
+
+
+def test_the_learned_part_draws_unseen_items_of_a_class_together():
+    adapter = train_adapter(clusters([40] * 20, noise=0.2)[0], seed=0)
+    unseen, truth = clusters([20] * 20, noise=0.2, seed=1)
+    base, learned = np.split(adapted(adapter, unseen), [adapter.base_width], axis=1)
+    assert separation(learned, truth) > separation(base, truth) + 0.04
 
 
 @pytest.mark.parametrize("count", [1, 2, 50, 100])

@@ -1,28 +1,79 @@
 import numpy as np
 import pytest
+from torch import nn
 
 from fewlabel import Model
+from fewlabel_learning.fitting.pretrain_settings import BudgetSettings
 from fewlabel_learning.fitting.settings import TrainSettings
 from fewlabel_learning.versions.registry import Registry, Verdict
+from fewlabel_models.geometry.neighbours import unit
+from fewlabel_models.progress import SILENT
+from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_store.database.schema import RESERVED
+from fewlabel_store.files.sources.records import Record
 from fewlabel_store.items import catalog
+from fewlabel_store.items.intake import add_records
 from fewlabel_store.project import Project
 from fewlabel_training import builder, students
+from fewlabel_training.corpora.corpus import Corpus
+from fewlabel_training.export.encoder_folder import export_encoder
+from fewlabel_training.loop.distillation import distill
+from fewlabel_training.loop.randomness import seeded_weights
+from fewlabel_training.networks.scratch_preprocessing import choose_preprocessor
 from tests import samples
+from tests.small_pools import pool
 
 
 def model(project, version=None):
     return Model(Registry(Project(project)).folder(version))
 
 
+class Peaks(nn.Module):
+    """A teacher whose vector for a text is far from the mean of those for its tokens."""
+
+    def __init__(self, vocabulary):
+        super().__init__()
+        self.table = nn.Embedding(vocabulary, 32)
+
+    def forward(self, ids):
+        return self.table(ids).amax(1).square()
+
+
+@pytest.mark.parametrize(("kind", "count", "steps"), [("image", 48, 30), ("text", 120, 100)])
+def test_a_student_comes_to_give_its_teachers_vectors(kind, count, steps, tmp_path):
+    inputs = pool(kind, count)[0]
+    corpus = Corpus.of(kind, inputs)
+    reading = choose_preprocessor(corpus, seed=0)
+    with seeded_weights(0):
+        network = Peaks(reading.tokenizer.get_vocab_size()) if kind == "text" else nn.Flatten()
+    export_encoder(
+        network, reading.spec, tmp_path, samples=[], backbone="none", tokenizer=reading.tokenizer
+    )
+    teacher = Encoder.load(tmp_path)
+    vectors = teacher.embed(inputs)
+
+    def distance(steps):
+        folder, shared = tmp_path / "student", {"seed": 0, "progress": SILENT}
+        budget = BudgetSettings(steps=steps)
+        distill(teacher, corpus, vectors, budget, folder, checkpoints=tmp_path / "work", **shared)
+        given = Encoder.load(folder).embed(inputs)
+        return 1 - (given * unit(vectors - vectors.mean(axis=0))).sum(axis=1).mean()
+
+    assert distance(steps) < distance(1) / 8
+
+
 def test_a_text_student_is_served_and_its_agreement_is_as_reported(cli, text_project, monkeypatch):
-    project, taught, distill = Project(text_project), [], builder.distill
+    project, taught = Project(text_project), []
 
     def watched(teacher, corpus, *rest, **options):
         taught.extend(corpus.read(range(len(corpus))))
         distill(teacher, corpus, *rest, **options)
 
     monkeypatch.setattr(builder, "distill", watched)
+    guarded = catalog.inputs(project, catalog.rows_in(project, RESERVED)).values()
+    add_records(
+        project, "text", [Record("", text.upper(), f"c{at}") for at, text in enumerate(guarded)]
+    )
     result = cli("train", "--distill", "--steps", 30, "--project", text_project, "--json").json
     assert (result["model_version"], result["promoted"]) == ("v3", True)
     student, full = model(text_project), model(text_project, "v2")
@@ -33,7 +84,7 @@ def test_a_text_student_is_served_and_its_agreement_is_as_reported(cli, text_pro
     answers = [[each.label for each in side.predict(reserved)] for side in (student, full)]
     assert result["distillation"]["agreement"] == np.mean(np.equal(*answers))
     assert len(taught) > 400
-    assert not set(taught) & set(reserved)
+    assert not {text.lower() for text in taught} & {text.lower() for text in guarded}
     texts, topics = zip(*samples.tickets(60, seed=9), strict=True)
     assert np.mean(np.equal([each.label for each in student.predict(texts)], topics)) >= 0.95
     np.testing.assert_array_equal(

@@ -124,6 +124,13 @@ def test_int8_weights_cannot_saturate_sixteen_bit_sums(tmp_path):
     assert 2 * 255 * int(np.abs(onnx.numpy_helper.to_array(weights)).max()) < 2**15
 
 
+def test_int8_shrinks_the_token_table_along_with_the_linear_layers(tmp_path):
+    export_texts(Bag(), tmp_path, quantize=True)
+    weights = onnx.load(tmp_path / "encoder.onnx").graph.initializer
+    types = {tuple(each.dims): each.data_type for each in weights}
+    assert types[5, 48] == types[48, 16] == onnx.TensorProto.INT8
+
+
 def test_a_row_is_the_same_alone_in_a_batch_and_across_threads(tmp_path):
     export_texts(Bag(), tmp_path, quantize=True)
     encoder = Encoder.load(tmp_path)

@@ -10,26 +10,21 @@ from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_training.backbones.pretrained import export_backbone
 from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.loop.fine_tuning import fine_tune
-from fewlabel_training.loop.randomness import Randomness
+from fewlabel_training.loop.randomness import Randomness, seeded_weights
 from fewlabel_training.objectives.consistency import ConsistentClassifier, disagreement
 from fewlabel_training.objectives.views import Views
-from tests.small_pools import TOPICS, pool
+from tests.clusters import WIDTH, clusters
+from tests.small_pools import TOPICS, pool, separation
 from tests.tiny_backbones import image_backbone, text_backbone
 
 
-def tune(folder, backbone, kind, inputs, labels, **settings):
-    corpus, settings = Corpus.of(kind, inputs), FineTuneSettings(**settings)
-    work = folder / "work"
+def tune(folder, backbone, kind, inputs, labels, unlabeled=(), **settings):
+    corpus, labeled = Corpus.of(kind, [*inputs, *unlabeled]), Corpus.of(kind, inputs)
+    work, settings = folder / "work", FineTuneSettings(**settings)
     result = fine_tune(
-        str(backbone), corpus, corpus, labels, settings, folder / "tuned", checkpoints=work, seed=0
+        str(backbone), corpus, labeled, labels, settings, folder / "tuned", checkpoints=work, seed=0
     )
     return Encoder.load(folder / "tuned"), result
-
-
-def separation(vectors, labels):
-    """The share of the variance that lies between the classes."""
-    means = np.array([vectors[labels == each].mean(axis=0) for each in labels])
-    return means.var(axis=0).sum() / vectors.var(axis=0).sum()
 
 
 def test_the_loss_is_supervised_plus_lambda_times_disagreement():
@@ -70,6 +65,36 @@ def test_the_from_scratch_network_learns_labels_with_gaps_in_their_numbers(kind,
     tuned, result = tune(tmp_path, "none", kind, inputs, labels, steps=20, consistency=0)
     assert result.objective == "supervised"
     assert separation(tuned.embed(inputs), labels) > 1.5 * separation(start.embed(inputs), labels)
+
+
+def test_the_consistency_term_makes_views_of_unlabeled_items_agree():
+    few, labels = map(torch.from_numpy, clusters([3, 3], 0.25))
+    many, views = torch.from_numpy(clusters([200, 200], 0.25, 1)[0]), Views("vector", ["swap"])
+
+    def apart(weight):
+        with seeded_weights(0):
+            encoder = nn.Linear(WIDTH, 8)
+        model = ConsistentClassifier(encoder, encoder(few).detach(), labels, views, weight)
+        optimizer = torch.optim.Adam(model.parameters(), 0.02)
+        for step in range(100):
+            optimizer.zero_grad()
+            model.loss(few, labels, many, Randomness(0, step)).backward()
+            optimizer.step()
+        return disagreement(*model(views.pair(many, Randomness(1))).chunk(2)).item()
+
+    assert apart(10) < apart(0) / 2
+
+
+def test_the_consistency_setting_weighs_a_term_on_the_unlabeled_items(tmp_path):
+    few, labels = clusters([3, 3], 0.25)
+
+    def first_loss(weight):
+        settings = {"unlabeled": clusters([50, 50], 0.25, 1)[0], "steps": 1, "consistency": weight}
+        return tune(tmp_path, "none", "vector", list(few), labels, **settings)[1].run.first_loss
+
+    supervised, once, thrice = map(first_loss, (0, 1, 3))
+    assert once > supervised + 0.005
+    assert thrice - supervised == pytest.approx(3 * (once - supervised), rel=1e-3)
 
 
 def test_one_class_is_refused(tmp_path):

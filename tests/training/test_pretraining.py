@@ -9,12 +9,15 @@ from sklearn.datasets import load_wine
 
 from fewlabel_learning.fitting.pretrain_settings import PretrainSettings
 from fewlabel_models.errors import Conflict, InvalidInput
-from fewlabel_models.geometry.neighbours import unit
+from fewlabel_models.geometry.neighbours import graph, unit
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.loop import pretraining
 from fewlabel_training.loop.pretraining import pretrain
-from tests.small_pools import neighbour_accuracy, png, pool
+from tests.small_pools import TOPICS, neighbour_accuracy, png, pool
+
+NETWORK_OBJECTIVES = ("contrastive", "vicreg", "masked")
+NO_LEARNING = 1e-12
 
 
 @pytest.fixture
@@ -28,28 +31,98 @@ def run(tmp_path):
     return run
 
 
+def words_that_keep_company(rng):
+    """Twelve groups of four words, each text one group. Judged on the words alone."""
+    words = [first + rest for first in "bdfgklmnprst" for rest in ("ara", "eni", "olu", "ysk")]
+    groups = np.reshape(words, (12, 4))
+    return [" ".join(rng.permutation(groups[at % 12])) for at in range(120)], words, 12
+
+
+def codes_among_noise(rng):
+    """Sixteen columns that agree on the class, and 176 of noise."""
+    codes = np.repeat(rng.choice([-1, 1], (4, 16)), 300, axis=0) + rng.normal(0, 0.3, (1200, 16))
+    rows = np.c_[codes, rng.normal(size=(1200, 176))].astype(np.float32)
+    return list(np.delete(rows, np.s_[::6], axis=0)), list(rows[::6]), 4
+
+
+def stripes_in_any_light(rng):
+    """Three directions, which shifts and changes of brightness keep."""
+    rows, columns = np.mgrid[:8, :8]
+    images = [
+        png(rng.uniform(80, 170) + rng.normal(25 * np.sin(1.2 * along + phase), 12))
+        for along in (rows, columns, rows + columns)
+        for phase in rng.uniform(0, 2 * np.pi, 96)
+    ]
+    return images[::3], images[1::3], 3
+
+
+def halves_under_noise(rng):
+    """One of four halves is a little brighter, so the patches that show tell of the rest."""
+    rows, columns = np.mgrid[:8, :8]
+    halves = np.repeat([rows < 4, rows >= 4, columns < 4, columns >= 4], 100, axis=0)
+    images = [png(each) for each in rng.normal(108 + 40 * halves, 50).clip(0, 255)]
+    return images[::2], images[1::2], 4
+
+
 @pytest.mark.parametrize(
-    ("kind", "objective"),
+    ("kind", "objective", "data", "steps"),
     [
-        (kind, objective)
-        for kind in ("image", "text", "vector")
-        for objective in ("contrastive", "vicreg", "masked", "rica")
-        if (kind, objective) != ("text", "rica")
+        ("image", "contrastive", stripes_in_any_light, 55),
+        ("image", "vicreg", stripes_in_any_light, 55),
+        ("image", "masked", halves_under_noise, 30),
+        *(("text", objective, words_that_keep_company, 60) for objective in NETWORK_OBJECTIVES),
+        *(("vector", objective, codes_among_noise, 60) for objective in NETWORK_OBJECTIVES),
     ],
 )
-def test_every_objective_lowers_its_loss_and_serves_useful_vectors(run, kind, objective, tmp_path):
-    inputs, labels = pool(kind)
-    encoder, result = run(kind, inputs, objective=objective, steps=10)
+def test_every_objective_brings_unseen_items_of_a_class_together(
+    run, kind, objective, data, steps, tmp_path
+):
+    inputs, unseen, class_count = data(np.random.default_rng(0))
+    labels = np.arange(len(unseen)) * class_count // len(unseen)
+
+    def precision(encoder):
+        neighbours = graph(encoder.embed(unseen), max(3, len(unseen) // class_count // 2)).indices
+        return np.mean(labels[neighbours] == labels[:, None])
+
+    untrained, _ = run(kind, inputs, objective=objective, steps=4, learning_rate=NO_LEARNING)
+    trained, result = run(kind, inputs, objective=objective, steps=steps)
+    assert precision(trained) > precision(untrained) + 0.15
     assert result.run.last_loss < result.run.first_loss
     assert result.warnings == []
-    assert neighbour_accuracy(encoder.embed(inputs), labels) > 0.85
     assert not any((tmp_path / "work").iterdir())
 
 
-def test_masked_words_learn_which_words_belong_together(run):
-    encoder, _ = run("text", pool("text")[0], objective="masked", steps=60)
-    words = encoder.embed(["card", "refund", "parcel", "courier", "login", "reset"])
-    assert neighbour_accuracy(words, np.array([0, 0, 1, 1, 2, 2])) == 1
+@pytest.mark.parametrize("kind", ["image", "vector"])
+def test_rica_finds_the_sparse_sources_of_its_inputs(run, kind):
+    rng = np.random.default_rng(0)
+    if kind == "image":
+        sources = rng.random((300, 36)) < 0.1
+        inputs, rica = [png(255 * dots.reshape(6, 6)) for dots in sources], {"pool_size": 1}
+    else:
+        sources = rng.normal(size=(1000, 9)) * (rng.random((1000, 9)) < 0.25)
+        rotation = np.linalg.qr(rng.normal(size=(9, 9))).Q
+        inputs, rica = list((sources @ rotation).astype(np.float32)), {}
+
+    def purity(**settings):
+        """How closely the usual feature follows a single source."""
+        filters = {"filters": 9, "sparsity": 0.1, **rica}
+        features = run(kind, inputs, objective="rica", rica=filters, **settings)[0].embed(inputs)
+        width = features.shape[1]
+        return np.median(np.abs(np.corrcoef(features.T, sources.T)[:width, width:]).max(axis=1))
+
+    assert purity(steps=300, learning_rate=0.03) > purity(steps=1, learning_rate=NO_LEARNING) * 1.2
+
+
+@pytest.mark.parametrize("kind", ["text", "vector"])
+def test_what_is_masked_cannot_be_predicted_where_nothing_else_tells_of_it(run, kind):
+    rng = np.random.default_rng(0)
+    if kind == "text":
+        inputs = [" ".join(rng.choice(np.ravel(TOPICS), 3)) for _ in range(2000)]
+    else:
+        inputs = list(rng.normal(size=(2000, 8)).astype(np.float32))
+    guessing = np.log(np.size(TOPICS)) if kind == "text" else 1
+    loss = run(kind, inputs, objective="masked", steps=80)[1].run.last_loss
+    assert loss > 0.9 * guessing
 
 
 @pytest.mark.parametrize("kind", ["image", "text"])

@@ -1,5 +1,6 @@
 import itertools
 
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -52,6 +53,21 @@ def test_time_spent_before_an_interruption_counts_towards_the_budget(tmp_path):
     _, run = fit(tmp_path, Budget(seconds=30))
     assert run.stop_reason == "minutes"
     assert run.resumed_at_step < run.steps <= 30 <= run.seconds <= 31
+
+
+def test_each_step_draws_afresh_and_the_rate_warms_up_and_then_falls_to_nothing(tmp_path):
+    model, weights, draws = nn.Linear(1, 1, bias=False), [], set()
+    nn.init.zeros_(model.weight)
+
+    def loss_of(random):
+        weights.append(model.weight.item())
+        draws.add(random.uniform([1]).item())
+        return -model.weight.sum()  # Under a constant gradient, Adam moves by the learning rate.
+
+    shared = {"folder": tmp_path, "seed": 0, "title": "", "progress": SILENT}
+    train(model, loss_of, learning_rate=1e-3, budget=Budget(steps=100), **shared)
+    assert len(draws) == 100
+    np.testing.assert_allclose(np.diff(weights)[[0, 5, 50, 98]] / 1e-3, [0.1, 1, 0.5, 0], atol=0.01)
 
 
 def test_a_runaway_learning_rate_is_stopped_and_named(tmp_path):

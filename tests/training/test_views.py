@@ -23,6 +23,18 @@ def test_every_named_view_changes_items_independently_and_repeatably(kind, name)
     assert torch.equal(first, views.pair(batch, Randomness(1))[:64])
 
 
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [(kind, name) for kind in VIEWS for name in VIEWS[kind] if name not in ("mirror", "turn")],
+)
+def test_a_weaker_view_changes_less(kind, name):
+    weak, strong = (
+        (Views(kind, [name], strength)(BATCHES[kind], Randomness(1)) - BATCHES[kind]).abs().sum()
+        for strength in (0.1, 2)
+    )
+    assert weak < 0.7 * strong
+
+
 def test_default_views_neither_mirror_nor_turn_nor_recolour():
     image = torch.zeros(200, 3, 32, 32)
     image[:, 0, 4:14, 4:14] = 0.8

@@ -6,6 +6,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 from torch.nn import functional
 
+from fewlabel_training.loop.randomness import seeded_weights
 from fewlabel_training.networks.whitening import RIDGE, PatchFilters, Standardize, Whitening
 
 
@@ -56,3 +57,13 @@ def test_folded_filters_equal_whitening_each_patch_and_then_filtering(method):
     filters = PatchFilters(images, method, size=3, filters=4)
     slow = filters.linear(filters.whitening(functional.unfold(images, 3).mT)).mT
     torch.testing.assert_close(filters(images).flatten(2), slow, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("method", ["standard", "zca"])
+def test_whitened_filters_answer_alike_to_faint_images_and_to_strong_ones(method):
+    images = torch.rand(20, 1, 7, 9, generator=torch.Generator().manual_seed(0))
+    answers = []
+    for version in (images, 0.4 + 0.1 * images):
+        with seeded_weights(0):
+            answers.append(PatchFilters(version, method, size=3, filters=4)(version))
+    torch.testing.assert_close(*answers, atol=0.01, rtol=0)
