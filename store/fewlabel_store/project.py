@@ -12,6 +12,7 @@ from fewlabel_models.errors import Conflict, NotFound
 from fewlabel_models.modalities.inputs import Kind
 from fewlabel_store.database.connections import Busy, facts
 from fewlabel_store.database.pairing import configured_url, open_database, pair
+from fewlabel_store.labels.tasks import FIRST_TASK, Task
 
 STORE_FILE = "fewlabel.db"
 PRETRAINING_FILE = "pretraining.json"  # In an encoder's folder. Its sample views show items.
@@ -44,6 +45,9 @@ class Project:
     def facts(self) -> sa.Row:
         with self.database.read() as connection:
             return facts(connection)
+
+    def task(self, name: str = FIRST_TASK) -> Task:
+        return Task(self, name)
 
     @property
     def kind(self) -> Kind:

@@ -2,11 +2,12 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 
 from fewlabel_models.chunks import batches
 from fewlabel_models.errors import Conflict, InvalidInput
@@ -101,6 +102,14 @@ def where_in(
     ]
 
 
+def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
+    """Insert `rows`, each in place of any that has its primary key."""
+    if rows:
+        insert = (postgresql if is_postgres(connection) else sqlite).insert(table)
+        rest = {each.name: insert.excluded[each.name] for each in table.c if not each.primary_key}
+        connection.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=rest), rows)
+
+
 def facts(connection: sa.Connection) -> sa.Row:
     """The single row of `schema.project`."""
     return connection.execute(sa.select(schema.project)).one()
@@ -108,7 +117,3 @@ def facts(connection: sa.Connection) -> sa.Row:
 
 def set_facts(connection: sa.Connection, **values: Any) -> None:
     connection.execute(sa.update(schema.project).values(**values))
-
-
-def ask_for_refit(connection: sa.Connection) -> None:
-    set_facts(connection, revision=schema.project.c.revision + 1)

@@ -105,7 +105,7 @@ class Postgres(Database):
             upgrade(connection)
             yield connection
             set_facts(connection, pairing=self._unused)
-            for table in (schema.classes, schema.labels):  # Copied rows bring their own ids.
+            for table in (schema.tasks, schema.classes, schema.labels):  # Copies bring their ids.
                 sequence = sa.func.pg_get_serial_sequence(table.name, "id")
                 highest = sa.func.max(table.c.id)
                 connection.execute(sa.select(sa.func.setval(sequence, highest)))

@@ -7,16 +7,18 @@ import sqlalchemy as sa
 
 from fewlabel_models.modalities.inputs import Input
 from fewlabel_store.database.connections import where_in
-from fewlabel_store.database.schema import ANSWERED, items
+from fewlabel_store.database.schema import answers, items
 from fewlabel_store.files.sources.records import Record
 from fewlabel_store.items.catalog import content_hash
 from fewlabel_store.items.erasure import delete_chosen
 from fewlabel_store.items.intake import add_records
 from fewlabel_store.labels.leases import leased_rows
+from fewlabel_store.labels.tasks import in_any_task
 from fewlabel_store.project import Project
 
 _WHEN = "captured_at"
-_WAITING = (items.c.captured == sa.true()) & ~ANSWERED
+_ANSWERED = sa.exists().where(in_any_task(answers), answers.c.item_row == items.c.row)
+_WAITING = (items.c.captured == sa.true()) & ~_ANSWERED
 
 
 def add(project: Project, inputs: Sequence[Input]) -> None:

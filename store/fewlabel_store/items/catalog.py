@@ -10,17 +10,19 @@ import numpy as np
 import orjson
 import sqlalchemy as sa
 
+from fewlabel_models.answers import Answer
 from fewlabel_models.errors import InvalidInput, NotFound
 from fewlabel_models.modalities.inputs import Input
 from fewlabel_store.database.connections import is_postgres, where_in
-from fewlabel_store.database.schema import ANSWERED, items, labels
+from fewlabel_store.database.schema import answers, items, labels, of_item
 from fewlabel_store.labels.classes import ClassList
+from fewlabel_store.labels.tasks import Task
 from fewlabel_store.project import Project
 
 
 @dataclass(frozen=True)
 class Item:
-    """`answered` with no `label` means that a person said "none of these"."""
+    """`answer` is a person's, in the task that the item was read for."""
 
     row: int
     id: str
@@ -28,21 +30,23 @@ class Item:
     text: str | None
     path: str | None
     metadata: dict[str, Any]
-    answered: bool
-    label: str | None
-    annotator: str | None
+    group: str | None
+    answer: Answer | None
 
 
-_DESCRIBED = sa.select(
-    *items.c["row", "id", "split", "text", "path", "metadata", "label_id", "class_id"],
-    labels.c.annotator,
-).outerjoin_from(items, labels, items.c.label_id == labels.c.id)
+def _described(task: Task) -> sa.Select:
+    columns = items.c["row", "id", "split", "text", "path", "metadata", "group_key"]
+    return (
+        sa.select(*columns, answers.c.classes, labels.c.annotator)
+        .outerjoin_from(items, answers, of_item(answers, task.id))
+        .outerjoin(labels, answers.c.label_id == labels.c.id)
+    )
 
 
 def _item(found: sa.Row, known: ClassList) -> Item:
-    row, item_id, split, text, path, metadata, label_id, class_id, annotator = found
-    answer = (label_id is not None, known.name(class_id), annotator)
-    return Item(row, item_id, split, text, path, metadata or {}, *answer)
+    row, item_id, split, text, path, metadata, group, classes, annotator = found
+    answer = None if classes is None else known.answer(classes, annotator)
+    return Item(row, item_id, split, text, path, metadata or {}, group, answer)
 
 
 def rows_by_id(
@@ -65,19 +69,19 @@ def find_rows(project: Project, ids: Sequence[str]) -> list[int]:
         return rows_by_id(connection, ids)
 
 
-def describe(project: Project, rows: Sequence[int] | np.ndarray) -> dict[int, Item]:
+def describe(task: Task, rows: Sequence[int] | np.ndarray) -> dict[int, Item]:
     """The items at `rows`, less any that have been deleted."""
-    with project.database.read() as connection:
-        known = ClassList(connection)
-        found = where_in(connection, _DESCRIBED, items.c.row, map(int, rows))
+    with task.read() as connection:
+        known = ClassList(connection, task)
+        found = where_in(connection, _described(task), items.c.row, map(int, rows))
         return {each.row: _item(each, known) for each in found}
 
 
-def pages(project: Project, size: int = 5000) -> Iterator[list[Item]]:
+def pages(task: Task, size: int = 5000) -> Iterator[list[Item]]:
     """Every item but the pretrain-only ones, in the order added."""
-    with project.database.read() as connection:
-        known = ClassList(connection)
-        query = _DESCRIBED.where(items.c.split != "pretrain").order_by(items.c.row)
+    with task.read() as connection:
+        known = ClassList(connection, task)
+        query = _described(task).where(items.c.split != "pretrain").order_by(items.c.row)
         for page in connection.execute(query.execution_options(yield_per=size)).partitions():
             yield [_item(each, known) for each in page]
 
@@ -97,7 +101,7 @@ def inputs(project: Project, rows: Sequence[int] | np.ndarray) -> dict[int, Inpu
             try:
                 content[row] = project.image_file(digest).read_bytes()
             except FileNotFoundError:
-                if describe(project, [row]):  # Else it was deleted just now.
+                if describe(project.task(), [row]):  # Else it was deleted just now.
                     raise
     return content
 
@@ -125,15 +129,17 @@ def rows_in(project: Project, splits: Sequence[str], *, start: int = 0) -> np.nd
 
 
 def matching_rows(
-    project: Project, label: str | None, metadata: Mapping[str, str | int | float | bool]
+    task: Task, label: str | None, metadata: Mapping[str, str | int | float | bool]
 ) -> np.ndarray:
     """Rows of the items that people gave `label` and whose columns equal `metadata`."""
-    with project.database.read() as connection:
+    with task.read() as connection:
         query = sa.select(items.c.row).where(
             *(_column_equals(connection, name, value) for name, value in metadata.items())
         )
         if label is not None:
-            query = query.where(ANSWERED, items.c.class_id == ClassList(connection).require(label))
+            wanted = f" {ClassList(connection, task).require(label)} "
+            given = " " + sa.type_coerce(answers.c.classes, sa.Text) + " "
+            query = query.join(answers, of_item(answers, task.id)).where(given.contains(wanted))
         return select_rows(connection, query)
 
 

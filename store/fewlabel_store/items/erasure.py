@@ -15,19 +15,22 @@ import sqlalchemy as sa
 
 from fewlabel_models.atomic import remove, write_text
 from fewlabel_models.chunks import batches
-from fewlabel_store.database.connections import MAX_PARAMETERS, Busy, ask_for_refit, where_in
-from fewlabel_store.database.schema import items, labels, leases
+from fewlabel_store.database.connections import MAX_PARAMETERS, Busy, where_in
+from fewlabel_store.database.schema import answers, audits, items, labels, leases, tasks
+from fewlabel_store.items import image_drafts
 from fewlabel_store.items.catalog import deleted_among, rows_by_id
-from fewlabel_store.items.reserve import advance_audit
+from fewlabel_store.items.quotations import remove_quotations
+from fewlabel_store.labels import audit
+from fewlabel_store.labels.tasks import ask_for_refit
 from fewlabel_store.labels.review_counts import keep_counts
-from fewlabel_store.project import PRETRAINING_FILE, Project
+from fewlabel_store.project import Project
 from fewlabel_store.vectors.index import VectorIndex
 from fewlabel_store.vectors.vector_file import VectorFile
 
 LOCK = "erase"
 """While it is held, every note stays, and so do the files of its items."""
 
-_AFTER_TRAINING = "erasing.train"
+_AFTER_TRAINING = ".train"
 
 
 def delete_items(project: Project, ids: Sequence[str]) -> int:
@@ -43,14 +46,20 @@ def delete_chosen(project: Project, choose: Callable[[sa.Connection], Iterable[i
         doomed = where_in(connection, sa.select(*items.c["row", "hash"]), items.c.row, rows)
         note = project.folder / f"erasing-{uuid.uuid4().hex}.json"
         write_text(note, json.dumps(list(map(tuple, doomed))))
-        keep_counts(connection, rows)
-        for batch in batches(rows, MAX_PARAMETERS):
-            for column in (items.c.row, labels.c.item_row, leases.c.item_row):
-                connection.execute(sa.delete(column.table).where(column.in_(batch)))
-        advance_audit(connection)  # It may have been waiting for one of them.
+        _delete(connection, items.c.row, rows)
+        for task_id in connection.scalars(sa.select(tasks.c.id)).all():
+            keep_counts(connection, task_id, rows)
+            for table in (labels, answers, audits, leases):
+                _delete(connection, table.c.item_row, rows, task_id=task_id)
+            audit.advance(connection, task_id)  # It may have been waiting for one of them.
         ask_for_refit(connection)
     finish_erasing(project)
     return len(rows)
+
+
+def _delete(connection: sa.Connection, column: sa.Column, rows: list[int], **only: int) -> None:
+    for batch in batches(rows, MAX_PARAMETERS):
+        connection.execute(sa.delete(column.table).filter_by(**only).where(column.in_(batch)))
 
 
 def notes(project: Project) -> list[Path]:
@@ -65,20 +74,21 @@ def finish_erasing(project: Project) -> None:
     if notes(project):
         with project.lock(LOCK):
             for note in notes(project):
-                _erase_files(project, dict(json.loads(note.read_bytes())))
+                _erase_files(project, note)
                 note.rename(note.with_suffix(""))
-    if (marker := project.folder / _AFTER_TRAINING).exists():
-        with suppress(Busy), project.lock("train", wait=False):
+    for marker in project.folder.glob(f"erasing*{_AFTER_TRAINING}"):
+        with suppress(Busy, FileNotFoundError), project.lock("train", wait=False):
+            remove_quotations(project, set(map(int, marker.read_text().split())))
             remove(project.checkpoints)
-            _remove_quotations(project)
-            marker.unlink(missing_ok=True)
+            marker.unlink()
     in_the_log = [path for path in project.folder.glob("erasing*") if not path.suffix]
     if in_the_log and project.database.forget_deleted():
         for path in in_the_log:
             path.unlink(missing_ok=True)
 
 
-def _erase_files(project: Project, hashes: dict[int, str]) -> None:
+def _erase_files(project: Project, note: Path) -> None:
+    hashes = dict(json.loads(note.read_bytes()))
     # As a writer: the deletion has by now committed or failed, and no copy can be added meanwhile.
     with project.database.write() as connection:
         if not len(rows := deleted_among(connection, list(hashes))):
@@ -89,13 +99,7 @@ def _erase_files(project: Project, hashes: dict[int, str]) -> None:
     for vectors in VectorFile.all_in(project):
         vectors.erase(rows)
         VectorIndex(vectors).erase_absent()
-    _remove_quotations(project)
+    image_drafts.remove_abandoned(project)
+    remove_quotations(project, set(rows.tolist()))
     if project.checkpoints.exists():  # They hold the decoded pool, of a live run or a killed one.
-        (project.folder / _AFTER_TRAINING).touch()
-
-
-def _remove_quotations(project: Project) -> None:
-    """`fewlabel report` makes another report. Hidden files are other writers' drafts."""
-    for path in [*project.reports.glob("[!.]*"), *project.encoders.glob(f"*/{PRETRAINING_FILE}")]:
-        if path.is_file():
-            path.unlink(missing_ok=True)
+        write_text(note.with_suffix(_AFTER_TRAINING), " ".join(map(str, rows)))

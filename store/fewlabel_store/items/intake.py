@@ -1,6 +1,5 @@
 """Adding items. Each batch is one transaction, so an interrupted import resumes when rerun."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -8,25 +7,27 @@ from typing import Any, Literal
 import numpy as np
 import sqlalchemy as sa
 
-from fewlabel_models.atomic import staged
+from fewlabel_models.answers import Answer
 from fewlabel_models.chunks import batches
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.inputs import Kind
 from fewlabel_store.database.connections import (
     MAX_PARAMETERS,
-    ask_for_refit,
     facts,
     is_postgres,
     set_facts,
     where_in,
 )
-from fewlabel_store.database.schema import RESERVED, Split, items
-from fewlabel_store.files.sources.records import Record
+from fewlabel_store.database.schema import RESERVED, Split, answers, items, of_item
+from fewlabel_store.files.sources.records import Placement, Record
 from fewlabel_store.items import reserve
 from fewlabel_store.items.catalog import content_hash
-from fewlabel_store.labels import history
-from fewlabel_store.labels.classes import ClassList, tidy
+from fewlabel_store.items.image_drafts import drafted
+from fewlabel_store.labels import audit, opinions
+from fewlabel_store.labels.leases import AUDIT
+from fewlabel_store.labels.tasks import FIRST_TASK, Task, ask_for_refit
 from fewlabel_store.project import Project
+from fewlabel_store.labels.classes import ClassList, tidy
 
 MAX_ID_LENGTH = 1000
 _POSTGRES_KEY_BYTES = 2600  # The most that surely fits an index entry.
@@ -59,14 +60,19 @@ def add_records(
     split: Split | None = None,
     captured: bool = False,
     all_or_none: bool = False,
+    task: str = FIRST_TASK,
 ) -> Added:
-    """Store `records`. With no `split`, the reserve takes its share of the unlabeled ones.
+    """Store `records`, whose answers are for the task named `task`.
 
-    A label never overwrites another. With `all_or_none`, one rejection raises and stores nothing.
+    With no `split`, the reserve takes its share of the unlabeled ones, unless a record says where it
+    belongs. A label never overwrites another. With `all_or_none`, one rejection raises and stores
+    nothing.
     """
     hashes = [content_hash(record.input) for record in records]
-    with project.database.write() as connection:
-        batch = _Batch(connection, kind, split, captured)
+    images = {h: r.input for h, r in zip(hashes, records, strict=True) if isinstance(r.input, bytes)}
+    asked = project.task(task)
+    with drafted(project, images) as keep_images, asked.write() as connection:
+        batch = _Batch(connection, asked, kind, split, captured)
         batch.look_up(records, hashes)
         for record, digest in zip(records, hashes, strict=True):
             try:
@@ -76,24 +82,14 @@ def add_records(
                     raise InvalidInput(f"{record.where}: {error} Nothing was added.") from None
                 outcome = Outcome("rejected", record.id, note=str(error))
             batch.result.outcomes.append(outcome)
-        _keep_images(project, batch.images)
+        keep_images(batch.images)
         batch.store()
     return batch.result
 
 
-def _keep_images(project: Project, images: dict[str, bytes]) -> None:
-    """Copy images into the project, on disk before any row refers to them."""
-    many = len(images) > 50  # Then one flush of everything beats one for each file.
-    for digest, content in images.items():
-        with staged(project.image_file(digest), durable=not many) as draft:
-            draft.write_bytes(content)
-    if many:
-        os.sync()
-
-
 class _Batch:
     def __init__(
-        self, connection: sa.Connection, kind: Kind, split: Split | None, captured: bool
+        self, connection: sa.Connection, task: Task, kind: Kind, split: Split | None, captured: bool
     ) -> None:
         self.connection, self.kind, self.split, self.captured = connection, kind, split, captured
         current = facts(connection)
@@ -105,47 +101,53 @@ class _Batch:
         self.seed, self.cut = current.seed, current.reserve_cut
         self.next_row, self.width = current.next_row, current.vector_width
         self.recalled_before = current.recalled
-        self.classes = ClassList(connection)
+        self.task, self.classes = task, ClassList(connection, task)
         self.result = Added()
         self.by_id: dict[str, dict[str, Any]] = {}
         self.by_hash: dict[str, dict[str, Any]] = {}
         self.by_group: dict[str, dict[str, Any]] = {}
         self.labeled_copies: dict[str, dict[str, Any]] = {}
-        self.images: dict[str, bytes] = {}
+        self.images: set[str] = set()
         self.new: list[dict[str, Any]] = []
         self.events: list[dict[str, Any]] = []
         self.to_reserve: list[dict[str, Any]] = []
+        self.reaches: dict[int, float] = {}
+        self.restoring = False
         self.adopted: list[int] = []  # Captured before, and now the user's own: they never expire.
 
     def look_up(self, records: Sequence[Record], hashes: Sequence[str]) -> None:
         """Fetch the stored items that share an id, content or group with the batch."""
         names = ("row", "id", "hash", "group_key", "split", "draw", "declared", "captured")
-        query = sa.select(*items.c[*names, "label_id", "class_id"])
+        joined = items.outerjoin(answers, of_item(answers, self.task.id))
+        query = sa.select(*items.c[*names], answers.c.classes).select_from(joined)
         ids = {_item_id(record, digest) for record, digest in zip(records, hashes, strict=True)}
         ids |= {_other_id(r, digest) for r, digest in zip(records, hashes, strict=True) if r.path}
         found = sorted(where_in(self.connection, query, items.c.id, ids), key=lambda e: e.id)
         groups = {record.group for record in records if record.group is not None}
         for column, wanted in ((items.c.hash, set(hashes)), (items.c.group_key, groups)):
-            firsts = sa.select(sa.func.min(items.c.row)).group_by(column, items.c.class_id)
+            firsts = sa.select(sa.func.min(items.c.row)).select_from(joined)
+            firsts = firsts.group_by(column, answers.c.classes)
             rows = [row for (row,) in where_in(self.connection, firsts, column, wanted)]
             found += where_in(self.connection, query.order_by(items.c.row), items.c.row, rows)
         for each in found:
             if each.id not in self.by_id:
-                self._remember(each._asdict() | {"answered": each.label_id is not None})
+                self._remember(each._asdict())
 
     def _remember(self, item: dict[str, Any]) -> None:
         self.by_id[item["id"]] = item
         if item["split"] == "pretrain":
             return
         self.by_hash.setdefault(item["hash"], item)
-        if item["class_id"] is not None:
+        if item["classes"] is not None:
             self.labeled_copies.setdefault(item["hash"], item)
         if item["group_key"] is not None:
             self.by_group.setdefault(item["group_key"], item)
 
     def add(self, record: Record, digest: str) -> Outcome:
-        label = None if record.label is None or self.split == "pretrain" else tidy(record.label)
-        if label is None and self.split in RESERVED:
+        answer = None if self.split == "pretrain" else record.answer
+        labeled = answer is not None and not answer.machine
+        names = [tidy(name) for name in answer.classes] if answer else []
+        if not labeled and self.split in RESERVED:
             raise InvalidInput(f"It has no label, and --split {self.split} takes a labeled sample.")
         item_id = self._free_id(record, digest)
         if is_postgres(self.connection):
@@ -153,7 +155,7 @@ class _Batch:
         item = self.by_id.get(item_id)
         outcome = Outcome("added" if item is None else "duplicate", item_id)
         if item is None:
-            item = self._create(record, item_id, digest, labeled=label is not None)
+            item = self._create(record, item_id, digest, labeled)
         elif item["split"] == "pretrain" and self.split != "pretrain":
             raise InvalidInput("It was added with --pretrain-only. Give it another id to use it.")
         elif item["captured"] and not self.captured:
@@ -162,8 +164,10 @@ class _Batch:
         if self.split in RESERVED:
             self.to_reserve.append(item)
         conflicts = [self._misplaced(item, record)]
-        if label is not None:
-            conflicts.append(self._label(item, label, record.annotator))
+        if answer is not None:
+            blind = self.split in RESERVED or item.get("blind", False)
+            conflicts.append(self._label(item, answer, blind))
+            self._note_spellings(names)
         outcome.note = " ".join(filter(None, conflicts)) or None
         return outcome
 
@@ -205,8 +209,11 @@ class _Batch:
         draw, half = reserve.draw(self.seed, record.group or digest)
         split, declared = self.split or "pool", self.split in RESERVED
         twin = self.by_group.get(record.group or "") or self.by_hash.get(digest)
+        placed = None if self.split else record.placement
         if twin is not None and self.split != "pretrain":
             split, draw, declared = twin["split"], twin["draw"], twin["declared"]
+        elif placed is not None:
+            split, draw, declared = self._place(placed, draw)
         elif self.split is None and not labeled and not self.captured and draw < self.cut:
             split = half
         item = {
@@ -217,9 +224,7 @@ class _Batch:
             "split": split,
             "draw": draw,
             "declared": declared,
-            "reached": False,
             "captured": self.captured,
-            "disputed": False,
             "path": record.path,
             "text": record.input if isinstance(record.input, str) else None,
             "vector": vector,
@@ -227,36 +232,58 @@ class _Batch:
         }
         self.next_row += 1
         if isinstance(record.input, bytes) and digest not in self.by_hash:
-            self.images[digest] = record.input
+            self.images.add(digest)
         self.new.append(item)
-        self._remember(item | {"answered": False, "class_id": None, "new": True})
+        self._remember(item | {"classes": None, "new": True})
+        if placed is not None and placed.split == split != "pool":
+            self.restoring, self.by_id[item_id]["blind"] = True, placed.blind
+            if placed.audit_chance is not None:
+                self.reaches[self.next_row - 1] = placed.audit_chance * (placed.reserve_share or 1)
         return self.by_id[item_id]
 
-    def _label(self, item: dict[str, Any], label: str, annotator: str | None) -> str | None:
-        """Attach the label unless the item has one. Returns a conflict to show, if any."""
-        who = annotator or history.IMPORTED
+    def _place(self, placed: Placement, draw: float) -> tuple[Split, float, bool]:
+        """An exported item's split and draw, and whether it was declared."""
+        if placed.split == "pool" or placed.draw is None:
+            return placed.split, draw, placed.split != "pool"
+        # A project with no reserve of its own takes over the export's cut.
+        if (share := placed.reserve_share or 1) < self.cut and not self.connection.scalar(
+            sa.select(sa.exists().where(reserve.DRAWN))
+        ):
+            set_facts(self.connection, reserve_cut=share)
+            self.cut = share
+        return placed.split if placed.draw < self.cut else "pool", placed.draw, False
+
+    def _label(self, item: dict[str, Any], answer: Answer, blind: bool) -> str | None:
+        """Attach the answer unless the item has one. Returns a conflict to show, if any."""
+        who, had = answer.annotator or opinions.IMPORTED, item["classes"]
         # Several people's opinions on a new item are all kept.
-        second_opinion = annotator is not None and who not in item.get("annotators", [who])
-        if item["answered"] and not (second_opinion and item.get("new")):
-            if self.classes.find(label) == item["class_id"] is not None:
+        second_opinion = answer.annotator is not None and who not in item.get("annotators", [who])
+        if had is not None and not (second_opinion and item.get("new")):
+            if self.classes.find_all(answer) != had:
+                kept = self.classes.answer(had)
+                return f"Labeled {answer} here, but it keeps its earlier label {kept}."
+            if not blind or item["declared"]:  # Else the sample's answer is stored, for its rank.
                 return None
-            kept = self.classes.name(item["class_id"]) or "none of these"
-            return f"Labeled {label!r} here, but it keeps its earlier label {kept!r}."
-        class_id = self.classes.ensure(label)
-        if (name := self.classes.live[class_id].name) != label:
-            self.result.respelled[label] = name
-        self.result.labeled += not item["answered"]
-        self.result.held_out += not item["answered"] and not self.split and item["split"] != "pool"
-        item |= {"answered": True, "class_id": class_id}
-        item.setdefault("annotators", []).append(who)
+        ids, selection = self.classes.ensure(answer), AUDIT if blind else opinions.IMPORTED
         self.events.append(
-            history.event(item["row"], "label", who, history.IMPORTED, class_id=class_id)
+            opinions.event(item["row"], "label", who, selection, classes=ids, machine=answer.machine)
         )
+        if answer.machine:
+            return None
+        self.result.labeled += had is None
+        self.result.held_out += had is None and not self.split and item["split"] != "pool"
+        item["classes"] = ids
+        item.setdefault("annotators", []).append(who)
         twin = self.labeled_copies.setdefault(item["hash"], item)
-        if twin["class_id"] != class_id:
-            other = self.classes.name(twin["class_id"])
-            return f"Labeled {label!r}, but its copy {twin['id']!r} is labeled {other!r}."
+        if twin["classes"] != ids:
+            other = self.classes.answer(twin["classes"])
+            return f"Labeled {answer}, but its copy {twin['id']!r} is labeled {other}."
         return None
+
+    def _note_spellings(self, names: Sequence[str]) -> None:
+        for given in names:
+            if (name := self.classes.name(self.classes.find(given)) or given) != given:
+                self.result.respelled[given] = name
 
     def store(self) -> None:
         if self.new:
@@ -264,14 +291,19 @@ class _Batch:
             set_facts(
                 self.connection, kind=self.kind, next_row=self.next_row, vector_width=self.width
             )
+            if not self.captured and self.split != "pretrain":
+                set_facts(self.connection, arrived_row=self.next_row)
         for rows in batches(self.adopted, MAX_PARAMETERS):
             adopt = sa.update(items).where(items.c.row.in_(rows))
             self.connection.execute(adopt.values(captured=False))
+            ask_for_refit(self.connection)
         if self.to_reserve:
             self._declare_split()
-        history.append(self.connection, self.events, self.classes)
+        audit.set_reach(self.connection, self.task.id, self.reaches)
+        # An export's audit stands as it stood, and the item that it waits for may be yet to come.
+        opinions.append(self.classes, self.events, advance=not self.restoring)
         if self.to_reserve:
-            reserve.advance_audit(self.connection)
+            audit.advance(self.connection, self.task.id)
         if any(item["split"] in RESERVED for item in self.new):
             reserve.trim(self.connection)
 
@@ -289,22 +321,21 @@ class _Batch:
         for rows in batches(related, MAX_PARAMETERS):
             moved = sa.update(items).where(items.c.row.in_(rows))
             self.connection.execute(moved.values(split=self.split, declared=True))
-        sample = [item["row"] for item in self.to_reserve if item["answered"]]
-        self.connection.execute(
-            sa.update(items).where(items.c.row.in_(sample)).values(reached=True)
-        )
+        self.reaches |= {item["row"]: 1 for item in self.to_reserve if item["classes"] is not None}
         if recalled:
             self.result.recalled = recalled
             set_facts(self.connection, recalled=self.recalled_before + recalled)
-        if recalled or self.split == "validation":
             ask_for_refit(self.connection)
+        elif self.split == "validation":
+            ask_for_refit(self.connection, self.task.id)
 
 
 def _check_for_postgres(record: Record, item_id: str) -> None:
     """Refuse one record, where PostgreSQL would refuse its batch or every later filter."""
     if any("\0" in name for name in record.metadata):
         raise InvalidInput("The name of one of its columns holds a NUL character. Remove it.")
-    keys = {"id": item_id, "group": record.group, "annotator": record.annotator}
+    annotator = record.answer.annotator if record.answer else None
+    keys = {"id": item_id, "group": record.group, "annotator": annotator}
     for name, key in keys.items():
         if key and (size := len(key.encode())) > _POSTGRES_KEY_BYTES:
             raise InvalidInput(

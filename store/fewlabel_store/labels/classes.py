@@ -1,6 +1,7 @@
 """The class list. A renamed or merged class leaves its old name pointing to the new one."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -9,10 +10,9 @@ import sqlalchemy as sa
 
 from fewlabel_models.errors import Conflict, InvalidInput, NotFound, TooLarge
 from fewlabel_models.runtime.manifest import Manifest
-from fewlabel_store.database import schema
-from fewlabel_store.database.connections import ask_for_refit
-from fewlabel_store.database.schema import ANSWERED, classes, items
-from fewlabel_store.project import Project
+from fewlabel_models.answers import Answer
+from fewlabel_store.database.schema import Ids, answers, classes
+from fewlabel_store.labels.tasks import Task, ask_for_refit
 
 MAX_CLASSES = 5000
 MAX_NAME_LENGTH = 200
@@ -35,27 +35,40 @@ def _key(name: str) -> str:
 
 
 class ClassList:
-    """The classes as one transaction sees them."""
+    """A task's classes as one transaction sees them."""
 
-    def __init__(self, connection: sa.Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: sa.Connection, task: Task) -> None:
+        self.connection, self.task = connection, task
         self._load()
 
     def _load(self) -> None:
-        rows = self._connection.execute(sa.select(classes).order_by(classes.c.id)).all()
+        query = sa.select(classes).filter_by(task_id=self.task.id).order_by(classes.c.id)
+        rows = self.connection.execute(query).all()
         self._successor = {row.id: row.merged_into or row.id for row in rows}
         self._by_key = {row.key: row.id for row in rows}
         self.live = {row.id: row for row in rows if row.merged_into is None}
 
-    def current(self, class_id: int | None) -> int | None:
-        """The class that `class_id` has become."""
-        return None if class_id is None else self._successor[class_id]
+    @property
+    def newest(self) -> int:
+        return max(self._successor, default=0)
+
+    def current(self, ids: Iterable[int]) -> Ids:
+        """The classes that `ids` have become."""
+        return tuple(sorted({self._successor[each] for each in ids}))
 
     def name(self, class_id: int | None) -> str | None:
         return None if class_id is None else self.live[self._successor[class_id]].name
 
+    def answer(self, ids: Ids, annotator: str | None = None) -> Answer:
+        return Answer(frozenset(self.live[self._successor[each]].name for each in ids), annotator)
+
     def find(self, name: str) -> int | None:
-        return self.current(self._by_key.get(_key(name)))
+        return self._successor.get(self._by_key.get(_key(name)))
+
+    def find_all(self, answer: Answer) -> Ids | None:
+        """None unless every one of its classes is known."""
+        found = [each for name in answer.classes if (each := self.find(name))]
+        return self.current(found) if len(found) == len(answer.classes) else None
 
     def require(self, name: str) -> int:
         class_id = self.find(name)
@@ -70,8 +83,12 @@ class ClassList:
             raise Conflict(f"{name!r} has become {self.name(class_id)!r}. Use that name.")
         return class_id
 
-    def ensure(self, name: str) -> int:
-        return self.find(name) or self.create(name)
+    def ensure(self, answer: Answer) -> Ids:
+        """The answer's classes. A person's new name makes a class; a machine's is refused."""
+        if self.task.kind == "class" and len(answer.classes) > 1:
+            raise InvalidInput(f"Got {answer}, but {self.task.name!r} takes one class. Give one.")
+        missing = self.require if answer.machine else self.create
+        return self.current([self.find(name) or missing(name) for name in sorted(answer.classes)])
 
     def create(self, name: str) -> int:
         """A new class, which takes the name over from any merged class that had it."""
@@ -80,12 +97,12 @@ class ClassList:
                 f"{name!r} would be class {MAX_CLASSES + 1}; the limit is {MAX_CLASSES}. "
                 "Check that the label column is the right one."
             )
-        key = _key(name)
-        self._connection.execute(sa.update(classes).where(classes.c.key == key).values(key=None))
-        since = sa.select(schema.project.c.revision).scalar_subquery()
-        new = sa.insert(classes).values(key=key, name=tidy(name), declared=False, since=since)
-        row = self._connection.execute(new.returning(classes)).one()
-        self.live[row.id], self._by_key[key], self._successor[row.id] = row, row.id, row.id
+        key = {"task_id": self.task.id, "key": _key(name)}
+        self.connection.execute(sa.update(classes).filter_by(**key).values(key=None))
+        since = self.task.facts(self.connection).revision
+        new = sa.insert(classes).values(**key, name=tidy(name), declared=False, since=since)
+        row = self.connection.execute(new.returning(classes)).one()
+        self.live[row.id], self._by_key[row.key], self._successor[row.id] = row, row.id, row.id
         return row.id
 
     def owner(self, name: str) -> int | None:
@@ -94,7 +111,7 @@ class ClassList:
         return class_id if class_id in self.live else None
 
     def update(self, class_id: int, **values: object) -> None:
-        self._connection.execute(sa.update(classes).where(classes.c.id == class_id).values(values))
+        self.connection.execute(sa.update(classes).where(classes.c.id == class_id).values(values))
 
     def absorb(self, source: int, target: int) -> None:
         old, new = self.live[source], self.live[target]
@@ -104,10 +121,17 @@ class ClassList:
             description=new.description or old.description,
         )
         aliases = (classes.c.id == source) | (classes.c.merged_into == source)
-        self._connection.execute(sa.update(classes).where(aliases).values(merged_into=target))
-        labeled = ANSWERED & (items.c.class_id == source)
-        self._connection.execute(sa.update(items).where(labeled).values(class_id=target))
+        self.connection.execute(sa.update(classes).where(aliases).values(merged_into=target))
         self._load()
+        for ids in self.tally():
+            if source in ids:
+                labeled = sa.update(answers).filter_by(task_id=self.task.id, classes=ids)
+                self.connection.execute(labeled.values(classes=self.current(ids)))
+
+    def tally(self) -> dict[Ids, int]:
+        """How many items have each answer."""
+        query = sa.select(answers.c.classes, sa.func.count()).filter_by(task_id=self.task.id)
+        return dict(self.connection.execute(query.group_by(answers.c.classes)).tuples().all())
 
 
 @dataclass(frozen=True)
@@ -117,29 +141,28 @@ class ClassSummary:
     labeled: int
 
 
-def summaries(project: Project) -> list[ClassSummary]:
-    with project.database.read() as connection:
-        counts = sa.select(items.c.class_id, sa.func.count()).where(ANSWERED)
-        labeled = dict(connection.execute(counts.group_by(items.c.class_id)).all())
-        return [
-            ClassSummary(row.name, row.description, labeled.get(row.id, 0))
-            for row in ClassList(connection).live.values()
-        ]
+def summaries(task: Task) -> list[ClassSummary]:
+    labeled: Counter[int] = Counter()
+    with task.read() as connection:
+        known = ClassList(connection, task)
+        for ids, count in known.tally().items():
+            labeled.update(dict.fromkeys(ids, count))
+    return [ClassSummary(row.name, row.description, labeled[row.id]) for row in known.live.values()]
 
 
-def declare(project: Project, names: Iterable[str], description: str | None = None) -> None:
-    with project.database.write() as connection:
-        known = ClassList(connection)
+def declare(task: Task, names: Iterable[str], description: str | None = None) -> None:
+    with task.write() as connection:
+        known = ClassList(connection, task)
         for name in names:
             row = known.live[known.owner(name) or known.create(name)]
             if not row.declared or description not in (None, row.description):
                 known.update(row.id, declared=True, description=description or row.description)
-                ask_for_refit(connection)
+                ask_for_refit(connection, task.id)
 
 
-def rename(project: Project, old: str, new: str) -> None:
-    with project.database.write() as connection:
-        known = ClassList(connection)
+def rename(task: Task, old: str, new: str) -> None:
+    with task.write() as connection:
+        known = ClassList(connection, task)
         holder = known.owner(new)
         source = known.require_source(old, holder)
         if holder is None:
@@ -148,23 +171,23 @@ def rename(project: Project, old: str, new: str) -> None:
             known.update(source, name=tidy(new))
         else:
             raise Conflict(f"A class named {new!r} exists. Merge {old!r} into it instead.")
-        ask_for_refit(connection)
+        ask_for_refit(connection, task.id)
 
 
-def current_names(project: Project, names: Iterable[str]) -> list[str]:
+def current_names(task: Task, names: Iterable[str]) -> list[str]:
     """The class that each name leads to today. Unknown names stay. See also `model_names`."""
-    with project.database.read() as connection:
-        known = ClassList(connection)
+    with task.read() as connection:
+        known = ClassList(connection, task)
     today = cache(lambda name: known.name(known.find(name)) or name)
     return [today(name) for name in names]
 
 
-def model_names(project: Project, manifest: Manifest) -> list[str]:
+def model_names(task: Task, manifest: Manifest) -> list[str]:
     """What a model's classes are called today, even where a new class has taken an old name."""
-    earlier = classes.c.since < manifest.provenance["revision"]
+    earlier = (classes.c.task_id == task.id) & (classes.c.since < manifest.provenance["revision"])
     query = sa.select(classes.c.name, classes.c.id).where(earlier).order_by(classes.c.id)
-    with project.database.read() as connection:
-        known = ClassList(connection)
+    with task.read() as connection:
+        known = ClassList(connection, task)
         then = {_key(name): class_id for name, class_id in connection.execute(query)}
     return [known.name(then.get(_key(name))) or name for name in manifest.classes]
 

@@ -1,42 +1,39 @@
-"""Labels as an append-only history, and each item's current label as derived from it.
-
-An item's label is the latest opinion that has not been undone. It is *disputed* while people's
-latest opinions differ. A person's opinion replaces an imported one, and a settlement replaces
-all before it.
-"""
+"""What annotators do: answer, skip and undo. Each is safe to send twice."""
 
 import time
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import sqlalchemy as sa
 
-from fewlabel_models.chunks import batches
+from fewlabel_models.answers import Answer
 from fewlabel_models.errors import Conflict, InvalidInput
-from fewlabel_store.database.connections import MAX_PARAMETERS, ask_for_refit, now, where_in
-from fewlabel_store.database.schema import ANSWERED, RESERVED, items, labels, leases
-from fewlabel_store.items import reserve
+from fewlabel_store.database.connections import where_in
+from fewlabel_store.database.schema import answers, items, labels
 from fewlabel_store.items.catalog import rows_by_id
+from fewlabel_store.labels import leases, opinions
 from fewlabel_store.labels.classes import ClassList
-from fewlabel_store.project import Project
+from fewlabel_store.labels.opinions import append, event, in_force
+from fewlabel_store.labels.tasks import Task, ask_for_refit
 
-IMPORTED = "import"
-"""The selection of a label that came with its item, and its annotator when none is named."""
+ANONYMOUS = "anonymous"
 DIRECT = "direct"
 """The selection of a label on an item that the queue did not hand out."""
 _SECOND_THOUGHTS_SECONDS = 120
 
 
 @dataclass(frozen=True)
-class Answer:
-    """`label` None means "none of these". `pseudo_label` is what the model held at the time."""
+class Given:
+    """An answer for the item `id`. `pseudo_label` is what the model held at the time."""
 
     id: str
-    label: str | None
-    pseudo_label: str | None = None
+    answer: Answer
+    pseudo_label: Answer | None = None
     external_id: str | None = None
+
+    @property
+    def annotator(self) -> str:
+        return self.answer.annotator or ANONYMOUS
 
 
 @dataclass(frozen=True)
@@ -46,212 +43,181 @@ class Recorded:
     disputed: int
 
 
-def record(
-    project: Project, answers: Sequence[Answer], annotator: str, *, settle: bool = False
-) -> Recorded:
-    """Store all of `answers` or none. Repeating one's own current opinion changes nothing."""
-    with project.database.write() as connection:
-        rows = rows_by_id(connection, [answer.id for answer in answers])
-        known = ClassList(connection)
-        standing = _opinions(connection, rows)
-        mine = _answers_in_force().where(labels.c.annotator == annotator)
-        own = {each.item_row: each for each in where_in(connection, mine, labels.c.item_row, rows)}
-        selections = _selections(connection, rows)
+def record(task: Task, given: Sequence[Given], *, settle: bool = False) -> Recorded:
+    """Store all of `given` or none. Repeating one's own current opinion changes nothing."""
+    with task.write() as connection:
+        by_row = _one_each(rows_by_id(connection, [each.id for each in given]), given)
+        known = ClassList(connection, task)
+        standing = opinions.standing(connection, task, by_row)
+        earlier = where_in(connection, opinions.answers_in_force(task), labels.c.item_row, by_row)
+        own = {(each.item_row, each.annotator): each for each in earlier}
+        people = {row: each.annotator for row, each in by_row.items() if not each.answer.machine}
+        selections = leases.selections(connection, task, people)
         events = []
-        for row, answer in _one_each(rows, answers).items():
-            class_id = None if answer.label is None else known.ensure(answer.label)
-            held = {who: known.current(event.class_id) for who, event in standing[row].items()}
+        for row, each in by_row.items():
+            classes = known.ensure(each.answer)
             # A late retry must not reopen a settled item, so an overruled opinion counts here.
-            last = standing[row].get(annotator) if settle else own.get(row)
-            repeated = last is not None and known.current(last.class_id) == class_id
-            if last is not None and answer.external_id:  # Each must be withdrawable on its own.
-                repeated &= last.external_id == answer.external_id
-            if repeated and (not settle or _is_settled(standing[row])):
+            last = own.get((row, each.annotator))
+            repeated = last is not None and known.current(last.classes) == classes
+            if last is not None and each.external_id:  # Each must be withdrawable on its own.
+                repeated &= last.external_id == each.external_id
+            if settle:
+                repeated &= opinions.is_settled(standing[row]) and last in standing[row].values()
+            if repeated:
                 continue
-            pseudo = known.find(answer.pseudo_label) if answer.pseudo_label and not held else None
+            pseudo = None if standing[row] else each.pseudo_label
             events.append(
                 event(
                     row,
                     "settle" if settle else "label",
-                    annotator,
+                    each.annotator,
                     selections.get(row, DIRECT),
-                    class_id=class_id,
-                    pseudo_class_id=pseudo,
-                    external_id=answer.external_id,
+                    machine=each.answer.machine,
+                    classes=classes,
+                    pseudo_classes=pseudo and known.find_all(pseudo),
+                    external_id=each.external_id,
                 )
             )
-        disputed = append(connection, events, known)
-        _end_leases(connection, rows)
-    return Recorded(len(events), len(answers) - len(events), disputed)
+        disputed = append(known, events)
+        leases.end(connection, task, selections)  # Another's audit goes on, and will outrank this.
+    return Recorded(len(events), len(given) - len(events), disputed)
 
 
-def skip(project: Project, ids: Sequence[str], annotator: str) -> None:
+def skip(task: Task, ids: Sequence[str], annotator: str, request_id: str | None = None) -> None:
     """Hand the items back, and never offer them to this annotator again."""
-    with project.database.write() as connection:
-        rows = rows_by_id(connection, ids)
-        selections = _selections(connection, rows)
-        events = [event(row, "skip", annotator, selections.get(row, DIRECT)) for row in set(rows)]
-        append(connection, events, ClassList(connection))
-        _end_leases(connection, rows, leases.c.annotator == annotator)
+    with task.write() as connection:
+        rows = set(rows_by_id(connection, ids))
+        rows -= {each.item_row for each in _done(connection, task, "skip", annotator, request_id)}
+        mine = in_force(task).where(labels.c.annotator == annotator).order_by(labels.c.id)
+        last = {e.item_row: e.action for e in where_in(connection, mine, labels.c.item_row, rows)}
+        selections = leases.selections(connection, task, dict.fromkeys(rows, annotator))
+        events = [
+            event(row, "skip", annotator, selections.get(row, DIRECT), request_id=request_id)
+            for row in rows
+            if last.get(row) != "skip"
+        ]
+        append(ClassList(connection, task), events)
+        leases.end(connection, task, rows, annotator=annotator)
 
 
-def undo(project: Project, annotator: str, item_id: str | None = None) -> str:
-    """Revert the annotator's latest label or skip (on one item, if named); return its item's id."""
-    with project.database.write() as connection:
-        query = in_force().where(labels.c.annotator == annotator)
+def undo(
+    task: Task, annotator: str, item_id: str | None = None, request_id: str | None = None
+) -> str:
+    """Revert the annotator's latest label or skip (on one item, if named); return its item's id.
+
+    With no `request_id`, undoing a named item again at once is taken for a retry.
+    """
+    with task.write() as connection:
+        mine = [labels.c.task_id == task.id, labels.c.annotator == annotator]
         if item_id is not None:
-            query = query.where(labels.c.item_row == rows_by_id(connection, [item_id])[0])
-        latest = connection.execute(query.order_by(labels.c.id.desc()).limit(1)).first()
-        if latest is None:
+            mine.append(labels.c.item_row == rows_by_id(connection, [item_id])[0])
+
+        def latest(query: sa.Select) -> sa.Row | None:
+            return connection.execute(query.where(*mine).order_by(labels.c.id.desc()).limit(1)).first()
+
+        if item_id is not None and request_id is None and _just_undid(latest(sa.select(labels))):
+            return item_id
+        if done := _done(connection, task, "undo", annotator, request_id):
+            row = done[0].item_row
+        elif found := latest(opinions.IN_FORCE):
+            row = found.item_row
+            _revert(connection, task, [found], request_id)
+            # The item is theirs again for a moment, selected as it was the first time.
+            if row not in leases.leased_rows(connection, task):
+                again = {row: found.selection}
+                leases.lend(connection, task, again, annotator, _SECOND_THOUGHTS_SECONDS)
+        else:
             raise Conflict(f"{annotator!r} has nothing to undo.")
-        _revert(connection, [latest])
-        # The item is theirs again for a moment, selected as it was the first time.
-        moment = now(connection)
-        _end_leases(connection, [latest.item_row], leases.c.expires_at <= moment)
-        held = sa.select(leases.c.item_row).where(leases.c.item_row == latest.item_row)
-        if connection.scalar(held) is None:
-            until = moment + _SECOND_THOUGHTS_SECONDS
-            lease = {"annotator": annotator, "selection": latest.selection, "expires_at": until}
-            connection.execute(sa.insert(leases).values(item_row=latest.item_row, **lease))
-        return connection.scalars(sa.select(items.c.id).where(items.c.row == latest.item_row)).one()
+        return connection.scalars(sa.select(items.c.id).where(items.c.row == row)).one()
 
 
-def withdraw(project: Project, external_ids: Iterable[str]) -> int:
+def withdraw(task: Task, external_ids: Iterable[str]) -> int:
     """Revert the labels that another tool sent under these ids of its own."""
-    with project.database.write() as connection:
-        found = where_in(connection, in_force(), labels.c.external_id, external_ids)
-        _revert(connection, found)
+    with task.write() as connection:
+        found = where_in(connection, in_force(task), labels.c.external_id, external_ids)
+        _revert(connection, task, found)
     return len(found)
 
 
-def merge_classes(project: Project, source: str, target: str) -> None:
+def merge_classes(task: Task, source: str, target: str) -> None:
     """Count every label of `source` as `target`, which may end disputes between the two."""
-    with project.database.write() as connection:
-        known = ClassList(connection)
+    with task.write() as connection:
+        known = ClassList(connection, task)
         new = known.require(target)
         old = known.require_source(source, new)
         if old == new:
             raise InvalidInput(f"{source!r} and {target!r} are the same class already.")
         known.absorb(old, new)
-        disputed = sa.select(items.c.row).where(ANSWERED, items.c.disputed)
-        _derive(connection, connection.scalars(disputed).all(), known)
-        ask_for_refit(connection)
+        opinions.derive(known, connection.scalars(_disputed(task)).all())
+        ask_for_refit(connection, task.id)
 
 
-def disputes(project: Project, limit: int) -> dict[int, dict[str, str | None]]:
-    """Each annotator's opinion on the disputed items, by row."""
-    with project.database.read() as connection:
-        known = ClassList(connection)
-        query = sa.select(items.c.row).where(ANSWERED, items.c.disputed).order_by(items.c.label_id)
-        standing = _opinions(connection, connection.scalars(query.limit(limit)).all())
+def disputes(task: Task, limit: int) -> dict[int, dict[str, Answer]]:
+    """Each annotator's opinion on the disputed items, by row.
+
+    Where one person holds two, the blind one is under "NAME (audit)".
+    """
+    with task.read() as connection:
+        known = ClassList(connection, task)
+        rows = connection.scalars(_disputed(task).limit(limit)).all()
         return {
-            row: {who: known.name(event.class_id) for who, event in opinions.items()}
-            for row, opinions in standing.items()
+            row: {
+                who + " (audit)" * (blind and (who, False) in held): known.answer(each.classes, who)
+                for (who, blind), each in held.items()
+            }
+            for row, held in opinions.standing(connection, task, rows).items()
         }
 
 
-def settled(project: Project, rows: Iterable[int]) -> set[int]:
+def settled(task: Task, rows: Iterable[int]) -> set[int]:
     """Those of `rows` on which a settlement is the last word."""
-    with project.database.read() as connection:
-        return {row for row, held in _opinions(connection, rows).items() if _is_settled(held)}
+    with task.read() as connection:
+        standing = opinions.standing(connection, task, rows)
+    return {row for row, held in standing.items() if opinions.is_settled(held)}
 
 
-def skipped_by(connection: sa.Connection, annotator: str) -> list[int]:
-    query = in_force().where(labels.c.annotator == annotator, labels.c.action == "skip")
+def skipped_by(connection: sa.Connection, task: Task, annotator: str) -> list[int]:
+    query = in_force(task).where(labels.c.annotator == annotator, labels.c.action == "skip")
     return [found.item_row for found in connection.execute(query)]
 
 
-def event(row: int, action: str, annotator: str, selection: str, **more: Any) -> dict[str, Any]:
-    blank = dict.fromkeys(("class_id", "reverts", "pseudo_class_id", "external_id"))
-    who = {"annotator": annotator, "selection": selection, "created_at": time.time()}
-    return {"item_row": row, "action": action} | who | blank | more
+def _disputed(task: Task) -> sa.Select:
+    query = sa.select(answers.c.item_row).where(answers.c.task_id == task.id, answers.c.disputed)
+    return query.order_by(answers.c.label_id)
 
 
-def append(connection: sa.Connection, events: Sequence[dict[str, Any]], known: ClassList) -> int:
-    """Extend the history. Returns how many of the items concerned are now disputed."""
-    if not events:
-        return 0
-    connection.execute(sa.insert(labels), events)
-    rows = {each["item_row"] for each in events if each["action"] != "skip"}
-    disputed = _derive(connection, rows, known)
-    splits = {s for (s,) in where_in(connection, sa.select(items.c.split), items.c.row, rows)}
-    if splits.intersection(RESERVED):
-        reserve.advance_audit(connection)
-    if splits - {"test"}:
-        ask_for_refit(connection)
-    return disputed
-
-
-def in_force() -> sa.Select:
-    undoing = labels.alias()
-    undone = sa.exists().where(
-        undoing.c.item_row == labels.c.item_row, undoing.c.reverts == labels.c.id
-    )
-    return sa.select(labels).where(labels.c.action != "undo", ~undone)
-
-
-def _answers_in_force() -> sa.Select:
-    return in_force().where(labels.c.action != "skip").order_by(labels.c.id)
-
-
-def _one_each(rows: Sequence[int], answers: Sequence[Answer]) -> dict[int, Answer]:
-    by_row: dict[int, Answer] = {}
-    for row, answer in zip(rows, answers, strict=True):
-        if (first := by_row.setdefault(row, answer)).label != answer.label:
+def _one_each(rows: Sequence[int], given: Sequence[Given]) -> dict[int, Given]:
+    by_row: dict[int, Given] = {}
+    for row, each in zip(rows, given, strict=True):
+        if (first := by_row.setdefault(row, each)).answer != each.answer:
             raise InvalidInput(
-                f"The id {answer.id!r} is labeled both {first.label!r} and {answer.label!r}. "
+                f"The id {each.id!r} is labeled both {first.answer} and {each.answer}. "
                 "Nothing was stored. Send one label for each id."
             )
     return by_row
 
 
-def _revert(connection: sa.Connection, found: Sequence[sa.Row]) -> None:
-    events = [event(e.item_row, "undo", e.annotator, e.selection, reverts=e.id) for e in found]
-    append(connection, events, ClassList(connection))
+def _done(
+    connection: sa.Connection, task: Task, action: str, annotator: str, request_id: str | None
+) -> list[sa.Row]:
+    """What an earlier try of this request stored."""
+    if request_id is None:
+        return []
+    found = connection.execute(sa.select(labels).filter_by(request_id=request_id))
+    return [e for e in found if (e.task_id, e.action, e.annotator) == (task.id, action, annotator)]
 
 
-def _opinions(connection: sa.Connection, rows: Iterable[int]) -> dict[int, dict[str, sa.Row]]:
-    """Per item, each annotator's standing opinion, oldest first."""
-    standing: dict[int, dict[str, sa.Row]] = defaultdict(dict)
-    for found in where_in(connection, _answers_in_force(), labels.c.item_row, set(rows)):
-        opinions = standing[found.item_row]
-        if found.action == "settle":
-            opinions.clear()
-        opinions.pop(IMPORTED, None)
-        opinions.pop(found.annotator, None)
-        opinions[found.annotator] = found
-    return standing
+def _just_undid(last: sa.Row | None) -> bool:
+    if last is None or last.action != "undo" or last.request_id is not None:
+        return False
+    return time.time() - last.created_at < _SECOND_THOUGHTS_SECONDS
 
 
-def _is_settled(opinions: dict[str, sa.Row]) -> bool:
-    return [each.action for each in opinions.values()] == ["settle"]
-
-
-def _derive(connection: sa.Connection, rows: Collection[int], known: ClassList) -> int:
-    standing = _opinions(connection, rows)
-    updates = []
-    for row in rows:
-        opinions = list(standing[row].values())
-        updates.append(
-            {
-                "at": row,
-                "label_id": opinions[-1].id if opinions else None,
-                "class_id": known.current(opinions[-1].class_id) if opinions else None,
-                "disputed": len({known.current(each.class_id) for each in opinions}) > 1,
-            }
-        )
-    if updates:
-        connection.execute(sa.update(items).where(items.c.row == sa.bindparam("at")), updates)
-    return sum(bool(update["disputed"]) for update in updates)
-
-
-def _selections(connection: sa.Connection, rows: Iterable[int]) -> dict[int, str]:
-    found = where_in(connection, sa.select(leases), leases.c.item_row, rows)
-    return {lease.item_row: lease.selection for lease in found}
-
-
-def _end_leases(
-    connection: sa.Connection, rows: Iterable[int], *only: sa.ColumnElement[bool]
+def _revert(
+    connection: sa.Connection, task: Task, found: Sequence[sa.Row], request_id: str | None = None
 ) -> None:
-    for batch in batches(rows, MAX_PARAMETERS):
-        connection.execute(sa.delete(leases).where(leases.c.item_row.in_(batch), *only))
+    events = [
+        event(e.item_row, "undo", e.annotator, e.selection, reverts=e.id, request_id=request_id)
+        for e in found
+    ]
+    append(ClassList(connection, task), events)

@@ -1,22 +1,30 @@
 """What a fit may know, read at one moment. Test labels are not in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import Self
 
 import numpy as np
 import sqlalchemy as sa
 
-from fewlabel_store.database.connections import facts
-from fewlabel_store.database.schema import ANSWERED, RESERVED, items, labels
+from fewlabel_models.answers import Answer
+from fewlabel_store.database.connections import facts, where_in
+from fewlabel_store.database.schema import answers, items, labels, of_item
 from fewlabel_store.items.catalog import select_rows
+from fewlabel_store.labels import audit
 from fewlabel_store.labels.classes import ClassList
-from fewlabel_store.project import Project
+from fewlabel_store.labels.opinions import in_force
+from fewlabel_store.labels.tasks import Task
 
 SAMPLE_SIZE = 20_000
 
 
 @dataclass(frozen=True)
 class Labeled:
-    """Items' rows and their positions in the class list, in the order they were labeled."""
+    """Items' rows and their positions in the class list, in the order they were labeled.
+
+    The position after the last class is "none of these".
+    """
 
     rows: np.ndarray
     classes: np.ndarray
@@ -24,8 +32,13 @@ class Labeled:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def where(self, keep: np.ndarray) -> "Labeled":
-        return Labeled(self.rows[keep], self.classes[keep])
+    def where(self, keep: np.ndarray) -> Self:
+        return type(self)(*(each[keep] for each in vars(self).values()))
+
+
+@dataclass(frozen=True)
+class Audited(Labeled):
+    chances: np.ndarray  # Each item's of being audited. NaN in a declared sample.
 
 
 @dataclass(frozen=True)
@@ -33,29 +46,46 @@ class Snapshot:
     """`sample` is a uniform sample of the pool, plus all of it that is answered or captured."""
 
     revision: int
+    target_precision: float
     recalled: int
     classes: list[str]
     descriptions: list[str | None]
     training: Labeled
     selections: list[str]  # How each training label's item was chosen.
-    validation: Labeled
-    none_of_these: np.ndarray
+    validation: Audited
+    skipped: np.ndarray  # Validation items that the audit reached, and got only skips for.
     sample: np.ndarray
     reserved: np.ndarray
     captured: np.ndarray
 
+    @property
+    def none(self) -> int:
+        return len(self.classes)
 
-def snapshot(project: Project) -> Snapshot:
-    answers = (
-        sa.select(*items.c["row", "class_id", "split", "reached"], labels.c.selection)
-        .join_from(items, labels, items.c.label_id == labels.c.id)
-        .where(ANSWERED)
-        .order_by(items.c.label_id)
-    )
+    def without_none(self) -> Self:
+        real = self.training.classes != self.none
+        return replace(
+            self,
+            training=self.training.where(real),
+            selections=list(compress(self.selections, real)),
+            validation=self.validation.where(self.validation.classes != self.none),
+        )
+
+
+@dataclass(frozen=True)
+class FinalLabels:
+    """The audited test answers and their chances by row, and `skipped`, as in `Snapshot`."""
+
+    answers: dict[int, Answer]
+    chances: dict[int, float]
+    skipped: np.ndarray
+
+
+def snapshot(task: Task) -> Snapshot:
     rows = sa.select(items.c.row)
-    with project.database.read() as connection:
-        known = ClassList(connection)
-        found = [each for each in connection.execute(answers) if each.split != "test"]
+    with task.read() as connection:
+        known = ClassList(connection, task)
+        found = [each for each in connection.execute(_answered(task)) if each.split != "test"]
         in_pool = [each for each in found if each.split == "pool"]
         # The sample grows in steps, so that a new label rarely changes which items are in it.
         size = SAMPLE_SIZE + len(in_pool) // 1000 * 1000
@@ -64,37 +94,63 @@ def snapshot(project: Project) -> Snapshot:
         from_traffic = [each.row for each in connection.execute(captured) if each.split == "pool"]
         more = from_traffic + [each.row for each in in_pool]
         sample = np.union1d(select_rows(connection, drawn), np.array(more, np.int64))
-        reserved = select_rows(connection, rows.where(items.c.split.in_(RESERVED)))
-        counters = facts(connection)
+        reserved = audit.reserved(connection, task.id)
+        chances, skipped = _audit_of(connection, task, reserved, "validation")
+        own, recalled = task.facts(connection), facts(connection).recalled
 
     # A class that only test labels mention is left out, and the order owes nothing to them.
-    used = {each.class_id for each in found}
+    used = {class_id for each in found for class_id in each.classes}
     classes = [row for row in known.live.values() if row.declared or row.id in used]
     classes.sort(key=lambda row: row.key)
-    position = {row.id: index for index, row in enumerate(classes)}
+    position = {(row.id,): index for index, row in enumerate(classes)} | {(): len(classes)}
 
-    def labeled(chosen: list[sa.Row]) -> Labeled:
-        pairs = [(each.row, position[each.class_id]) for each in chosen if each.class_id]
-        return Labeled(*np.array(pairs, np.int64).reshape(-1, 2).T)
+    def columns(chosen: list[sa.Row]) -> np.ndarray:
+        pairs = [(each.row, position[each.classes]) for each in chosen]
+        return np.array(pairs, np.int64).reshape(-1, 2).T
 
+    audited, positions = columns([each for each in found if each.row in chances])
     return Snapshot(
-        revision=counters.revision,
-        recalled=counters.recalled,
+        revision=own.revision,
+        target_precision=own.target_precision,
+        recalled=recalled,
         classes=[row.name for row in classes],
         descriptions=[row.description for row in classes],
-        training=labeled(in_pool),
-        selections=[each.selection for each in in_pool if each.class_id],
-        validation=labeled([each for each in found if each.split == "validation" and each.reached]),
-        none_of_these=np.array([each.row for each in in_pool if not each.class_id], np.int64),
+        training=Labeled(*columns(in_pool)),
+        selections=[each.selection for each in in_pool],
+        validation=Audited(audited, positions, np.array([chances[row] for row in audited], float)),
+        skipped=skipped,
         sample=sample,
-        reserved=reserved,
+        reserved=np.array(sorted(each.row for each in reserved), np.int64),
         captured=np.array(from_traffic, np.int64),
     )
 
 
-def test_labels(project: Project) -> dict[int, str]:
-    """The audited test labels by row. Only `evaluate --final` reads them."""
-    query = sa.select(items.c.row, items.c.class_id).where(items.c.split == "test", items.c.reached)
-    with project.database.read() as connection:
-        known = ClassList(connection)
-        return {row: known.live[key].name for row, key in connection.execute(query) if key}
+def final_labels(task: Task) -> FinalLabels:
+    """Only `evaluate --final` reads them."""
+    with task.read() as connection:
+        known = ClassList(connection, task)
+        chances, skipped = _audit_of(connection, task, audit.reserved(connection, task.id), "test")
+        found = where_in(connection, _answered(task), items.c.row, chances)
+    given = {each.row: known.answer(each.classes, each.annotator) for each in found}
+    return FinalLabels(given, {row: chances[row] for row in given}, skipped)
+
+
+def _answered(task: Task) -> sa.Select:
+    return (
+        sa.select(*items.c["row", "split"], answers.c.classes, *labels.c["selection", "annotator"])
+        .join_from(answers, items, of_item(answers, task.id))
+        .join(labels, answers.c.label_id == labels.c.id)
+        .order_by(answers.c.label_id)
+    )
+
+
+def _audit_of(
+    connection: sa.Connection, task: Task, reserved: list[sa.Row], half: str
+) -> tuple[dict[int, float], np.ndarray]:
+    """Of a half's reached items: the chances of the answered, and the rows of the skipped."""
+    cut = facts(connection).reserve_cut
+    reached = [each for each in reserved if each.split == half and each.reach is not None]
+    waiting = [each.row for each in reached if not each.answered]
+    skips = where_in(connection, in_force(task), labels.c.item_row, waiting)
+    chances = {each.row: audit.chance(each, cut) for each in reached if each.answered}
+    return chances, np.unique(np.array([each.item_row for each in skips], np.int64))
