@@ -19,6 +19,7 @@ from fewlabel.simulation import Plan, add_unlabeled, labeling_rounds, scorer
 from fewlabel_learning.fitting.pretrain_settings import PretrainSettings
 from fewlabel_learning.fitting.settings import TrainSettings
 from fewlabel_learning.versions.served import ServedModel
+from fewlabel_models.answers import Answer
 from fewlabel_store.files.sources.records import Record, Source
 from fewlabel_store.project import Project
 from fewlabel_training.train import train
@@ -26,7 +27,7 @@ from fewlabel_training.train import train
 
 def as_source(images: np.ndarray, labels: np.ndarray) -> Source:
     records = [
-        Record(where=f"image {at}", input=png(pixels), id=str(at), label=str(label))
+        Record(where=f"image {at}", input=png(pixels), id=str(at), answer=Answer.of(str(label)))
         for at, (pixels, label) in enumerate(zip(images, labels, strict=True))
     ]
     return Source("image", lambda: iter(records), total=len(records))

@@ -77,7 +77,7 @@ def one_seed(
     for names in (False, True) if "names" in arrays else (False,):
         run = copy_project(project.folder, scratch / f"names-{names}")
         if names:
-            classes.declare(run, arrays["names"].tolist())
+            classes.declare(run.task(), arrays["names"].tolist())
             train(run, TrainSettings(seed=seed))
         plan = Plan(rounds=4 if kind else 8, batch=max(10, len(set(answers.values()))))
         for at, (spent, model) in enumerate(labeling_rounds(run, answers, plan)):
@@ -90,7 +90,7 @@ def one_seed(
 
 def labels_alone(model: Model, vectors: np.ndarray) -> np.ndarray:
     """A head on the same encoder and labels, with no names and no pseudo-labels."""
-    known = snapshot(model.workspace.project)
+    known = snapshot(model.task)
     labeled = model.workspace.embedded.vectors(known.training.rows)
     head = fit_supervised(labeled, known.training.classes, len(known.classes))
     return np.array(known.classes)[head.probabilities(vectors).argmax(axis=1)]

@@ -15,6 +15,7 @@ from sklearn.model_selection import train_test_split
 
 from fewlabel.simulation import ANNOTATOR, Plan, add_unlabeled, labeling_rounds, scorer
 from fewlabel_learning.fitting.settings import NO_BACKBONE, TrainSettings
+from fewlabel_models.answers import Answer
 from fewlabel_models.errors import Conflict
 from fewlabel_models.progress import Progress
 from fewlabel_store.database.schema import items, labels
@@ -97,7 +98,7 @@ def _png(pixels: np.ndarray) -> bytes:
 
 def _as_images(pixels: np.ndarray, digits: np.ndarray) -> Source:
     records = [
-        Record(where=f"digit {at}", input=_png(each), id=f"digit-{at}", label=str(digit))
+        Record(where=f"digit {at}", input=_png(each), id=f"digit-{at}", answer=Answer.of(str(digit)))
         for at, (each, digit) in enumerate(zip(pixels, digits, strict=True))
     ]
     return Source("image", lambda: iter(records), total=len(records))

@@ -14,6 +14,7 @@ from fewlabel_learning.queue.offers import next_to_label
 from fewlabel_learning.versions.refits import refit
 from fewlabel_learning.versions.served import Model, ServedModel
 from fewlabel_models.acquisition import STRATEGIES
+from fewlabel_models.answers import Answer
 from fewlabel_models.chunks import batches
 from fewlabel_models.errors import Conflict, InvalidInput
 from fewlabel_models.progress import SILENT, Progress
@@ -67,7 +68,7 @@ def simulate(
         project = Project(keep_in or Path(scratch), create=True, sqlite_only=True)
         answers = add_unlabeled(project, pool)
         if settings.learn.class_names:
-            classes.declare(project, set(answers.values()))
+            classes.declare(project.task(), set(answers.values()))
         train(project, settings, progress)
         measure = scorer(ServedModel(project).current(), test, progress)
         return [
@@ -79,22 +80,26 @@ def simulate(
 
 def labeled_only(source: Source, path: Path) -> Source:
     def read() -> Iterator[Record]:
-        return (each for each in source if isinstance(each, Record) and each.label is not None)
+        return (each for each in source if isinstance(each, Record) and _label(each))
 
     if next(read(), None) is None:
         raise InvalidInput(f"{path} has no labeled item. Name the column with --label-column.")
     return replace(source, read=read)
 
 
+def _label(record: Record) -> str:
+    return (record.answer and record.answer.label) or ""
+
+
 def add_unlabeled(project: Project, source: Source) -> dict[str, str]:
     """Import the items without their labels, and return those by id."""
     answers: dict[str, str] = {}
     for batch in batches((each for each in source if isinstance(each, Record)), 500):
-        hidden = [replace(record, label=None) for record in batch]
+        hidden = [replace(record, answer=None, placement=None) for record in batch]
         outcomes = add_records(project, source.kind, hidden).outcomes
         for record, outcome in zip(batch, outcomes, strict=True):
             if outcome.status == "added":
-                answers[str(outcome.id)] = str(record.label)
+                answers[str(outcome.id)] = _label(record)
     return answers
 
 
@@ -112,8 +117,9 @@ def labeling_rounds(
             ).offers
             if not offers:
                 return
-            given = [history.Answer(offer.item.id, answers[offer.item.id]) for offer in offers]
-            spent += history.record(project, given, ANNOTATOR).stored
+            ids = [offer.item.id for offer in offers]
+            given = [history.Given(each, Answer.of(answers[each], ANNOTATOR)) for each in ids]
+            spent += history.record(served.task, given).stored
             refit(served)
             advance(1)
             yield spent, served.current()
@@ -123,7 +129,7 @@ def scorer(model: Model, test: Source, progress: Progress) -> Callable[[int, Mod
     """Embed `test` once, for scoring any head on the encoder of `model`."""
     truth, vectors = [], []
     for chunk in embed_source(model.bundle.encoder, test, progress):
-        truth += [str(each.label) for each in chunk.entries if isinstance(each, Record)]
+        truth += [_label(each) for each in chunk.entries if isinstance(each, Record)]
         vectors.append(chunk.vectors)
     return lambda spent, later: measure_point(spent, later, np.vstack(vectors), truth)
 

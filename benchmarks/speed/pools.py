@@ -64,7 +64,7 @@ def timed(work: Callable[[], object], times: int) -> list[float]:
 
 def peer_seconds(bench: Bench, project: Path) -> None:
     """On the whole pool, and on the sample of it that our queue and refits work on."""
-    known = snapshot(opened := Project(project))
+    known = snapshot((opened := Project(project)).task())
     file, script = bench.work / "speed/peer.npz", Path(__file__).with_name("pool_peers.py")
     for rows in (catalog.rows_in(opened, SEARCHABLE), known.sample):
         labels = np.full(rows[-1] + 1, -1)

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from fewlabel.cli import batch, classes, data, models, running, scoring, training
+from fewlabel.cli import batch, classes, data, models, running, scoring, tasks, training
 from fewlabel.cli.console import fail
 from fewlabel_models.errors import FewlabelError
 
@@ -34,6 +34,7 @@ for command in (
     scoring.simulate,
 ):
     app.command()(command)
+app.add_typer(tasks.tasks, name="tasks")
 app.add_typer(classes.classes, name="classes")
 app.add_typer(models.models, name="models")
 

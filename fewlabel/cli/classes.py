@@ -18,7 +18,7 @@ def list_classes(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = Fal
     """Show each class and its number of labels."""
     from fewlabel_store.labels.classes import summaries
 
-    found = summaries(open_project(project))
+    found = summaries(open_project(project).task())
     rows = ((each.name, each.labeled, each.description or "") for each in found)
     result = {"classes": [each.name for each in found], "details": list(map(asdict, found))}
     show(result, table(["Class", "Labels", "Description"], rows), as_json)
@@ -36,7 +36,7 @@ def add_classes(
 
     if description and len(names) > 1:
         raise InvalidInput("A --description belongs to one class. Add the classes one by one.")
-    declare(open_project(project, create=True), names, description)
+    declare(open_project(project, create=True).task(), names, description)
     list_classes(project, as_json)
 
 
@@ -47,7 +47,7 @@ def rename_class(
     """Rename a class. Labels sent under the old name still reach it."""
     from fewlabel_store.labels.classes import rename
 
-    rename(open_project(project), old, new)
+    rename(open_project(project).task(), old, new)
     list_classes(project, as_json)
 
 
@@ -58,5 +58,5 @@ def merge_class(
     """Move every label of SOURCE to TARGET."""
     from fewlabel_store.labels.history import merge_classes
 
-    merge_classes(open_project(project), source, target)
+    merge_classes(open_project(project).task(), source, target)
     list_classes(project, as_json)

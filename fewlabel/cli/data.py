@@ -60,18 +60,19 @@ def status(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) ->
     """Show counts of items and labels, the classes and the served model."""
     from fewlabel_learning.status import status
 
-    found = status(open_project(project))
+    found = status(open_project(project).task())
     names = ", ".join(found.classes[:10]) + (", ..." if len(found.classes) > 10 else "")
     model = found.model_version or "none yet; run `fewlabel train`"
     if found.rollback_held:
         model += " (held by a rollback)"
     elif found.refit_pending:
-        model += " (labels have changed since; `serve` or `train` refits it)"
+        model += " (labels or items have changed since; `serve` or `train` refits it)"
     lines = [
         f"Items    {found.items} ({found.reserved} reserved, {found.pretrain_only} more "
         "for pretraining only)",
         f"Labeled  {found.labeled} ({found.training_labels} training, {found.validation_labels} "
-        f"validation, {found.test_labels} test; {found.disputed} disputed)",
+        f"validation, {found.test_labels} test; {found.none_of_these} none of these, "
+        f"{found.disputed} disputed)",
         f"Classes  {len(found.classes)}: {names}",
         f"Model    {model}",
     ]

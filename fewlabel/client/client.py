@@ -2,6 +2,7 @@
 
 import base64
 import os
+import uuid
 from collections.abc import Iterable, Mapping
 from typing import Any, Self, TypeVar
 
@@ -151,7 +152,7 @@ class Client:
         return _total(results.Recorded(), replies)
 
     def skip(self, ids: Iterable[Name] | Name) -> int:
-        return self._count("/skip", ids, self._who, repeatable=False)
+        return self._count("/skip", ids, self._once())
 
     def release(self, ids: Iterable[Name] | Name | None = None) -> int:
         """End this annotator's leases on `ids`, or all of them."""
@@ -161,7 +162,7 @@ class Client:
 
     def undo(self, id: Name | None = None) -> str:
         """Take back this annotator's latest label or skip, and return its item's id."""
-        return self._server.post("/undo", {"id": id} | self._who, repeatable=False)["id"]
+        return self._server.post("/undo", {"id": id} | self._once())["id"]
 
     def review(self, limit: int = 50) -> results.Review:
         """Disputed items and likely mistakes. `label(..., settle=True)` closes them."""
@@ -170,6 +171,13 @@ class Client:
     def refit(self) -> results.Refit:
         """Wait until a head fitted on every stored label is served, or was turned down."""
         return results.Refit(**self._server.post("/refit", {}))
+
+    def tasks(self) -> list[results.Task]:
+        return _tasks(self._server.get_json("/tasks"))
+
+    def set_target_precision(self, target: float) -> list[results.Task]:
+        """The share of accepted answers that must be right. `refit` waits until it is in force."""
+        return _tasks(self._server.post("/tasks/set", {"target_precision": target}))
 
     def classes(self) -> list[ClassSummary]:
         return _classes(self._server.get_json("/classes"))
@@ -188,6 +196,9 @@ class Client:
     def _who(self) -> dict[str, Any]:
         return {"annotator": self.annotator}
 
+    def _once(self) -> dict[str, Any]:
+        return self._who | {"request_id": uuid.uuid4().hex}
+
     def _listed(self, inputs: Any) -> list[Any]:
         return listed_inputs(self._batcher.served.kind, inputs)
 
@@ -199,6 +210,10 @@ class Client:
 def _total(empty: Tally, replies: list[Any]) -> Tally:
     """Counts added up and lists joined, over a call's batches."""
     return type(empty)(**{name: sum((r[name] for r in replies), zero) for name, zero in empty})
+
+
+def _tasks(reply: Any) -> list[results.Task]:
+    return [results.Task(**each) for each in reply["tasks"]]
 
 
 def _classes(reply: Any) -> list[ClassSummary]:

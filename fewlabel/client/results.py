@@ -65,7 +65,10 @@ class Item(BaseModel, frozen=True):
 
 
 class Hit(Item, frozen=True):
+    """One that is `answered` with no `label` is "none of these"."""
+
     score: float
+    answered: bool
     label: str | None
 
 
@@ -89,7 +92,7 @@ class Offers(BaseModel, frozen=True):
 
 
 class Dispute(Item, frozen=True):
-    """`label` is the latest of the `opinions`, which are by annotator."""
+    """`label` is the blind one or else the latest of the `opinions`, which are by annotator."""
 
     label: str | None
     opinions: dict[str, str | None]
@@ -140,6 +143,12 @@ class Refit(BaseModel, frozen=True):
     model_version: str
     promoted: bool
     reason: str
+
+
+class Task(BaseModel, frozen=True):
+    name: str
+    kind: str
+    target_precision: float
 
 
 class ClassSummary(BaseModel, frozen=True):

@@ -6,13 +6,15 @@ import sqlalchemy as sa
 
 from fewlabel_learning.versions.registry import Registry
 from fewlabel_store.database.connections import facts
-from fewlabel_store.database.schema import ANSWERED, RESERVED, items
+from fewlabel_store.database.schema import RESERVED, answers, audits, items, of_item
 from fewlabel_store.labels.classes import ClassList
-from fewlabel_store.project import Project
+from fewlabel_store.labels.tasks import Task
 
 
 @dataclass(frozen=True)
 class Status:
+    """Each count of labels includes the answers "none of these"."""
+
     kind: str | None
     classes: list[str]
     model_version: str | None
@@ -29,32 +31,34 @@ class Status:
     rollback_held: bool = False
 
 
-def status(project: Project) -> Status:
-    state = Registry(project).serving()
-    labeled = items.c.class_id.is_not(None)
-    audited = labeled & items.c.reached
+def status(task: Task) -> Status:
+    state = Registry(task.project).serving()
+    audited = sa.exists().where(of_item(audits, task.id))
     tallies = {
-        "labeled": labeled,
-        "training_labels": labeled & (items.c.split == "pool"),
-        "validation_labels": audited & (items.c.split == "validation"),
-        "test_labels": audited & (items.c.split == "test"),
-        "none_of_these": ~labeled,
-        "disputed": items.c.disputed,
+        "labeled": sa.true(),
+        "training_labels": items.c.split == "pool",
+        "validation_labels": (items.c.split == "validation") & audited,
+        "test_labels": (items.c.split == "test") & audited,
+        "none_of_these": answers.c.classes == sa.literal((), answers.c.classes.type),
+        "disputed": answers.c.disputed,
     }
-    answers = sa.select(*(sa.func.count().filter(rule).label(n) for n, rule in tallies.items()))
+    counts = sa.select(*(sa.func.count().filter(rule).label(n) for n, rule in tallies.items()))
+    counts = counts.join_from(answers, items, of_item(answers, task.id))
     by_split = sa.select(items.c.split, sa.func.count()).group_by(items.c.split)
-    with project.database.read() as connection:
+    with task.read() as connection:
         current = facts(connection)
+        changed = state.revision != task.facts(connection).revision
+        changed |= current.admitted_row < current.arrived_row
         sizes = dict(connection.execute(by_split).all())
         pretrain_only = sizes.pop("pretrain", 0)
         return Status(
             kind=current.kind,
-            classes=[row.name for row in ClassList(connection).live.values()],
+            classes=[row.name for row in ClassList(connection, task).live.values()],
             model_version=state.current,
             items=sum(sizes.values()),
             reserved=sum(sizes.get(split, 0) for split in RESERVED),
             pretrain_only=pretrain_only,
-            refit_pending=state.current is not None and state.revision != current.revision,
+            refit_pending=state.current is not None and changed,
             rollback_held=state.held,
-            **connection.execute(answers.where(ANSWERED)).one()._asdict(),
+            **connection.execute(counts).one()._asdict(),
         )

@@ -36,7 +36,7 @@ class EmbeddedItems:
                 for (count, read), encoded in engine.encode(self.encoder, self._read(missing)):
                     self.keep(np.delete(read, list(encoded.refusals)), encoded.vectors)
                     for at, reason in encoded.refusals.items():
-                        for item in catalog.describe(self.project, [int(read[at])]).values():
+                        for item in catalog.describe(self.project.task(), [int(read[at])]).values():
                             progress.note(f"Item {item.id!r} is left out: {reason}")
                     advance(count)
         return self.file.has(rows)

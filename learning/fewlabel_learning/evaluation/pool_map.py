@@ -41,7 +41,7 @@ def pool_map(model: Model) -> list[Point]:
     stamp = f"{model.bundle.manifest.encoder_version} {hashlib.sha256(rows.tobytes()).hexdigest()}"
     places = np.array(shared(project, "map", Places, lambda: stamp, lambda: layout(vectors)))
 
-    labeled = snapshot(project).training.rows
+    labeled = snapshot(model.task).training.rows
     added = labeled[~np.isin(labeled, rows) & file.has(labeled)][-_LABELED_ADDED:]
     if len(added):  # Each goes amid its nearest neighbours; a median ignores one far away.
         near = nearest(file.read(added), vectors, 3).indices
@@ -52,7 +52,7 @@ def pool_map(model: Model) -> list[Point]:
     if model.bundle.head is not None:
         names = model.class_names()
         predicted = [names[at] for at in model.bundle.classify(file.read(rows)).top]
-    found = catalog.describe(project, rows)
+    found = catalog.describe(model.task, rows)
     return [
         Point(found[row], x, y, name)
         for row, (x, y), name in zip(rows.tolist(), places.tolist(), predicted, strict=True)

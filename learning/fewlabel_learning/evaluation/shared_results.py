@@ -17,7 +17,7 @@ def shared(
 ) -> T:
     """`compute()`, run by one caller at a time and kept for as long as `stamp()` is the same.
 
-    The file lies among the reports, which are erased whenever an item is deleted.
+    The file lies among the reports. If it can show items, `items/quotations.py` must know it.
     """
     file, adapter = project.reports / f"{name}.cache", TypeAdapter(shape)
     with project.lock(name):

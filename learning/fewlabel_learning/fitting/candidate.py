@@ -40,7 +40,7 @@ class Candidate:
 
 
 def gather(workspace: Workspace, *, transductive: bool) -> Material:
-    known = snapshot(workspace.project)
+    known = snapshot(workspace.project.task()).without_none()
     working = workspace.working_sets.get(known, transductive=transductive)
     training = known.training.where(np.isin(known.training.rows, working.rows))
     validation = known.validation.where(workspace.embedded.file.has(known.validation.rows))

@@ -8,9 +8,11 @@ from fewlabel_learning.fitting.working_set import WorkingSets
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_store.database.schema import SEARCHABLE
-from fewlabel_store.items import catalog
+from fewlabel_store.items import arrivals, catalog
 from fewlabel_store.project import Project
 from fewlabel_store.vectors.index import VectorIndex
+
+_EMBEDDED_FOR_A_FIT = 2000
 
 
 class Workspace:
@@ -26,8 +28,18 @@ class Workspace:
 
     def embed_all(self, progress: Progress = SILENT, engine: Engine = LOCAL) -> None:
         """Make every item searchable."""
+        arrived = arrivals.waiting(self.project)
         self.embedded.fill(catalog.rows_in(self.project, SEARCHABLE), progress, engine=engine)
+        arrivals.admit(self.project, arrived)
         self.update_index(progress)
+
+    def admit_arrivals(self) -> None:
+        """Let the next fit see the new items, unless embedding them would keep it waiting long."""
+        if arrived := arrivals.waiting(self.project):
+            rows = catalog.rows_in(self.project, SEARCHABLE, start=arrived.start)
+            if (~self.embedded.file.has(rows)).sum() <= _EMBEDDED_FOR_A_FIT:
+                self.embedded.fill(rows)
+                arrivals.admit(self.project, arrived)
 
     def update_index(self, progress: Progress = SILENT, *, wait: bool = True) -> None:
         if self.index.is_due():

@@ -1,5 +1,6 @@
 """Deciding what each annotator labels next, and leasing it to them."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -11,7 +12,7 @@ from fewlabel_models.chunks import chunks_of
 from fewlabel_models.heads.linear import LinearHead
 from fewlabel_store.items import catalog
 from fewlabel_store.items.catalog import Item
-from fewlabel_store.labels import leases
+from fewlabel_store.labels import audit, leases
 from fewlabel_store.labels.history import skipped_by
 from fewlabel_store.labels.snapshot import snapshot
 
@@ -50,43 +51,56 @@ def next_to_label(
     purpose: Purpose | None = None,
     lease_seconds: float = 600,
 ) -> Batch:
-    project = model.project
-    with project.lock("queue"):
+    with model.project.lock("queue"):
         picker = _Picker(model, annotator, strategy)
         picks = picker.mixed(count) if purpose is None else picker.pick(purpose, count)
         selections = {row: strategy if why == "train" else why for row, why, _ in picks}
-        granted = leases.grant(project, selections, annotator, lease_seconds)
-    found = catalog.describe(project, list(granted))
+        granted = leases.grant(model.task, selections, annotator, lease_seconds, picker.interest)
+    found = catalog.describe(model.task, list(granted))
     offers = [
         Offer(found[row], why, reason, [] if why == "audit" else picker.suggestions(row))
         for row, why, reason in picks
         if row in found
     ]
-    return Batch(
-        offers, "ready" if offers else "all_leased" if picker.blocked or picks else "finished"
-    )
+    if offers:
+        return Batch(offers, "ready")
+    later = picks or picker.blocked or (purpose != "audit" and picker.embeds_another())
+    return Batch([], "all_leased" if later else "finished")
 
 
 class _Picker:
     def __init__(self, model: Model, annotator: str, strategy: str) -> None:
         self.model, self.strategy = model, strategy
-        project, settings = model.project, model.provenance.origin.settings
+        task, settings = model.task, model.provenance.origin.settings
+        self.interest = audit.EVEN
         # Leases first: an item labeled between the two reads then shows in at least one.
-        with project.database.read() as connection:
-            self.leased = set(leases.leased_rows(connection))
-            skipped = set(skipped_by(connection, annotator))
-            self.audits = [row for row in leases.audit_order(connection) if row not in skipped]
-        self.known = known = snapshot(project)
+        with task.read() as connection:
+            self.leased = set(leases.leased_rows(connection, task))
+            skipped = set(skipped_by(connection, task, annotator))
+            order = audit.order(connection, task, self.interest)
+        self.audits = [row for row in order if row not in skipped]
+        answered = snapshot(task)
+        self.none_of_these = answered.training.rows[answered.training.classes == answered.none]
+        self.known = known = answered.without_none()
+        unseen = known.sample[~model.workspace.embedded.file.has(known.sample)]
+        self.unembedded = np.setdiff1d(unseen, [*skipped, *answered.training.rows])
         self.working = model.workspace.working_sets.get(known, transductive=settings.transductive)
         self.labels = self.working.labels(known.training)
         rows = self.working.rows
-        closed = [*skipped, *known.none_of_these, *known.reserved]
+        closed = [*skipped, *self.none_of_these, *known.reserved]
         self.open = (self.labels < 0) & ~np.isin(rows, closed)
         self.taken = np.isin(rows, list(self.leased))
         self.head = self._head_for_todays_classes()
         self.seed = settings.seed * 1_000_003 + len(known.training) + int(self.taken.sum())
-        # Something that would have been offered is leased, or is still waiting for its vector.
-        self.blocked = not model.workspace.embedded.file.has(known.sample).all()
+        self.blocked = False  # Something that would have been offered is leased.
+
+    def embeds_another(self) -> bool:
+        """Whether an item that was waiting for its vector has one now. Some never will."""
+        for row in self.unembedded.astype(np.int64):
+            with suppress(FileNotFoundError):  # Its image is lost.
+                if self.model.workspace.embedded.fill(np.array([row])).all():
+                    return True
+        return False
 
     def mixed(self, count: int) -> list[tuple[int, Purpose, str]]:
         wanted = dict.fromkeys(_MIX, 0)
@@ -136,7 +150,7 @@ class _Picker:
             head=self.head,
             class_count=len(self.known.classes),
             available=available,
-            pending=self.taken | np.isin(self.working.rows, self.known.none_of_these),
+            pending=self.taken | np.isin(self.working.rows, self.none_of_these),
         )
         picks = select(self.strategy, situation, count, seed=self.seed)
         return {pick.index: pick.reason for pick in picks}

@@ -34,6 +34,11 @@ def view(item: Item, kind: Kind) -> dict[str, Any]:
     return {"id": item.id, **content[kind], "metadata": item.metadata}
 
 
+def answer_view(item: Item) -> dict[str, Any]:
+    """An item that is `answered` with no `label` is "none of these"."""
+    return {"answered": item.answer is not None, "label": item.answer and item.answer.label}
+
+
 class Count(BaseModel):
     count: int
 

@@ -47,7 +47,7 @@ def store(project: Project | None) -> list[Metric]:
 
 
 def _labeling(project: Project) -> Iterator[Metric]:
-    found = status(project)
+    found = status(project.task())
     yield _single("items", "Items in the project", found.items)
     by_use = {use: getattr(found, f"{use}_labels") for use in ("training", "validation", "test")}
     yield _split("labels", "Items that people labeled", "use", by_use)
@@ -59,7 +59,7 @@ def _labeling(project: Project) -> Iterator[Metric]:
 
 
 def _reviews(project: Project | None) -> Iterator[Metric]:
-    counts = pseudo_label_reviews(project) if project else {}
+    counts = pseudo_label_reviews(project.task()) if project else {}
     for name, meaning, selections in (
         ("reviews", "Pseudo-labels that a person then labeled", {how for how, _ in counts}),
         ("random_reviews", "Those of them drawn at random: an unbiased sample", {"review"}),

@@ -58,6 +58,7 @@ class PretrainResult(BaseModel, frozen=True):
     run: Run | None = None
     health: Health | None = None
     contact_sheet: ContactSheet | None = None
+    last_row: int | None = None  # The sheet shows no item that was added after this one.
     warnings: list[str] = []
 
 

@@ -119,7 +119,7 @@ def _class_counts(model: Model, material: Material) -> list[ClassCounts]:
 
 def _mistakes(material: Material) -> list[Mistake]:
     suspects = likely_mistakes(material, _MISTAKES_SHOWN)
-    found = catalog.describe(material.workspace.project, [each.row for each in suspects])
+    found = catalog.describe(material.workspace.project.task(), [each.row for each in suspects])
     return [
         Mistake(id=found[each.row].id, text=found[each.row].text, **vars(each))
         for each in suspects

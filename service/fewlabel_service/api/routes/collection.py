@@ -10,6 +10,7 @@ from starlette.concurrency import run_in_threadpool
 
 from fewlabel_learning.status import Status, status
 from fewlabel_learning.versions.served import Model
+from fewlabel_models.answers import Answer
 from fewlabel_models.errors import NotFound
 from fewlabel_service.api.bodies import Body, Ids, Name, OneInput, Scalar, Text, new_router
 from fewlabel_service.api.replies import Count
@@ -20,7 +21,7 @@ from fewlabel_store.items import catalog
 from fewlabel_store.items.erasure import delete_items
 from fewlabel_store.items.intake import add_records
 from fewlabel_store.items.previews import preview
-from fewlabel_store.labels import classes, history
+from fewlabel_store.labels import classes, history, tasks
 
 router = new_router("project")
 
@@ -68,12 +69,20 @@ class ClassesReply(BaseModel):
     classes: list[classes.ClassSummary]
 
 
+class TaskSettings(Body):
+    target_precision: float = Field(description="Of accepted answers; at least 0.5 and under 1")
+
+
+class TasksReply(BaseModel):
+    tasks: list[tasks.TaskSummary]
+
+
 @router.get("/status", response_model=Status)
 def project_status(request: Request) -> dict[str, Any]:
     """As `fewlabel status`. A server with only a bundle has no items."""
     runtime = runtime_of(request)
     if runtime.has_project:
-        return asdict(status(runtime.project))
+        return asdict(status(runtime.served.task))
     bundle = runtime.bundle()
     return asdict(Status(bundle.kind, bundle.manifest.classes, bundle.version))
 
@@ -95,8 +104,8 @@ def _store(model: Model, body: ItemsRequest, vectors: np.ndarray) -> ItemsReply:
         Record(
             where=f"items[{at}]",
             input=from_wire(kind, each.input),
-            annotator=body.annotator,
-            **each.model_dump(exclude={"input"}),
+            answer=None if each.label is None else Answer.of(each.label, body.annotator),
+            **each.model_dump(exclude={"input", "label"}),
         )
         for at, each in enumerate(body.items)
     ]
@@ -134,25 +143,37 @@ def image(
     raise NotFound(f"The item {id!r} is not an image.")
 
 
+@router.get("/tasks")
+def list_tasks(request: Request) -> TasksReply:
+    return TasksReply(tasks=tasks.summaries(runtime_of(request).project))
+
+
+@router.post("/tasks/set")
+def set_task(body: TaskSettings, request: Request) -> TasksReply:
+    """A change starts a refit, which `/refit` waits for. The encoder stays."""
+    runtime_of(request).served.task.set_target_precision(body.target_precision)
+    return list_tasks(request)
+
+
 @router.get("/classes")
 def list_classes(request: Request) -> ClassesReply:
-    return ClassesReply(classes=classes.summaries(runtime_of(request).project))
+    return ClassesReply(classes=classes.summaries(runtime_of(request).served.task))
 
 
 @router.post("/classes")
 def add_class(body: NewClass, request: Request) -> ClassesReply:
     """For texts, the name and description tell the model what to look for before any label."""
-    classes.declare(runtime_of(request).project, [body.name], body.description)
+    classes.declare(runtime_of(request).served.task, [body.name], body.description)
     return list_classes(request)
 
 
 @router.post("/classes/rename")
 def rename_class(body: Rename, request: Request) -> ClassesReply:
-    classes.rename(runtime_of(request).project, body.name, body.to)
+    classes.rename(runtime_of(request).served.task, body.name, body.to)
     return list_classes(request)
 
 
 @router.post("/classes/merge")
 def merge_class(body: Merge, request: Request) -> ClassesReply:
-    history.merge_classes(runtime_of(request).project, body.name, body.into)
+    history.merge_classes(runtime_of(request).served.task, body.name, body.into)
     return list_classes(request)

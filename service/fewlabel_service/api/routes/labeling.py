@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from fewlabel_learning.queue import offers
 from fewlabel_learning.versions.refits import Outcome
 from fewlabel_models.acquisition import STRATEGIES
+from fewlabel_models.answers import Answer
 from fewlabel_service.api.bodies import MAX_ENTRIES, Body, Ids, Name, new_router
 from fewlabel_service.api.replies import Count, ItemView, Suggestion, view
 from fewlabel_service.runtime import runtime_of
@@ -24,7 +25,7 @@ else:
 
 
 class ByAnnotator(Body):
-    annotator: Name = "anonymous"
+    annotator: Name = history.ANONYMOUS
 
 
 class NextRequest(ByAnnotator):
@@ -55,7 +56,11 @@ class LabelsRequest(ByAnnotator):
     settle: bool = Field(False, description="Overrule every earlier opinion on these items")
 
 
-class SkipRequest(ByAnnotator):
+class Repeatable(ByAnnotator):
+    request_id: Name | None = Field(None, description="A request sent again with it acts once")
+
+
+class SkipRequest(Repeatable):
     ids: Ids
 
 
@@ -63,7 +68,7 @@ class ReleaseRequest(ByAnnotator):
     ids: Ids | None = Field(None, description="All of the annotator's leases by default")
 
 
-class UndoRequest(ByAnnotator):
+class UndoRequest(Repeatable):
     id: Name | None = Field(None, description="The annotator's latest answer by default")
 
 
@@ -100,33 +105,33 @@ def next_to_label(request: Request, body: NextRequest = NextRequest()) -> dict[s
 def store_labels(body: LabelsRequest, request: Request) -> history.Recorded:
     """Store every label or none. The reply comes once they are on disk; a retry counts once."""
     model = runtime_of(request).model()
-    project = model.project
-    rows = catalog.find_rows(project, [each.id for each in body.labels])
-    guesses = model.pseudo_labels(np.array(rows, np.int64))
-    answers = [
-        history.Answer(each.id, each.label, guesses[row][0] if row in guesses else None)
+    rows = catalog.find_rows(model.project, [each.id for each in body.labels])
+    guesses = {row: guess for row, (guess, _) in model.pseudo_labels(np.array(rows, int)).items()}
+    given = [
+        history.Given(each.id, Answer.of(each.label, body.annotator), guesses.get(row))
         for each, row in zip(body.labels, rows, strict=True)
     ]
-    return history.record(project, answers, body.annotator, settle=body.settle)
+    return history.record(model.task, given, settle=body.settle)
 
 
 @router.post("/skip")
 def skip(body: SkipRequest, request: Request) -> Count:
     """Leave items to the other annotators."""
-    history.skip(runtime_of(request).project, body.ids, body.annotator)
+    history.skip(runtime_of(request).served.task, body.ids, body.annotator, body.request_id)
     return Count(count=len(set(body.ids)))
 
 
 @router.post("/release")
 def release(request: Request, body: ReleaseRequest = ReleaseRequest()) -> Count:
     """End leases early, as when an annotator leaves."""
-    return Count(count=leases.release(runtime_of(request).project, body.annotator, body.ids))
+    return Count(count=leases.release(runtime_of(request).served.task, body.annotator, body.ids))
 
 
 @router.post("/undo")
 def undo(request: Request, body: UndoRequest = UndoRequest()) -> Undone:
     """Take back a label or a skip. The history keeps both."""
-    return Undone(id=history.undo(runtime_of(request).project, body.annotator, body.id))
+    task = runtime_of(request).served.task
+    return Undone(id=history.undo(task, body.annotator, body.id, body.request_id))
 
 
 @router.post("/refit")

@@ -10,7 +10,7 @@ from fewlabel_learning.evaluation.pool_map import pool_map
 from fewlabel_learning.evaluation.report.figures import Report, build_report
 from fewlabel_learning.evaluation.shared_results import shared
 from fewlabel_service.api.bodies import new_router
-from fewlabel_service.api.replies import ItemView, view
+from fewlabel_service.api.replies import ItemView, answer_view, view
 from fewlabel_service.runtime import runtime_of
 
 router = new_router("project")
@@ -21,7 +21,8 @@ _EXCERPT = 240
 class MapPoint(ItemView):
     x: float
     y: float
-    label: str | None = Field(None, description="From a person")
+    answered: bool
+    label: str | None = Field(None, description='From a person. Absent for "none of these"')
     predicted: str | None = Field(None, description="From the model")
 
 
@@ -35,7 +36,7 @@ def overview(request: Request) -> Report:
     runtime = runtime_of(request)
 
     def stamp() -> str:
-        return f"{runtime.bundle().version} {runtime.project.facts().revision}"
+        return f"{runtime.bundle().version} {runtime.served.task.revision}"
 
     return shared(runtime.project, "overview", Report, stamp, lambda: build_report(runtime.model()))
 
@@ -55,7 +56,8 @@ def map_of_pool(request: Request) -> dict[str, Any]:
     points: list[dict[str, Any]] = [
         view(each.item, model.bundle.kind)
         | {"text": each.item.text and each.item.text[:_EXCERPT], "metadata": {}}
-        | {"x": each.x, "y": each.y, "label": each.item.label, "predicted": each.predicted}
+        | answer_view(each.item)
+        | {"x": each.x, "y": each.y, "predicted": each.predicted}
         for each in pool_map(model)
     ]
     return {"points": points}

@@ -19,7 +19,7 @@ router = new_router("labeling")
 
 
 class Dispute(ItemView):
-    label: str | None = Field(description="The latest opinion, which the model learns from")
+    label: str | None = Field(description="The opinion that counts: a blind one, else the latest")
     opinions: dict[str, str | None] = Field(description='By annotator; null is "none of these"')
 
 
@@ -38,24 +38,26 @@ class ReviewReply(BaseModel):
 def review(request: Request, limit: Annotated[int, Query(ge=1, le=1000)] = 50) -> dict[str, Any]:
     """Items that people disagree on, and unsettled labels that the other labels contradict."""
     model = runtime_of(request).model()
-    project, kind = model.project, model.bundle.kind
+    task, kind = model.task, model.bundle.kind
     suspects = _suspects(model)
-    disputes = history.disputes(project, limit)
-    closed = history.settled(project, [each.row for each in suspects]) | disputes.keys()
+    disputes = history.disputes(task, limit)
+    closed = history.settled(task, [each.row for each in suspects]) | disputes.keys()
     suspects = [each for each in suspects if each.row not in closed][:limit]
-    found = catalog.describe(project, [*disputes, *(each.row for each in suspects)])
+    found = catalog.describe(task, [*disputes, *(each.row for each in suspects)])
     return {
         "disputes": [
-            view(item, kind) | {"label": item.label, "opinions": opinions}
+            view(item, kind)
+            | {"label": item.answer.label}
+            | {"opinions": {who: each.label for who, each in opinions.items()}}
             for row, opinions in disputes.items()
-            if (item := found.get(row))
+            if (item := found.get(row)) and item.answer
         ],
         "mistakes": [
             view(item, kind)
-            | {"label": item.label, "annotator": item.annotator}
+            | {"label": each.label, "annotator": item.answer.annotator}
             | {"suggestion": Suggestion(label=each.suggestion, confidence=each.confidence)}
             for each in suspects
-            if (item := found.get(each.row)) and item.label == each.label
+            if (item := found.get(each.row)) and item.answer and item.answer.label == each.label
         ],
     }
 
@@ -64,7 +66,7 @@ def _suspects(model: Model) -> list[Suspect]:
     project, settings = model.project, model.provenance.origin.settings
 
     def stamp() -> str:
-        return f"{model.bundle.manifest.encoder_version} {project.facts().revision}"
+        return f"{model.bundle.manifest.encoder_version} {model.task.revision}"
 
     def compute() -> list[Suspect]:
         material = gather(model.workspace, transductive=settings.transductive)

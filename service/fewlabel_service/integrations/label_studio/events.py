@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import AliasChoices, BaseModel, BeforeValidator, FailFast, Field
 
 from fewlabel_learning.versions.served import Model
+from fewlabel_models.answers import Answer
 from fewlabel_models.errors import InvalidInput, TooLarge
 from fewlabel_models.modalities.inputs import Input
 from fewlabel_service.integrations.label_studio.config import find_question
@@ -72,15 +73,15 @@ class Applied:
 def apply_event(runtime: Runtime, event: Event) -> Applied:
     """Every change is on disk on return. If an annotation fails, the others are still applied."""
     model = runtime.model()
-    project, kind = model.project, model.bundle.kind
+    kind = model.bundle.kind
     if not event.annotations or (event.project is None and event.action in SAVED):
         raise InvalidInput("The event lacks its payload. Turn on the webhook's Send payload.")
     if event.project is None or event.action in DELETED:
         return Applied(
-            withdrawn=history.withdraw(project, map(event.external_id, event.annotations))
+            withdrawn=history.withdraw(model.task, map(event.external_id, event.annotations))
         )
 
-    names = [each.name for each in classes.summaries(project)]
+    names = [each.name for each in classes.summaries(model.task)]
     question = find_question(event.project.label_config, kind, names)
     applied, failures = Applied(), []
     with Images(runtime.settings) as images:
@@ -88,12 +89,13 @@ def apply_event(runtime: Runtime, event: Event) -> Applied:
             external_id = event.external_id(annotation)
             try:
                 if (label := question.answer(annotation)) is None:
-                    applied.withdrawn += history.withdraw(project, [external_id])
+                    applied.withdrawn += history.withdraw(model.task, [external_id])
                     continue
                 task = event.task_of(annotation)
                 item_id, guess = _item(model, task, task.content(question, kind, images), applied)
-                answer = history.Answer(item_id, label, guess, external_id)
-                applied.stored += history.record(project, [answer], annotation.annotator).stored
+                answer = Answer.of(label, annotation.annotator)
+                given = history.Given(item_id, answer, guess, external_id)
+                applied.stored += history.record(model.task, [given]).stored
             except (InvalidInput, TooLarge) as error:
                 failures.append(type(error)(f"Annotation {annotation.id}: {error}"))
     if failures:
@@ -101,7 +103,7 @@ def apply_event(runtime: Runtime, event: Event) -> Applied:
     return applied
 
 
-def _item(model: Model, task: Task, content: Input, applied: Applied) -> tuple[str, str | None]:
+def _item(model: Model, task: Task, content: Input, applied: Applied) -> tuple[str, Answer | None]:
     """The id of the task's item, which is added if need be, and its pseudo-label."""
     project, encoder = model.project, model.bundle.encoder
     if item := recognize(project, content, task.item_id):

@@ -79,7 +79,7 @@ def _choices(question: Question, classes: list[str], model: Model | None) -> lis
     """What Label Studio stores for each class, or None if it does not offer that class."""
 
     def today(names: Sequence[str]) -> list[str]:
-        return current_names(model.project, names) if model else list(names)
+        return current_names(model.task, names) if model else list(names)
 
     if model:
         classes = model.class_names()

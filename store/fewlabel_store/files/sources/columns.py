@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.inputs import Kind
-from fewlabel_store.files.sources.records import ReadOptions
+from fewlabel_store.files.sources.records import Placement, ReadOptions
 from fewlabel_store.files.sources.tables import IMAGE_COLUMNS, Cells, Table, column_key
 from fewlabel_store.files.sources.vectors import columns_holding, is_number, is_number_list
 
@@ -29,6 +29,8 @@ class Layout:
     metadata: tuple[str, ...]
     exported: bool
     """Whether the table has the columns of our own export."""
+    placed: bool
+    """Whether it also has those of a `Placement`, which older exports lack."""
     notes: tuple[str, ...]
 
 
@@ -39,12 +41,15 @@ def find_layout(table: Table, sample: Sequence[Cells], path: Path, options: Read
     group = names.find(options.group_column, None, "--group-column")
     own = [name for name in _EXPORT_COLUMNS if name in table.columns]
     exported = label is not None and len(own) == len(_EXPORT_COLUMNS)
+    if placed := exported and {"group", *Placement.model_fields} <= set(table.columns):
+        own += ["group", *Placement.model_fields]
+        group = group or "group"
     annotator = "annotator" if exported else table.annotator_column
     taken = {id_column, label, group, annotator, *(own if exported else ())}
     free = [name for name in table.columns if name not in taken]
 
     kind, inputs = _find_inputs(names, free, sample, options)
-    metadata = [name for name in table.columns if name in free or name == group]
+    metadata = [name for name in table.columns if name in free or name == group not in own]
     if label and not options.labels:
         metadata = [name for name in table.columns if name in metadata or name == label]
     metadata = [name for name in metadata if name not in inputs]
@@ -66,6 +71,7 @@ def find_layout(table: Table, sample: Sequence[Cells], path: Path, options: Read
         annotator=annotator,
         metadata=tuple(metadata),
         exported=exported,
+        placed=placed,
         notes=tuple(notes),
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fewlabel_models.answers import Answer
 from fewlabel_models.errors import InvalidInput, TooLarge
 from fewlabel_models.modalities.image_files import decode_image
 from fewlabel_store.files.sources.records import (
@@ -115,7 +116,8 @@ def _records(
             yield Rejected(shown, "The file's name is not valid UTF-8. Rename it.")
             continue
         try:
-            yield Record(name, read_image(root / path), id=name, label=class_of(name), path=name)
+            answer = Answer.of(label) if (label := class_of(name)) else None
+            yield Record(name, read_image(root / path), id=name, answer=answer, path=name)
         except (InvalidInput, TooLarge) as error:
             yield Rejected(name, str(error))
 

@@ -6,14 +6,28 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from fewlabel_models.answers import Answer
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.inputs import Input, Kind
 
 Scalar: TypeAlias = str | int | float | bool | None
+
+
+class Placement(BaseModel, frozen=True):
+    """Where an item stood in the project that exported it. The fields are the export's columns."""
+
+    split: Literal["pool", "validation", "test"] = "pool"
+    blind: bool = False
+    """Whether its answer was given in an audit or a declared sample."""
+    audit_chance: float | None = Field(None, ge=0, le=1)
+    """None until the audit reaches it, and then 1 in a declared sample."""
+    draw: float | None = Field(None, ge=0, lt=1)
+    reserve_share: float | None = Field(None, gt=0, le=1)
+    """The reserve's cut. This and `draw` are None in the pool and in a declared sample."""
 
 
 @dataclass(slots=True)
@@ -22,11 +36,11 @@ class Record:
     """"row 12", as a spreadsheet numbers it, or a path relative to the folder read."""
     input: Input
     id: str | None = None
-    label: str | None = None
+    answer: Answer | None = None
     group: str | None = None
     metadata: dict[str, Scalar] = field(default_factory=dict)
     path: str | None = None
-    annotator: str | None = None
+    placement: Placement | None = None
 
 
 @dataclass(slots=True)

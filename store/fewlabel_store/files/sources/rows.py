@@ -9,12 +9,16 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
+from fewlabel_models.answers import Answer
 from fewlabel_models.errors import InvalidInput, TooLarge
 from fewlabel_models.modalities.inputs import Input
 from fewlabel_store.files.sources import vectors
 from fewlabel_store.files.sources.columns import Layout, find_layout
 from fewlabel_store.files.sources.folders import checked_image, read_image
 from fewlabel_store.files.sources.records import (
+    Placement,
     ReadOptions,
     Record,
     Rejected,
@@ -38,28 +42,30 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
     read_input = _input_reader(table, layout, head, path.parent)
     untyped = table.delimiter is not None and not layout.exported
 
-    def label_of(cells: Cells) -> str | None:
+    def answer_of(cells: Cells) -> Answer | None:
         if layout.label is None or cells.get("source") == "pseudo":
             return None
         label = label_text(cells.get(layout.label))
-        # pandas writes 1 as 1.0 in a column that has blanks.
-        return label[:-2] if label and untyped and _WHOLE_FLOAT.fullmatch(label) else label
+        if label is None and not (layout.exported and cells.get("source") == "human"):
+            return None
+        if label and untyped and _WHOLE_FLOAT.fullmatch(label):
+            label = label[:-2]  # pandas writes 1 as 1.0 in a column that has blanks.
+        return Answer.of(label, _key(cells, layout.annotator))
 
     def as_written() -> Iterator[Cells]:
         return ({} if isinstance(row, Rejected) else row[1] for row in table.rows())
 
     def record(where: str, cells: Cells) -> Record:
         content, image_path = read_input(cells)
-        label = label_of(cells)
         return Record(
             where,
             content,
             id=_key(cells, layout.id) or label_text(image_path),
-            label=label,
+            answer=answer_of(cells),
             group=_key(cells, layout.group),
             metadata={name: _scalar(cells[name]) for name in layout.metadata if name in cells},
             path=image_path,
-            annotator=_key(cells, layout.annotator) if label else None,
+            placement=_placement(cells) if layout.placed else None,
         )
 
     def read() -> Iterator[Record | Rejected]:
@@ -87,6 +93,18 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
         columns=tuple(table.columns),
         cells=as_written,
     )
+
+
+def _placement(cells: Cells) -> Placement:
+    given = {name: cells[name] for name in Placement.model_fields if not is_blank(cells.get(name))}
+    try:
+        return Placement(**given)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InvalidInput(
+            f"Column {first['loc'][0]!r} holds {first['input']!r:.40}. {first['msg']}. "
+            "Restore the exported value, or clear the cell."
+        ) from None
 
 
 def _refuse_multi_label(layout: Layout, head: Sequence[Cells], path: Path) -> None:
