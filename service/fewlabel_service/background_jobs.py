@@ -22,12 +22,13 @@ from fewlabel_service.monitoring.capture import Capture
 from fewlabel_service.runtime import Runtime
 from fewlabel_store.database.connections import Busy
 from fewlabel_store.database.schema import SEARCHABLE
-from fewlabel_store.items import catalog
+from fewlabel_store.items import arrivals, catalog
 from fewlabel_store.items.erasure import finish_erasing
 
 _TICK_SECONDS = 0.5
 _RETRY_SECONDS = 3
 _CAPTURE_SECONDS = 3
+_QUIET_SECONDS = 3
 
 
 class Keeper:
@@ -37,12 +38,14 @@ class Keeper:
         spawner = multiprocessing.parent_process()  # Known even if it has died already.
         self._parent = spawner.pid if spawner else os.getppid()
         self._embedded_up_to: dict[str, int] = {}
+        self._arrived = range(0)
 
     def start(self) -> None:
         jobs: list[Callable[[], object]] = []
         if self._runtime.has_project:
             jobs.append(self._runtime.served.current)  # Loads a new encoder, off the event loop.
             jobs += [self._refit, self._embed_new_items, self._index, self._finish_erasing]
+            jobs.append(self._admit_arrivals)
         if self._runtime.capture:
             jobs.append(partial(self._store_captured, self._runtime.capture))
         for job in [*jobs, self._follow_parent]:
@@ -69,7 +72,7 @@ class Keeper:
         state = registry.serving()
         if state.names is None:  # Written by fewlabel 0.2.
             registry.record_names()
-        if state.revision == runtime.project.facts().revision:
+        if state.revision == registry.task.revision:
             return
         # Rest as long as the last fit took, so that steady labeling leaves cores for requests.
         rested = time.time() - model.bundle.manifest.created_at.timestamp()
@@ -91,6 +94,16 @@ class Keeper:
                     return
                 embedded.fill(rows, engine=Threads(1))
         self._embedded_up_to[spec.version] = end
+
+    def _admit_arrivals(self) -> None:
+        """Once they are embedded and no more are coming, or else each time the project doubles."""
+        project, version = self._runtime.project, self._runtime.bundle().manifest.encoder_version
+        earlier, self._arrived = self._arrived, arrivals.waiting(project)
+        end = min(self._arrived.stop, self._embedded_up_to.get(version, 0))
+        ready = range(self._arrived.start, end)
+        if earlier == self._arrived == ready or len(ready) >= ready.start:
+            arrivals.admit(project, ready)
+        self._stopped.wait(_QUIET_SECONDS)
 
     def _index(self) -> None:
         self._runtime.model().workspace.update_index(wait=False)

@@ -69,7 +69,7 @@ class _Builder:
         self.project, self.settings, self.progress = project, settings, progress
         self.engine, self.ranks = engine, ranks
         self.recalled = project.facts().recalled
-        self.known = snapshot(project)
+        self.known = snapshot(project.task()).without_none()
         self.reserved = self.known.reserved
         self.guarded = self.reserved[:0] if settings.transductive else self.reserved
         splits = ("pretrain", *(SEARCHABLE if settings.transductive else ["pool"]))
@@ -200,6 +200,7 @@ class _Builder:
             result = learn(
                 draft, checkpoints=checkpoints, seed=settings.seed, progress=self.progress
             )
+            result = result.model_copy(update={"last_row": int(self.rows.max())})
             write_text(draft / PRETRAINING_FILE, result.model_dump_json())
         remove(checkpoints)
         return folder

@@ -122,7 +122,7 @@ def _rival(served: ServedModel, progress: Progress) -> Model | None:
 
 
 def _require_labels_to_fine_tune(project: Project) -> None:
-    known = snapshot(project)
+    known = snapshot(project.task()).without_none()
     if len(known.validation) < MIN_LABELS:
         raise Conflict(
             f"Fine-tuning is kept only if it wins on validation labels, and {len(known.validation)}"

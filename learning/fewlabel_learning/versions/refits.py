@@ -41,7 +41,9 @@ def refit(
     project = served.project
     with project.lock(FITTING, wait=wait):
         state = served.registry.serving()
-        revision = project.facts().revision
+        if wait:
+            served.current().workspace.admit_arrivals()
+        revision = served.task.revision
         # An old version promoted by hand stays until labels change, or someone waits for a refit.
         outdated = wait and state.promoted and served.current().provenance.revision != revision
         if state.revision == revision and not outdated:

@@ -40,7 +40,7 @@ class Serving:
 
     history: list[str] = field(default_factory=list)  # Versions served, oldest first.
     held: bool = False  # A rollback is in force.
-    revision: int = -1  # The store's revision at the latest decision.
+    revision: int = -1  # The task's revision at the latest decision.
     promoted: bool = False
     reason: str = ""
     names: list[str] | None = None  # What its classes are called now, for use without the store.
@@ -57,7 +57,7 @@ class Serving:
 
 class Registry:
     def __init__(self, project: Project) -> None:
-        self.project = project
+        self.project, self.task = project, project.task()
         self._file = project.versions / "serving.json"
 
     def serving(self) -> Serving:
@@ -95,7 +95,7 @@ class Registry:
         from fewlabel_models.runtime.bundle import Bundle
 
         folder = self.folder(version)
-        return Bundle.load(folder).renamed(model_names(self.project, read_manifest(folder)))
+        return Bundle.load(folder).renamed(model_names(self.task, read_manifest(folder)))
 
     def export(self, target: Path, version: str | None = None) -> str:
         require_free(target)
@@ -146,7 +146,7 @@ class Registry:
         with self.project.lock(_SWITCHING):
             earlier = [name for name in self.serving().history if name != version]
             reason = f"{self.folder(version).name} was promoted by hand."
-            revision = self.project.facts().revision
+            revision = self.task.revision
             return self._save(Serving([*earlier, version], False, revision, True, reason))
 
     def roll_back(self, version: str | None = None, progress: Progress = SILENT) -> Serving:
@@ -226,7 +226,7 @@ class Registry:
 
     def _save(self, state: Serving) -> Serving:
         manifest = self._manifest(state.current) if state.current else None
-        state = replace(state, names=model_names(self.project, manifest) if manifest else [])
+        state = replace(state, names=model_names(self.task, manifest) if manifest else [])
         for lock in (FITTING, _SWITCHING):
             self.project.confirm_lock(lock)
         write_text(self._file, json.dumps(asdict(state), indent=2))

@@ -10,10 +10,12 @@ import numpy as np
 from fewlabel_learning.fitting.provenance import Provenance
 from fewlabel_learning.fitting.workspace import Workspace
 from fewlabel_learning.versions.registry import Registry
+from fewlabel_models.answers import Answer
 from fewlabel_models.errors import FewlabelError
 from fewlabel_models.runtime.bundle import Bundle
 from fewlabel_models.runtime.manifest import read_manifest
 from fewlabel_store.labels.classes import model_names
+from fewlabel_store.labels.tasks import Task
 from fewlabel_store.project import Project
 
 
@@ -24,6 +26,7 @@ class Model:
     stored: Bundle
     names: list[str] | None  # What its classes are called instead.
     workspace: Workspace
+    task: Task
 
     @cached_property
     def bundle(self) -> Bundle:
@@ -39,7 +42,7 @@ class Model:
 
     def column_names(self) -> list[str]:
         """What each of the head's columns is called today, after any renames and merges."""
-        return model_names(self.project, self.stored.manifest)
+        return model_names(self.task, self.stored.manifest)
 
     def class_names(self) -> list[str]:
         """The same for each of the bundle's classes."""
@@ -48,7 +51,7 @@ class Model:
     def with_todays_classes(self) -> "Model":
         return replace(self, names=self.column_names())
 
-    def pseudo_labels(self, rows: np.ndarray) -> dict[int, tuple[str, float]]:
+    def pseudo_labels(self, rows: np.ndarray) -> dict[int, tuple[Answer, float]]:
         """Class and confidence of those of `rows` whose confidence reaches the threshold."""
         file = self.workspace.embedded.file
         rows = rows[file.has(rows)]
@@ -56,7 +59,7 @@ class Model:
             return {}
         names, found = self.class_names(), self.bundle.classify(file.read(rows))
         return {
-            int(rows[at]): (names[found.top[at]], float(found.confidence[at]))
+            int(rows[at]): (Answer.of(names[found.top[at]], machine=True), float(found.confidence[at]))
             for at in np.flatnonzero(found.accepted)
         }
 
@@ -67,6 +70,7 @@ class ServedModel:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.registry = Registry(project)
+        self.task = self.registry.task
         self._latest: tuple[object, Model | None] = (None, None)  # With the registry's stamp.
         self._put_off: object = None  # The stamp of a change that `at_hand` did not take up.
         self._loading = threading.Lock()
@@ -110,6 +114,6 @@ class ServedModel:
         else:
             self._put_off = stamp
             return model
-        model = Model(stored, state.names, workspace)
+        model = Model(stored, state.names, workspace, self.task)
         self._latest = stamp, model
         return model

@@ -12,7 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.errors import Conflict, TooLarge
 from fewlabel_service.api.bodies import Body, Ids, Inputs, Name, Scalar, Text, new_router
-from fewlabel_service.api.replies import ItemView, json_response, view
+from fewlabel_service.api.replies import ItemView, answer_view, json_response, view
 from fewlabel_service.api.routes.inference import require_encoder
 from fewlabel_service.runtime import runtime_of
 from fewlabel_store.items import catalog
@@ -40,7 +40,8 @@ class SearchRequest(Body):
 
 class Hit(ItemView):
     score: float
-    label: str | None
+    answered: bool
+    label: str | None = Field(description='From a person. If answered, null is "none of these"')
 
 
 class SearchReply(BaseModel):
@@ -80,13 +81,13 @@ def _results(
         own = np.full(len(queries), -1)
     among = None
     if body.label is not None or body.metadata:
-        among = catalog.matching_rows(project, body.label, body.metadata)
+        among = catalog.matching_rows(model.task, body.label, body.metadata)
     found = search(model.workspace.index, queries, body.k + 1, among)
-    described = catalog.describe(project, list({row for hits in found for row, _ in hits}))
+    described = catalog.describe(model.task, list({row for hits in found for row, _ in hits}))
     kind = embedded.encoder.spec.kind
     return [
         [
-            view(described[row], kind) | {"score": score, "label": described[row].label}
+            view(described[row], kind) | {"score": score} | answer_view(described[row])
             for row, score in hits
             if row in described and row != itself
         ][: body.k]
