@@ -98,7 +98,9 @@ def _png(pixels: np.ndarray) -> bytes:
 
 def _as_images(pixels: np.ndarray, digits: np.ndarray) -> Source:
     records = [
-        Record(where=f"digit {at}", input=_png(each), id=f"digit-{at}", answer=Answer.of(str(digit)))
+        Record(
+            where=f"digit {at}", input=_png(each), id=f"digit-{at}", answer=Answer.of(str(digit))
+        )
         for at, (each, digit) in enumerate(zip(pixels, digits, strict=True))
     ]
     return Source("image", lambda: iter(records), total=len(records))

@@ -88,5 +88,7 @@ def saved(page):
 
 
 def stored(server, item_id):
-    [item] = catalog.describe(server.project, catalog.find_rows(server.project, [item_id])).values()
+    [item] = catalog.describe(
+        server.project.task(), catalog.find_rows(server.project, [item_id])
+    ).values()
     return item

@@ -147,3 +147,14 @@ def test_a_terminal_that_lacks_a_letter_gets_an_escape(cli, tmp_path):
     arguments = [sys.executable, "-m", "fewlabel", "classes", "list"]
     ran = subprocess.run(arguments, env={"PYTHONIOENCODING": "ascii"}, capture_output=True)
     assert b"Caf\\xe9" in ran.stdout, ran.stderr
+
+
+def test_a_target_precision_is_set_with_or_without_a_model(cli, text_project):
+    cli("classes", "add", "a")
+    for project in ("fewlabel-project", text_project):
+        assert "under 1" in cli("tasks", "set", "--target-precision", 95, "-p", project).err
+        done = cli("tasks", "set", "--target-precision", 0.9, "-p", project, "--json").json
+        assert done == {"tasks": [{"name": "label", "kind": "class", "target_precision": 0.9}]}
+        assert "90%" in cli("tasks", "list", "-p", project).out
+    first, second = cli("models", "list", "-p", text_project, "--json").json["versions"]
+    assert (second["served"], second["encoder_version"]) == (True, first["encoder_version"])

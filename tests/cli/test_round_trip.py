@@ -23,7 +23,9 @@ from tests.answers import record, said
 def labeled(tmp_path_factory):
     """With groups, a reserve that is full, a declared sample and a weighted audit under way."""
     project = Project(tmp_path_factory.mktemp("labeled"), create=True)
-    records = [Record("", f"={n}", str(n), group=f"g{n // 2}" if n < 200 else None) for n in range(900)]
+    records = [
+        Record("", f"={n}", str(n), group=f"g{n // 2}" if n < 200 else None) for n in range(900)
+    ]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reserve, "MAX_RESERVED", 60)
         add_records(project, "text", records)
@@ -69,7 +71,9 @@ def test_an_export_added_anew_gives_the_same_project(labeled, tmp_path, monkeypa
 
 def test_only_a_persons_blank_label_is_none_of_these(tmp_path):
     header = ["text", "label", "source", "annotator", "confidence", "model_version", "split"]
-    rows = [(source or "blank", "", source, "", "", "", "train") for source in ("human", "pseudo", "")]
+    rows = [
+        (source or "blank", "", source, "", "", "", "train") for source in ("human", "pseudo", "")
+    ]
     add_path(tmp_path / "new", samples.write_csv(tmp_path / "old.csv", header, rows), ReadOptions())
     [page] = catalog.pages(Project(tmp_path / "new").task())
     assert [item.answer and item.answer.classes for item in page] == [set(), None, None]

@@ -12,6 +12,7 @@ from fewlabel_store.files.annotations import Annotation
 from fewlabel_store.items import catalog
 from fewlabel_store.project import Project
 from tests import samples
+from tests.answers import label_of
 from tests.studio import Studio
 
 NUMBERS = itertools.count(1)
@@ -53,13 +54,13 @@ def annotated(data, *choices, **fields):
 def stored(server):
     """Read from the disk, not from the server."""
     project = Project(server.project)
-    found = {item.id: item for page in catalog.pages(project) for item in page}
+    found = {item.id: item for page in catalog.pages(project.task()) for item in page}
     project.close()
     return found
 
 
 def unlabeled(server, split):
-    return [item for item in stored(server).values() if item.split == split and not item.answered]
+    return [item for item in stored(server).values() if item.split == split and not item.answer]
 
 
 def test_connecting_needs_the_key_as_a_basic_password(texts):
@@ -94,7 +95,7 @@ def test_an_annotation_is_stored_updated_cancelled_and_deleted(texts):
 
     def after(action, **changes):
         hook(texts, action, **event | {"annotation": event["annotation"] | changes})
-        return stored(texts)[item.id].label
+        return label_of(stored(texts)[item.id])
 
     assert after("ANNOTATION_CREATED") == "login"
     assert hook(texts, "ANNOTATION_CREATED", **event)["result"]["stored"] == 0
@@ -115,9 +116,9 @@ def test_a_deletion_withdraws_only_its_own_annotation(texts):
     first, second = ([{"id": event["annotation"]["id"]}] for event in events)
     hook(texts, "ANNOTATIONS_DELETED", annotations=first)
     hook(texts, "ANNOTATIONS_DELETED", annotations=second, made="another installation")
-    assert stored(texts)[item.id].label == "login"
+    assert label_of(stored(texts)[item.id]) == "login"
     hook(texts, "ANNOTATIONS_DELETED", annotations=second)
-    assert not stored(texts)[item.id].answered
+    assert not stored(texts)[item.id].answer
 
 
 def test_unknown_tasks_join_the_pool_and_a_clashing_id_labels_nothing_else(texts):
@@ -127,10 +128,10 @@ def test_unknown_tasks_join_the_pool_and_a_clashing_id_labels_nothing_else(texts
     both = {key: [event[key] for event in events] for key in ("annotation", "task")}
     assert hook(texts, "ANNOTATIONS_CREATED", **both)["result"]["added"] == 41
     now = stored(texts)
-    assert {(now[data["id"]].split, now[data["id"]].label) for data in datas} == {
+    assert {(now[data["id"]].split, label_of(now[data["id"]])) for data in datas} == {
         ("pool", "shipping")
     }
-    assert not now[other].answered
+    assert not now[other].answer
     [[hit]] = texts.call("/search", inputs=["truck"], k=1)["results"]
     assert (hit["text"], hit["label"]) == ("truck", "shipping")
 
@@ -139,14 +140,14 @@ def test_a_task_that_shows_one_of_an_items_joined_columns_labels_that_item(texts
     texts.call("/items", items=[{"id": "joined", "input": "late box\nmy parcel is late"}])
     data = {"id": "joined", "text": "my parcel is late"}
     assert not hook(texts, "ANNOTATION_CREATED", **annotated(data, "shipping"))["result"]["added"]
-    assert stored(texts)["joined"].label == "shipping"
+    assert label_of(stored(texts)["joined"]) == "shipping"
 
 
 def test_predictions_copied_in_bulk_are_not_a_persons_labels(texts):
     item = unlabeled(texts, "pool")[0]
     event = annotated({"text": item.text}, "login", parent_prediction=3, lead_time=None)
     hook(texts, "ANNOTATIONS_CREATED", annotation=[event["annotation"]], task=[event["task"]])
-    assert not stored(texts)[item.id].answered
+    assert not stored(texts)[item.id].answer
 
 
 def test_other_events_are_acknowledged_and_a_bad_one_says_why(texts):
@@ -172,7 +173,7 @@ def test_an_uploaded_image_is_predicted_and_labeled(images, studio):
     found, missing = predict(images, [data, {"image": "/data/upload/1/gone.png"}], IMAGE)
     assert (found["result"], missing) == (result("blue"), [])
     hook(images, "ANNOTATION_CREATED", IMAGE, **annotated(data, "blue"))
-    assert stored(images)["uploaded"].label == "blue"
+    assert label_of(stored(images)["uploaded"]) == "blue"
 
 
 def test_no_task_setup_or_redirect_leads_to_another_host(images, studio):

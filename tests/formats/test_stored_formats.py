@@ -19,6 +19,7 @@ from fewlabel_store.items import catalog
 from fewlabel_store.labels import history
 from fewlabel_store.project import Project
 from tests import samples
+from tests.answers import label_of, record
 
 
 def unpacked(name, folder):
@@ -28,15 +29,19 @@ def unpacked(name, folder):
 
 def test_a_text_project_of_store_format_0001_keeps_everything_and_goes_on_learning(tmp_path):
     project = Project(unpacked("project-0001.tar.xz", tmp_path))
-    found = status(project)
-    assert (found.items, found.labeled, found.none_of_these, found.disputed) == (60, 12, 1, 1)
+    found = status(project.task())
+    assert (found.items, found.labeled, found.none_of_these, found.disputed) == (60, 13, 1, 1)
     assert sorted(found.classes) == ["login", "money", "shipping"]
-    stored = [item for page in catalog.pages(project) for item in page]
+    stored = [item for page in catalog.pages(project.task()) for item in page]
     assert [item.text for item in stored] == [text for text, _ in samples.tickets(60)]
-    assert (stored[0].label, stored[1].metadata) == ("money", {"channel": "phone"})
-    assert history.disputes(project, 5) == {2: {"first": "shipping", "second": "login"}}
+    assert (label_of(stored[0]), stored[1].metadata) == ("money", {"channel": "phone"})
+    opinions = history.disputes(project.task(), 5)[2]
+    assert {who: each.label for who, each in opinions.items()} == {
+        "first": "shipping",
+        "second": "login",
+    }
 
-    history.record(project, [history.Answer("t3", "billing")], "second")  # The name before `money`.
+    record(project, [("t3", "billing")], "second")  # The name before `money`.
     served = ServedModel(project)
     assert served.current().bundle.version == "v1"
     assert refit(served).model_version == "v2"
@@ -53,9 +58,9 @@ def test_an_image_bundle_of_format_1_predicts(tmp_path, colour):
 def test_a_project_of_store_format_0002_with_a_packed_encoder_opens_and_refits(tmp_path):
     served = ServedModel(project := Project(unpacked("project-0002.tar.xz", tmp_path)))
     texts, topics = zip(*samples.tickets(60), strict=True)
-    assert [item.text for page in catalog.pages(project) for item in page] == list(texts)
-    history.record(project, [history.Answer(f"t{n}", topics[n]) for n in range(12, 40)], "someone")
-    assert (status(project).labeled, refit(served).model_version) == (40, "v2")
+    assert [item.text for page in catalog.pages(project.task()) for item in page] == list(texts)
+    record(project, [(f"t{n}", topics[n]) for n in range(12, 40)], "someone")
+    assert (status(project.task()).labeled, refit(served).model_version) == (40, "v2")
     model = served.current()
     stored = model.workspace.embedded.file.read(catalog.rows_in(project, SEARCHABLE))
     np.testing.assert_allclose(model.bundle.encoder.embed(texts), stored, atol=0.02)

@@ -10,9 +10,9 @@ from fewlabel_models.drift.reference import SCORES
 from fewlabel_service.monitoring import capture
 from fewlabel_service.monitoring.window import Window
 from fewlabel_store.items import captured
-from fewlabel_store.labels import history
 from fewlabel_store.project import Project
 from tests import samples
+from tests.answers import record
 
 
 @pytest.fixture
@@ -46,25 +46,25 @@ def test_only_lasting_drift_fills_the_room_and_labels_free_it(served):
     keeper = capture.Capture(50)
     waiting = [send(keeper, served, samples.recipes(60, n), drifting=n > 0) for n in range(6)]
     assert waiting == [10, 10, 10, 10, 50, 50]
-    answers = [history.Answer(key, "recipe", None) for key in captured.waiting(served.project)]
-    history.record(served.project, answers[:5], "ada")
+    answers = [(key, "recipe") for key in captured.waiting(served.project)]
+    record(served.project, answers[:5], "ada")
     assert send(keeper, served, samples.recipes(60, 9), drifting=True) == 50
-    assert status(served.project).items == 655
+    assert status(served.project.task()).items == 655
 
 
 def test_unlabeled_captures_expire_and_labeled_ones_stay(served, monkeypatch):
     keeper = capture.Capture(50)
     send(keeper, served, samples.recipes(10))
     kept = next(iter(captured.waiting(served.project)))
-    history.record(served.project, [history.Answer(kept, "recipe", None)], "ada")
+    record(served.project, [(kept, "recipe")], "ada")
     monkeypatch.setattr(capture, "KEPT_SECONDS", -1)
     keeper.store(served.project, str, drifting=False)
-    assert status(served.project).items == 601
+    assert status(served.project.task()).items == 601
 
 
 def test_copies_of_stored_items_are_not_captured(served):
     captured.add(served.project, [text for text, _ in samples.tickets(600)])
-    assert status(served.project).items == 600
+    assert status(served.project.task()).items == 600
 
 
 def test_captured_traffic_turns_familiar_only_with_labels(served):
@@ -75,8 +75,8 @@ def test_captured_traffic_turns_familiar_only_with_labels(served):
 
     captured.add(served.project, samples.recipes(40))
     served.current().workspace.embed_all()
-    history.record(served.project, [history.Answer("t20", "login", None)], "ada")
+    record(served.project, [("t20", "login")], "ada")
     assert unfamiliar_share() == 1
-    answers = [history.Answer(key, "recipe", None) for key in captured.waiting(served.project)]
-    history.record(served.project, answers[:10], "ada")
+    answers = [(key, "recipe") for key in captured.waiting(served.project)]
+    record(served.project, answers[:10], "ada")
     assert unfamiliar_share() < 0.3

@@ -18,6 +18,7 @@ from fewlabel_models.atomic import write_text
 from fewlabel_store.items import catalog
 from fewlabel_store.project import STORE_FILE, Project
 from tests import samples
+from tests.answers import label_of
 from tests.servers import eventually, free_port, serving
 
 TOPICS = [topic for _, topic in samples.tickets(600)]
@@ -39,7 +40,9 @@ def keep_labeling(url, acknowledged):
 
 
 def labeled_ids(folder):
-    return {item.id for page in catalog.pages(Project(folder)) for item in page if item.label}
+    return {
+        item.id for page in catalog.pages(Project(folder).task()) for item in page if label_of(item)
+    }
 
 
 def has_ended(process):
@@ -78,11 +81,11 @@ def test_an_import_killed_at_random_moments_resumes(tmp_path):
     for goal in (1, 6000):
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
             eventually(lambda: (folder / STORE_FILE).exists())
-            eventually(lambda goal=goal: status(Project(folder)).items >= goal)
+            eventually(lambda goal=goal: status(Project(folder).task()).items >= goal)
             time.sleep(rng.uniform(0, 0.1))
             process.kill()
     subprocess.run(command, check=True, capture_output=True)
-    found = status(Project(folder))
+    found = status(Project(folder).task())
     assert (found.items, found.labeled) == (16_000, 500)
 
 
@@ -91,7 +94,7 @@ def test_a_damaged_version_leaves_the_last_good_one_serving(text_project):
         project = Project(text_project)
         (project.versions / "v2").mkdir()
         (project.versions / "v2" / "manifest.json").write_text("{")
-        state = {"history": ["v1", "v2"], "revision": project.facts().revision, "names": []}
+        state = {"history": ["v1", "v2"], "revision": project.task().revision, "names": []}
         write_text(project.versions / "serving.json", json.dumps(state))
         assert server.call("/predict", inputs=["zq-private late"])["model_version"] == "v1"
         assert "is damaged" in server.log()

@@ -9,15 +9,18 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
+from fewlabel import Client
 from fewlabel_learning.queue.offers import next_to_label
 from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.acquisition import STRATEGIES
+from fewlabel_models.errors import InvalidInput
 from fewlabel_store.files.sources.records import ReadOptions
 from fewlabel_store.items.file_import import add_path
 from fewlabel_store.labels import history
 from fewlabel_store.project import Project
 from fewlabel_training.train import next_settings, train
 from tests import samples
+from tests.answers import record
 from tests.servers import eventually, serving
 
 
@@ -105,6 +108,44 @@ def test_a_retry_counts_once_and_undo_takes_the_label_back(server):
     assert server.get("/status").json()["labeled"] == before
 
 
+def test_a_retried_undo_or_skip_acts_once(server):
+    who = {"annotator": "twice"}
+    server.call("/labels", labels=[{"id": "t590", "label": None}], **who)
+    for route, body in [("/skip", {"ids": ["t591"]})] * 2 + [("/undo", {})] * 2:
+        reply = server.call(route, request_id=route, **body, **who)
+    assert (reply["id"], server.call("/undo", **who)["id"]) == ("t591", "t590")
+
+
+def test_a_search_hit_tells_none_of_these_from_unlabeled(server):
+    def hit():
+        [[found]] = server.call("/search", inputs=[samples.tickets(600)[592][0]], k=1)["results"]
+        return found["id"], found["answered"], found["label"]
+
+    server.call("/labels", labels=[{"id": "t592", "label": None}], annotator="searcher")
+    assert hit() == ("t592", True, None)
+    server.call("/undo", annotator="searcher")
+    assert hit() == ("t592", False, None)
+
+
+def test_a_new_target_precision_refits_and_keeps_the_encoder(server):
+    with Client(server.url) as client:
+        client.refit()
+        before = client.model()
+        with pytest.raises(InvalidInput, match="under 1"):
+            client.set_target_precision(95)
+        assert client.set_target_precision(0.9) == client.tasks()
+        assert [(each.name, each.target_precision) for each in client.tasks()] == [("label", 0.9)]
+        assert client.refit().model_version != before.model_version
+        assert client.model().encoder_version == before.encoder_version
+
+
+def test_items_that_arrive_bring_a_refit_by_themselves(server):
+    before = server.call("/refit")["model_version"]
+    server.call("/items", items=[{"input": "late parcel again", "label": None}])
+    eventually(lambda: not server.get("/status").json()["refit_pending"])
+    assert server.get("/status").json()["model_version"] != before
+
+
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_every_strategy_gives_reasons_and_suggestions(server, strategy):
     offered = server.call("/next-to-label", count=3, strategy=strategy, purpose="train")["items"]
@@ -153,8 +194,8 @@ def test_leases_expire_and_all_leased_differs_from_finished(image_project):
     held = next_to_label(model, 1000, "ann").offers
     assert {offer.item.id for offer in held} == {offer.item.id for offer in brief} != set()
     assert next_to_label(model, 5, "bob").state == "all_leased"
-    history.skip(project, [held[0].item.id], "ann")
-    history.record(project, [history.Answer(offer.item.id, None) for offer in held[1:]], "ann")
+    history.skip(project.task(), [held[0].item.id], "ann")
+    record(project, [(offer.item.id, None) for offer in held[1:]], "ann")
     assert next_to_label(model, 5, "ann").state == "finished"
     assert [offer.item.id for offer in next_to_label(model, 5, "bob").offers] == [held[0].item.id]
 

@@ -64,7 +64,7 @@ def test_accuracy_is_unmeasured_until_audit_labels_give_a_learning_curve(server)
 
 def test_the_map_puts_topics_together_and_leaves_reserved_items_out(server):
     points = server.get("/map").json()["points"]
-    pool = catalog.describe(server.project, catalog.rows_in(server.project, ["pool"]))
+    pool = catalog.describe(server.project.task(), catalog.rows_in(server.project, ["pool"]))
     assert {each["id"] for each in points} == {item.id for item in pool.values()}
     places = np.array([(each["x"], each["y"]) for each in points])
     topics = np.array([TOPIC[each["id"]] for each in points])

@@ -7,6 +7,7 @@ import pytest
 from fewlabel_learning.versions.registry import Registry
 from fewlabel_store.project import Project
 from tests import browsing, samples
+from tests.answers import label_of
 from tests.browsing import expect, fill_in, key_of, ready, saved, served_copy, shown, stored
 from tests.servers import eventually, serving
 
@@ -40,7 +41,7 @@ def test_texts_are_labeled_by_keyboard_and_the_model_follows(visit, texts):
     page.keyboard.press("-")
     saved(page)
     found = [stored(texts, each) for each in (first, typed, skipped, unfit)]
-    assert [each.label for each in found] == [topic, "shipping", None, None]
+    assert list(map(label_of, found)) == [topic, "shipping", None, None]
     assert [each.annotator for each in found] == ["ann", "ann", None, "ann"]
     expect(page.locator("#version")).not_to_have_text(version)
     page.reload()
@@ -55,13 +56,13 @@ def test_undo_brings_the_item_back_and_a_new_class_needs_more_than_enter(visit, 
     page.keyboard.press("Control+z")
     assert shown(page) == item
     saved(page)
-    assert not stored(texts, item).answered
+    assert not stored(texts, item).answer
     page.keyboard.type("gift cards\n")
     assert shown(page) == item
     page.keyboard.press("Shift+Enter")
     expect(page.locator(".choice", has_text="gift cards")).to_be_visible()
     saved(page)
-    assert stored(texts, item).label == "gift cards"
+    assert label_of(stored(texts, item)) == "gift cards"
 
 
 def test_keys_pressed_with_no_item_on_screen_or_held_down_label_nothing(visit, texts):
@@ -77,7 +78,7 @@ def test_keys_pressed_with_no_item_on_screen_or_held_down_label_nothing(visit, t
     for _ in range(4):
         page.keyboard.down("2")
     saved(page)
-    assert stored(texts, item).answered
+    assert stored(texts, item).answer
     assert texts.get("/status").json()["labeled"] == before + 1
 
 
@@ -88,9 +89,9 @@ def test_a_failed_save_is_shown_and_outlives_the_tab(visit, texts):
     page.keyboard.type("login\n")
     expect(page.locator("#trouble")).to_contain_text("1 answer not saved yet")
     page.close()
-    assert not stored(texts, item).answered
+    assert not stored(texts, item).answer
     saved(visit(texts, name=None))
-    assert stored(texts, item).label == "login"
+    assert label_of(stored(texts, item)) == "login"
 
 
 def test_a_deleted_item_is_reported_and_costs_no_other_label_of_its_page(visit, texts):
@@ -102,7 +103,7 @@ def test_a_deleted_item_is_reported_and_costs_no_other_label_of_its_page(visit, 
     expect(page.locator("#trouble")).to_contain_text(f"No item has the id '{gone}'")
     page.get_by_role("button", name="Discard").click()
     saved(page)
-    assert all(stored(texts, each).answered for each in others)
+    assert all(stored(texts, each).answer for each in others)
 
 
 def test_audit_items_carry_no_suggestion_and_are_handed_back_on_leaving(visit, texts):
@@ -131,7 +132,7 @@ def test_markup_stays_text_in_search_results_which_can_be_filtered_and_labeled(v
     expect(page.locator(".tile .good")).to_contain_text("<i>new</i>")
     expect(page.locator("main img, main b, main i")).to_have_count(0)
     saved(page)
-    assert stored(texts, "odd").label == "<i>new</i>"
+    assert label_of(stored(texts, "odd")) == "<i>new</i>"
     page.get_by_role("button", name="Delete").click()
     page.get_by_role("button", name="Delete item").click()
     expect(page.locator(".tile")).to_have_count(0)
@@ -148,7 +149,10 @@ def test_a_disagreement_is_settled_in_the_review(visit, texts):
     page.locator(".tile[data-id=t0]").click()
     page.keyboard.press("Enter")  # It no longer stands for the old label.
     saved(page)
-    assert (stored(texts, "t0").label, texts.get("/status").json()["disputed"]) == ("billing", 0)
+    assert (label_of(stored(texts, "t0")), texts.get("/status").json()["disputed"]) == (
+        "billing",
+        0,
+    )
 
 
 def test_classes_are_added_renamed_and_merged(visit, texts):
@@ -162,7 +166,7 @@ def test_classes_are_added_renamed_and_merged(visit, texts):
     page.locator("dialog").get_by_role("button", name="Merge").click()
     expect(page.locator("tr", has_text="boxes")).to_have_count(0)
     texts.call("/labels", labels=[{"id": "t4", "label": "parcels"}])
-    assert stored(texts, "t4").label == "shipping"
+    assert label_of(stored(texts, "t4")) == "shipping"
 
 
 def test_images_are_labeled_behind_an_api_key(visit, images):
@@ -175,7 +179,7 @@ def test_images_are_labeled_behind_an_api_key(visit, images):
     colour = item.partition("-")[0]
     page.keyboard.press(key_of(page, colour))
     saved(page)
-    assert stored(images, item).label == colour
+    assert label_of(stored(images, item)) == colour
     [cookie] = page.context.cookies()
     assert (cookie["name"], cookie["sameSite"]) == ("fewlabel_key", "Strict")
 
@@ -198,14 +202,14 @@ def test_a_grid_of_images_is_corrected_confirmed_and_undone(visit, images):
     wanted |= dict.fromkeys(list(wanted)[:2], "mauve")
     page.keyboard.press("Control+Enter")
     saved(page)
-    assert {each: stored(images, each).label for each in wanted} == wanted
+    assert {each: label_of(stored(images, each)) for each in wanted} == wanted
     page.keyboard.press("Control+z")
     saved(page)
-    assert [each for each in wanted if stored(images, each).answered] == list(wanted)[:2]
+    assert [each for each in wanted if stored(images, each).answer] == list(wanted)[:2]
     expect(page.locator(".tile .good")).to_have_text(["✓ mauve"] * 2)
     page.keyboard.press("Control+z")
     saved(page)
-    assert not any(stored(images, each).answered for each in wanted)
+    assert not any(stored(images, each).answer for each in wanted)
 
 
 def test_all_leased_differs_from_finished(visit, images):

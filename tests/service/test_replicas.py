@@ -15,6 +15,7 @@ from fewlabel_store.database.transfer import move_to_postgres
 from fewlabel_store.items import catalog
 from fewlabel_store.project import Project
 from tests import samples
+from tests.answers import label_of
 from tests.postgres import PASSWORD
 from tests.servers import eventually, serving
 
@@ -95,7 +96,9 @@ def test_replicas_lose_nothing_when_one_is_killed_and_the_database_crashes(share
         assert "Unexpected" not in first.log() + second.log()
     assert len(team.leased) == len(set(team.leased))
     with closing(Project(shared)) as project:
-        stored = {item.id: item.label for page in catalog.pages(project) for item in page}
+        stored = {
+            item.id: label_of(item) for page in catalog.pages(project.task()) for item in page
+        }
     assert team.acknowledged.items() <= stored.items()
 
 

@@ -16,6 +16,7 @@ from fewlabel_store.items.file_import import add_path
 from fewlabel_store.items.intake import add_records
 from fewlabel_store.project import Project
 from tests import samples
+from tests.answers import said
 from tests.servers import eventually
 
 pytestmark = pytest.mark.usefixtures("either_database")
@@ -33,11 +34,11 @@ def test_an_import_killed_at_random_moments_accounts_for_every_row(tmp_path):
                 time.sleep(rng.uniform(0, 0.1))
                 process.kill()
         with project.database.write():  # The killed writer's last transaction has ended.
-            before = status(project).items
+            before = status(project.task()).items
         report = add_path(project.folder, data, ReadOptions())
         assert (report.read, report.rejected) == (8099, 80)
         assert (report.added, report.duplicates) == (7920 - before, before + 99)
-        assert (status(project).items, status(project).labeled) == (7920, 160)
+        assert (status(project.task()).items, status(project.task()).labeled) == (7920, 160)
         assert catalog.rows_in(project, ["pool", "validation", "test"]).tolist() == list(
             range(7920)
         )
@@ -89,9 +90,9 @@ def test_one_more_item_costs_the_same_in_a_pool_twenty_times_the_size(tmp_path, 
         drawn = next(n for n in range(10**6) if reserve.draw(0, f"{size}:{n}")[0] < 1e-4)
         with counting_work(project) as work:
             add_records(project, "text", [Record("", f"plain {size}")])
-            add_records(project, "text", [Record("", f"labeled {size}", label="a")])
+            add_records(project, "text", [Record("", f"labeled {size}", answer=said("a"))])
             add_records(project, "text", [Record("", f"drawn {size}", group=f"{size}:{drawn}")])
-            sample = [Record("", f"declared {size}", label="a")]
+            sample = [Record("", f"declared {size}", answer=said("a"))]
             add_records(project, "text", sample, split="validation")
             assert len(catalog.rows_in(project, ["pool", "validation", "test"], start=start)) == 4
         costs.append(sum(work))

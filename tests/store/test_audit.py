@@ -8,9 +8,8 @@ import pytest
 import sqlalchemy as sa
 
 from fewlabel_store.database.schema import items
-from fewlabel_store.database.connections import set_facts
 from fewlabel_store.files.sources.records import Record
-from fewlabel_store.items import catalog, reserve
+from fewlabel_store.items import reserve
 from fewlabel_store.items.intake import add_records
 from fewlabel_store.labels import audit, history, leases
 from fewlabel_store.labels.snapshot import final_labels, snapshot
@@ -102,7 +101,9 @@ def test_weights_undo_interests_that_change_between_rounds(tmp_path):
     for trial in range(60):
         if not trial:
             Project(tmp_path / "empty", create=True).close()
-        with closing(Project(shutil.copytree(tmp_path / "empty", tmp_path / str(trial)))) as project:
+        with closing(
+            Project(shutil.copytree(tmp_path / "empty", tmp_path / str(trial)))
+        ) as project:
             task = reserve_of(project, rng.uniform(0, 0.1, size).tolist())
             for others in (0.5, 0.15, 0.3):
                 interest = np.where(wanted, 1, others) * rng.uniform(0.5, 1, size)

@@ -1,5 +1,6 @@
 """Deletions that meet a kill, a backup or other work at the worst moment."""
 
+import json
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -14,15 +15,17 @@ from fewlabel_store.files.sources.records import Record
 from fewlabel_store.items import captured, catalog, erasure
 from fewlabel_store.items.erasure import delete_items, finish_erasing
 from fewlabel_store.items.intake import add_records
-from fewlabel_store.labels import history, leases
+from fewlabel_store.labels import audit, leases
 from fewlabel_store.project import Project
 from fewlabel_store.vectors.vector_file import VectorFile
 from tests import samples
+from tests.answers import record
 from tests.servers import eventually
 
 pytestmark = pytest.mark.usefixtures("either_database")
 
 RED, BLUE = samples.picture("red", 1), samples.picture("blue", 2)
+SHEET = {"contact_sheet": {"image": "what a run drew"}, "last_row": 1}
 
 
 @pytest.fixture
@@ -36,7 +39,7 @@ def project(tmp_path, either_database):
 def left(project):
     """The ids in the store, the images on disk and the rows of the vector file."""
     return (
-        [item.id for page in catalog.pages(project) for item in page],
+        [item.id for page in catalog.pages(project.task()) for item in page],
         {path.read_bytes() for path in project.images.glob("*/*")},
         VectorFile(project, "e", 2).read(np.arange(2)).tolist(),
     )
@@ -98,7 +101,7 @@ def test_a_backup_has_a_deleted_item_whole_or_not_at_all(
 
     def delete():
         started.append(pool.submit(delete_items, project, ["red"]))
-        eventually(lambda: not catalog.describe(project, [0]))
+        eventually(lambda: not catalog.describe(project.task(), [0]))
 
     def copy_and_delete(*arguments):
         steps = [delete, lambda: copy_store(*arguments)]
@@ -118,7 +121,7 @@ def test_what_a_training_run_made_of_a_deleted_item_goes_when_the_run_ends(proje
     with project.lock("train"):
         delete_items(project, ["red"])
         assert project.checkpoints.exists()
-        write_text(sheet := project.reports / "encoder-e.json", "what the run drew of it")
+        write_text(sheet := project.reports / "encoder-e.json", json.dumps(SHEET))
     finish_erasing(project)
     assert not project.checkpoints.exists()
     assert not sheet.exists()
@@ -131,6 +134,24 @@ def test_a_folder_or_a_draft_among_the_reports_is_left_alone(project):
         draft.write_text("blue")
         delete_items(project, ["red"])
     assert {path.name for path in project.reports.iterdir()} == {"mine", "v2.html"}
+
+
+def test_only_our_own_reports_that_can_show_the_item_are_erased(project):
+    def report(*rows, **more):
+        return json.dumps({"likely_mistakes": [{"row": row} for row in rows], **more})
+
+    ours = {"v1.json": report(0), "v2.json": report(1), "v3.json": report(pretraining=SHEET)}
+    ours |= {f"v{n}.html": "a page" for n in (1, 2, 3)}
+    ours |= {"encoder-e.json": json.dumps(SHEET), "overview.cache": f"v1 7\n{report(0)}"}
+    theirs = {"notes.txt": "red", "q3.html": "red", "q3.json": report(0), "v9.json": "[]"}
+    for name, text in (ours | theirs).items():
+        write_text(project.reports / name, text)
+    captured.add(project, [samples.picture("green", 3)])
+    captured.forget_older(project, time.time() + 1)
+    assert left(project) == WHOLE
+    assert {path.name for path in project.reports.iterdir()} == {*ours, *theirs}
+    delete_items(project, ["red"])
+    assert {path.name for path in project.reports.iterdir()} == {"v2.json", "v2.html", *theirs}
 
 
 def test_a_vector_that_lost_only_its_mark_is_erased(project):
@@ -154,10 +175,10 @@ def test_deleting_the_items_that_the_audit_waits_for_lets_the_later_labels_count
     project = Project(tmp_path, create=True)
     add_records(project, "text", [Record("", f"text {n}", id=str(n)) for n in range(300)])
     with project.database.read() as connection:
-        order = [str(row) for row in leases.audit_order(connection)]
-    history.record(project, [history.Answer(each, "a") for each in order[6:]], "ada")
+        order = [str(row) for row in audit.order(connection, project.task())]
+    record(project, [(each, "a") for each in order[6:]], "ada")
     delete_items(project, order[:6])
-    found = status(project)
+    found = status(project.task())
     assert found.validation_labels + found.test_labels == len(order) - 6
 
 
@@ -168,8 +189,8 @@ def test_a_capture_expires_unless_it_is_imported_leased_or_labeled_just_in_time(
     add_records(project, "text", [Record("", texts[0])])
     captured.add(project, texts[1:])
     add_records(project, "text", [Record("", "imported")])
-    leases.grant(project, {2: "herding"}, "ada", 600)
-    answer = [history.Answer(catalog.content_hash("labeled"), "a")]
-    before(monkeypatch, captured, "delete_chosen", lambda: history.record(project, answer, "ada"))
+    leases.grant(project.task(), {2: "herding"}, "ada", 600)
+    answer = [(catalog.content_hash("labeled"), "a")]
+    before(monkeypatch, captured, "delete_chosen", lambda: record(project, answer, "ada"))
     captured.forget_older(project, time.time() + 1)
-    assert [item.text for page in catalog.pages(project) for item in page] == texts[:-1]
+    assert [item.text for page in catalog.pages(project.task()) for item in page] == texts[:-1]

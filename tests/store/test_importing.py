@@ -17,6 +17,7 @@ from fewlabel_store.items.intake import add_records
 from fewlabel_store.labels import classes
 from fewlabel_store.project import Project
 from tests import samples
+from tests.answers import label_of
 
 pytestmark = pytest.mark.usefixtures("either_database")
 sqlite_only = pytest.mark.parametrize("either_database", ["sqlite"], indirect=True)
@@ -32,7 +33,11 @@ def add(tmp_path):
 
 
 def stored(tmp_path):
-    return {item.id: item for page in catalog.pages(Project(tmp_path / "project")) for item in page}
+    return {
+        item.id: item
+        for page in catalog.pages(Project(tmp_path / "project").task())
+        for item in page
+    }
 
 
 def test_every_row_is_added_a_duplicate_or_rejected_with_its_reason(add):
@@ -49,7 +54,7 @@ def test_a_second_import_doubles_nothing_and_overwrites_no_label(add, tmp_path):
     add(["text", "label"], [("late", "a"), ("lost", "")])
     report = add(["text", "label"], [("late", "b"), ("lost", "b")])
     assert (report.added, report.duplicates, report.conflicts) == (0, 2, 1)
-    assert {item.text: item.label for item in stored(tmp_path).values()} == {
+    assert {item.text: label_of(item) for item in stored(tmp_path).values()} == {
         "late": "a",
         "lost": "b",
     }
@@ -58,12 +63,12 @@ def test_a_second_import_doubles_nothing_and_overwrites_no_label(add, tmp_path):
 def test_one_text_under_two_ids_keeps_both_labels_and_shows_the_conflict(add, tmp_path):
     report = add(["id", "text", "label"], [("1", "late", "a"), ("2", "late", "b")])
     assert "its copy '1' is labeled 'a'" in report.notes[0]
-    assert [item.label for item in stored(tmp_path).values()] == ["a", "b"]
+    assert [label_of(item) for item in stored(tmp_path).values()] == ["a", "b"]
 
 
 def test_spellings_of_a_label_are_one_class_and_the_import_says_so(add, tmp_path):
     report = add(["text", "label"], [("a", "Billing"), ("b", "billing "), ("c", "billing")])
-    assert status(Project(tmp_path / "project")).classes == ["Billing"]
+    assert status(Project(tmp_path / "project").task()).classes == ["Billing"]
     assert report.notes == ["The label 'billing' is counted as the class 'Billing'."]
 
 
@@ -95,7 +100,7 @@ def test_an_unusable_file_creates_no_project(add, tmp_path):
 
 def test_pretrain_only_items_bring_no_labels_and_are_not_listed(add, tmp_path):
     add(["text", "label"], samples.tickets(50), split="pretrain")
-    found = status(Project(tmp_path / "project"))
+    found = status(Project(tmp_path / "project").task())
     assert (found.items, found.pretrain_only, found.classes) == (0, 50, [])
 
 
@@ -106,7 +111,7 @@ def test_deleting_leaves_no_trace_of_the_content_on_disk(add, tmp_path):
     assert delete_items(project, ["1"]) == 1
     files = [path for path in project.folder.rglob("*") if path.is_file()]
     assert not any(b"zq-" in path.read_bytes() for path in files)
-    assert [each.labeled for each in classes.summaries(project)] == [1]
+    assert [each.labeled for each in classes.summaries(project.task())] == [1]
 
 
 def test_opposing_labels_on_copies_are_shown_when_the_first_copy_has_none(add):
@@ -122,7 +127,7 @@ def test_a_declared_sample_needs_labels_and_keeps_its_first_split(add):
 
 def test_labels_that_land_in_the_reserve_are_counted_aloud(add, tmp_path):
     add(["text", "label"], [(text, "") for text, _ in samples.tickets(200)])
-    reserved = status(Project(tmp_path / "project")).reserved
+    reserved = status(Project(tmp_path / "project").task()).reserved
     assert add(["text", "label"], samples.tickets(200)).notes[0].startswith(f"{reserved} of the")
 
 
@@ -154,7 +159,7 @@ def test_a_metadata_filter_finds_the_value_however_it_is_typed(tmp_path, stored_
     values = {"a": stored_value, "b": "other", "c": 0, "d": None, "e": False}
     records = [Record("", text, metadata={"Priorität": value}) for text, value in values.items()]
     add_records(project, "text", records)
-    assert catalog.matching_rows(project, None, {"Priorität": asked}).tolist() == [0]
+    assert catalog.matching_rows(project.task(), None, {"Priorität": asked}).tolist() == [0]
 
 
 @sqlite_only

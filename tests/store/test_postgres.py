@@ -26,10 +26,10 @@ from fewlabel_store.database.pairing import URL_VARIABLE
 from fewlabel_store.files.sources.records import Record
 from fewlabel_store.items import catalog
 from fewlabel_store.items.intake import add_records
-from fewlabel_store.labels import classes, history, leases
-from fewlabel_store.labels.history import Answer
+from fewlabel_store.labels import classes, history, leases, opinions
 from fewlabel_store.project import STORE_FILE, Project
 from tests import samples
+from tests.answers import record
 from tests.postgres import PASSWORD
 
 
@@ -69,8 +69,8 @@ def test_a_moved_project_keeps_every_row_and_goes_on_learning(released, postgres
     assert "in PostgreSQL already" in cli("move-to-postgres", "-p", released).err
 
     project = Project(released)
-    history.record(project, [Answer("t3", "a new class")], "second")
-    assert history.undo(project, "second") == "t3"
+    record(project, [("t3", "a new class")], "second")
+    assert history.undo(project.task(), "second") == "t3"
     assert refits.refit(ServedModel(project)).model_version == "v2"
 
 
@@ -98,7 +98,7 @@ def test_a_move_refuses_an_unfit_database_and_a_project_in_use(released, cluster
     with closing(Project(released)) as project:
         with pytest.raises(Conflict, match="Stop `fewlabel serve`"):
             transfer.move_to_postgres(released, cluster.new_database())
-        assert status(project).items == 60
+        assert status(project.task()).items == 60
 
 
 @pytest.mark.parametrize("last_step", ["transfer._checksum", "pathlib.Path.replace"])
@@ -117,7 +117,7 @@ transfer.move_to_postgres(pathlib.Path(sys.argv[1]), sys.argv[2])
     url = cluster.new_database()
     assert subprocess.run([sys.executable, "-c", program, released, url]).returncode == -9
     with closing(Project(released)) as project:
-        history.record(project, [Answer("t40", "login")], "meanwhile")
+        record(project, [("t40", "login")], "meanwhile")
     assert transfer.move_to_postgres(released, url).rows["labels"] > 12
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv(URL_VARIABLE, url)
@@ -132,7 +132,7 @@ def test_a_copy_taken_after_a_failed_move_cannot_overwrite_the_live_database(
         transfer.move_to_postgres(released, postgres_url.replace(PASSWORD, "wrong"))
     copy = shutil.copytree(released, tmp_path / "copy")
     transfer.move_to_postgres(released, postgres_url)
-    history.record(Project(released), [Answer("t40", "login")], "ann")
+    record(Project(released), [("t40", "login")], "ann")
     with pytest.raises(Conflict, match="is not empty"):
         transfer.move_to_postgres(copy, postgres_url)
 
@@ -142,13 +142,13 @@ def test_a_copy_that_differs_is_discarded(released, cluster, monkeypatch):
     monkeypatch.setattr(transfer, "_checksum", lambda rows: next(sums))
     with pytest.raises(FewlabelError, match="differs from the original"):
         transfer.move_to_postgres(released, cluster.new_database())
-    assert status(Project(released)).items == 60
+    assert status(Project(released).task()).items == 60
 
 
 def test_a_backup_is_a_sqlite_project_that_restores_only_to_an_empty_database(
     moved, postgres_url, cluster, tmp_path, monkeypatch
 ):
-    history.record(moved, [Answer("t40", "login")], "ann")
+    record(moved, [("t40", "login")], "ann")
     before, backup = contents(moved.folder), tmp_path / "backup"
     back_up(moved, backup)
     assert contents(backup, sqlite_only=True) == before
@@ -163,7 +163,7 @@ def test_a_backup_is_a_sqlite_project_that_restores_only_to_an_empty_database(
 @pytest.mark.parametrize("scheme", ["postgres", "postgresql+psycopg", "postgresql+psycopg2"])
 def test_the_usual_spellings_of_a_url_work(moved, postgres_url, monkeypatch, scheme):
     monkeypatch.setenv(URL_VARIABLE, postgres_url.replace("postgresql", scheme, 1))
-    assert status(Project(moved.folder)).items == 60
+    assert status(Project(moved.folder).task()).items == 60
 
 
 @pytest.mark.parametrize(
@@ -210,18 +210,18 @@ def test_a_value_that_postgres_cannot_hold_costs_only_its_own_row(moved):
     outcomes = add_records(moved, "text", records).outcomes
     assert [each.status for each in outcomes] == ["rejected", "rejected", "added"]
     with pytest.raises(InvalidInput, match="NUL"):
-        classes.declare(moved, ["a\0b"])
+        classes.declare(moved.task(), ["a\0b"])
 
 
 def test_more_ids_than_one_statement_takes_can_be_looked_up(moved):
-    assert len(catalog.describe(moved, range(70_000))) == 60
+    assert len(catalog.describe(moved.task(), range(70_000))) == 60
 
 
 def test_a_read_sees_one_moment_and_holds_up_no_writer(moved):
     count = sa.select(sa.func.count()).select_from(schema.labels)
     with moved.database.read() as connection:
         before = connection.scalar(count)
-        assert history.record(moved, [Answer("t40", "login")], "ann").stored == 1
+        assert record(moved, [("t40", "login")], "ann").stored == 1
         assert connection.scalar(count) == before
 
 
@@ -232,7 +232,7 @@ def test_a_slow_statement_is_not_taken_for_an_outage(moved):
 
 def test_a_write_under_way_gives_up_on_a_frozen_server_and_stores_nothing(moved, cluster):
     before = contents(moved.folder)
-    events = [history.event(row, "skip", "ann", history.DIRECT) for row in (40, 41)]
+    events = [opinions.event(row, "skip", "ann", "direct", task_id=1) for row in (40, 41)]
     with ExitStack() as outage:
 
         def write():
@@ -263,15 +263,15 @@ def test_every_other_wait_for_a_frozen_server_ends_too(moved, cluster, monkeypat
 
 
 def test_a_replica_whose_clock_is_ahead_respects_leases(moved, monkeypatch):
-    assert leases.grant(moved, {40: "herding"}, "ann", 60) == {40}
+    assert leases.grant(moved.task(), {40: "herding"}, "ann", 60) == {40}
     monkeypatch.setattr(time, "time", lambda real=time.time: real() + 3600)
-    assert leases.grant(moved, {40: "herding"}, "bob", 60) == set()
+    assert leases.grant(moved.task(), {40: "herding"}, "bob", 60) == set()
 
 
 def test_racing_writers_lease_each_item_once(moved):
     picks = dict.fromkeys(range(30, 50), "herding")
     with ThreadPoolExecutor(8) as pool:
-        granted = pool.map(lambda who: leases.grant(moved, picks, who, 60), "abcdefgh")
+        granted = pool.map(lambda who: leases.grant(moved.task(), picks, who, 60), "abcdefgh")
     assert sorted(row for rows in granted for row in rows) == list(picks)
 
 
@@ -286,7 +286,7 @@ def test_a_lock_holds_on_a_volume_that_shares_no_file_locks(moved):
 
 
 def test_a_refit_that_loses_its_lock_to_a_restart_publishes_nothing(moved, cluster, monkeypatch):
-    history.record(moved, [Answer("t40", "login")], "ann")
+    record(moved, [("t40", "login")], "ann")
     other, judge = Project(moved.folder), refits.judge
 
     def overtaken(*arguments):
@@ -309,7 +309,7 @@ def test_a_job_that_publishes_nothing_outlasts_a_restart(moved, cluster):
     with moved.lock("train"), cluster.stopped():
         pass
     with moved.lock("train", wait=False):
-        assert status(moved).items == 60
+        assert status(moved.task()).items == 60
 
 
 def test_a_schema_that_was_never_made_is_named_as_the_cause(cluster, tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""The reserved share and the audit order."""
+"""The reserved share."""
 
 from collections import Counter, defaultdict
 from contextlib import closing
@@ -10,9 +10,8 @@ from fewlabel_learning.status import status
 from fewlabel_store.files.sources.records import Record
 from fewlabel_store.items import catalog, reserve
 from fewlabel_store.items.intake import add_records
-from fewlabel_store.labels import history, leases
-from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_store.project import Project
+from tests.answers import said
 
 
 @pytest.fixture
@@ -33,16 +32,11 @@ def add(project, numbers, split=None, **fields):
 
 
 def splits(project):
-    return {item.id: item.split for page in catalog.pages(project) for item in page}
-
-
-def audit_order(project):
-    with project.database.read() as connection:
-        return leases.audit_order(connection)
+    return {item.id: item.split for page in catalog.pages(project.task()) for item in page}
 
 
 def test_a_tenth_of_the_unlabeled_items_is_reserved_in_two_halves(project):
-    add(project, range(8000), label=lambda n: "a" if n < 2000 else None)
+    add(project, range(8000), answer=lambda n: said("a") if n < 2000 else None)
     found = splits(project)
     assert {found[str(n)] for n in range(2000)} == {"pool"}
     counts = Counter(found.values())
@@ -65,7 +59,7 @@ def test_a_full_reserve_stays_uniform_and_never_takes_from_the_pool(project, mon
 @pytest.mark.parametrize("field", ["input", "group"])
 def test_copies_and_groups_go_together_across_imports(project, field):
     for start in (0, 300):
-        labeled = {"label": lambda n: "a" if n >= 450 else None}
+        labeled = {"answer": lambda n: said("a") if n >= 450 else None}
         add(project, range(start, start + 300), **{field: lambda n: f"same {n % 150}"}, **labeled)
     together = defaultdict(set)
     for key, split in splits(project).items():
@@ -77,17 +71,10 @@ def test_copies_and_groups_go_together_across_imports(project, field):
 def test_a_declared_sample_takes_its_items_out_of_the_pool(project):
     add(project, range(100))
     in_pool = sum(splits(project)[str(n)] == "pool" for n in range(20))
-    assert add(project, range(20), split="validation", label=lambda n: "a").recalled == in_pool
-    assert (status(project).validation_labels, status(project).training_labels) == (20, 0)
-
-
-def test_a_label_counts_as_audit_only_once_the_order_reaches_its_item(project):
-    add(project, range(400))
-    described = catalog.describe(project, audit_order(project))
-    first, second = [row for row in audit_order(project) if described[row].split == "validation"][
-        :2
-    ]
-    history.record(project, [history.Answer(described[second].id, "a")], "ann")
-    assert (len(snapshot(project).validation), len(snapshot(project).training)) == (0, 0)
-    leases.grant(project, {first: leases.AUDIT}, "ann", 60)
-    assert snapshot(project).validation.rows.tolist() == [second]
+    assert (
+        add(project, range(20), split="validation", answer=lambda n: said("a")).recalled == in_pool
+    )
+    assert (status(project.task()).validation_labels, status(project.task()).training_labels) == (
+        20,
+        0,
+    )

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fewlabel_models.answers import Answer
 from fewlabel_models.errors import InvalidInput
 from fewlabel_store.files.formula_guard import guard, unguard
 from fewlabel_store.files.sinks import write_rows
@@ -36,11 +37,9 @@ def test_an_export_reads_back_with_its_pseudo_labels_dropped(tmp_path, suffix):
     rows.append({"id": "007", "text": "b", "label": "x", "source": "pseudo", "confidence": 0.9})
     path = tmp_path / f"out{suffix}"
     assert write_rows(path, iter(rows), EXPORT) == len(rows)
-    assert [
-        (r.id, r.input, r.label, r.annotator, r.metadata) for r in open_source(path, ReadOptions())
-    ] == [
-        *((row["id"], row["text"], "-a", "ann", {}) for row in rows[:-1]),
-        ("007", "b", None, None, {}),
+    assert [(r.id, r.input, r.answer, r.metadata) for r in open_source(path, ReadOptions())] == [
+        *((row["id"], row["text"], Answer.of("-a", "ann"), {}) for row in rows[:-1]),
+        ("007", "b", None, {}),
     ]
 
 

@@ -11,6 +11,7 @@ from PIL import Image
 
 from fewlabel_models.errors import InvalidInput
 from fewlabel_store.files.sources import ReadOptions, Record, Rejected, open_source
+from tests.answers import label_of, said
 
 pillow_heif.register_heif_opener()
 
@@ -36,7 +37,7 @@ def read(path, **options):
 
 
 def labels(source):
-    return {record.id: record.label for record in source}
+    return {record.id: label_of(record) for record in source}
 
 
 def test_subfolders_name_classes_and_clutter_is_listed(tmp_path):
@@ -129,8 +130,10 @@ def test_a_table_lists_images_with_labels_and_other_columns(tmp_path):
     rows = ["img\\a.jpg,cat,x", f"{tmp_path}/img/b.jpg,,y", "gone.jpg,,", "s3://b/c.jpg,,", ",a,"]
     (tmp_path / "list.csv").write_text("\n".join(["File Name,label,site", *rows]))
     first, second, *rejected = read(tmp_path / "list.csv")
-    assert first == Record("row 2", JPEG, "img/a.jpg", "cat", None, {"site": "x"}, "img/a.jpg")
-    assert (second.id, second.label) == ("img/b.jpg", None)
+    assert first == Record(
+        "row 2", JPEG, "img/a.jpg", said("cat"), None, {"site": "x"}, "img/a.jpg"
+    )
+    assert (second.id, label_of(second)) == ("img/b.jpg", None)
     for row, reason in zip(rejected, ["no file at", "is a URL", "names no image"], strict=True):
         assert reason in row.reason
 
@@ -138,7 +141,7 @@ def test_a_table_lists_images_with_labels_and_other_columns(tmp_path):
 def test_a_parquet_file_may_hold_the_images_themselves(tmp_path):
     table = pa.table({"image": [{"bytes": JPEG, "path": None}], "label": [3]})
     pq.write_table(table, tmp_path / "a.parquet")
-    assert list(read(tmp_path / "a.parquet")) == [Record("row 1", JPEG, label="3")]
+    assert list(read(tmp_path / "a.parquet")) == [Record("row 1", JPEG, answer=said("3"))]
 
 
 def test_label_studio_images_are_found_beside_the_export(tmp_path):
@@ -150,7 +153,7 @@ def test_label_studio_images_are_found_beside_the_export(tmp_path):
     tasks = [{"id": 1, "data": {"photo": url}, "annotations": annotations} for url in urls]
     (tmp_path / "export.json").write_text(json.dumps(tasks))
     upload, local, ambiguous, missing = read(tmp_path / "export.json")
-    assert (upload.id, upload.input, upload.label) == ("pics/my cat.jpg", JPEG, "cat")
+    assert (upload.id, upload.input, label_of(upload)) == ("pics/my cat.jpg", JPEG, "cat")
     assert local.id == "y/a.jpg"
     assert "Several images" in ambiguous.reason
     assert "no image named gone.jpg" in missing.reason

@@ -5,6 +5,7 @@ import pytest
 from fewlabel_models.errors import InvalidInput
 from fewlabel_store.files.sources import ReadOptions, open_source
 from tests import samples
+from tests.answers import label_of
 
 
 @pytest.fixture
@@ -35,7 +36,10 @@ def task(number, text, *annotations):
 
 
 def opinions(source):
-    return [(record.input, record.label, record.annotator) for record in source]
+    return [
+        (record.input, label_of(record), record.answer and record.answer.annotator)
+        for record in source
+    ]
 
 
 def test_each_annotation_that_stands_is_a_record(source):
@@ -61,8 +65,8 @@ def test_the_users_own_id_is_kept_and_a_label_in_the_data_is_not_an_answer(sourc
     data = {"id": "007", "text": "a", "label": "old"}
     tasks = [{"id": 1, "data": data, "annotations": [annotation(1, intent=["x"])]}]
     answered, unanswered = source([*tasks, {"id": 2, "data": data, "annotations": []}])
-    assert (answered.id, answered.label, answered.metadata["data.label"]) == ("007", "x", "old")
-    assert unanswered.label is None
+    assert (answered.id, label_of(answered), answered.metadata["data.label"]) == ("007", "x", "old")
+    assert label_of(unanswered) is None
 
 
 def test_several_choices_and_a_malformed_task_are_rejected(source):
@@ -74,7 +78,7 @@ def test_several_choices_and_a_malformed_task_are_rejected(source):
         ]
     )
     assert "multi-label" in several.reason
-    assert (malformed.where, good.label) == ("row 2", "x")
+    assert (malformed.where, label_of(good)) == ("row 2", "x")
 
 
 def test_a_prediction_is_a_label_only_once_a_person_has_seen_it(source):

@@ -19,6 +19,7 @@ from fewlabel_store.files.sources import (
     label_text,
     open_source,
 )
+from tests.answers import label_of, said
 
 ITEMS = [
     ("007", "My café card hasn’t come, it’s late", "delivery"),
@@ -53,7 +54,7 @@ def source(tmp_path):
 
 
 def items(source):
-    return [(r.id, r.input, r.label) if isinstance(r, Record) else r.where for r in source]
+    return [(r.id, r.input, label_of(r)) if isinstance(r, Record) else r.where for r in source]
 
 
 def texts(source):
@@ -211,7 +212,7 @@ def test_words_for_null_are_labels_and_only_a_blank_is_unlabeled(source):
 
 
 def test_whole_number_labels_written_by_pandas_lose_their_decimal(source):
-    assert [r.label for r in source("text,label\na,1.0\nb,\nc,1.5\n")] == ["1", None, "1.5"]
+    assert [label_of(r) for r in source("text,label\na,1.0\nb,\nc,1.5\n")] == ["1", None, "1.5"]
 
 
 def test_a_one_column_file_keeps_its_commas_and_semicolons(source):
@@ -245,14 +246,14 @@ def test_text_columns_are_joined_and_the_rest_is_kept_as_written(source):
         group_column="thread",
     )
     assert list(opened) == [
-        Record("row 2", "Hi\nThere", "9", "a", "t", {"Zip Code": "01234", "Thread": "t"}),
-        Record("row 3", "Only", "8", "b", "t", {"Zip Code": "", "Thread": "t"}),
+        Record("row 2", "Hi\nThere", "9", said("a"), "t", {"Zip Code": "01234", "Thread": "t"}),
+        Record("row 3", "Only", "8", said("b"), "t", {"Zip Code": "", "Thread": "t"}),
     ]
 
 
 def test_without_labels_the_label_column_is_carried_along(source):
     [record] = source("text,label\na,b\n", labels=False)
-    assert (record.label, record.metadata) == (None, {"label": "b"})
+    assert (label_of(record), record.metadata) == (None, {"label": "b"})
 
 
 def test_a_table_with_no_label_column_says_how_to_name_one(source):
@@ -316,7 +317,7 @@ def test_plain_text_is_one_item_a_line(source):
 def test_labels_that_first_appear_in_the_last_rows_are_found(source):
     rows = [{"text": "a", "label": None}] * 50_000 + [{"text": "a"}] * 49_980
     opened = source(as_jsonl(rows + [{"text": "b", "label": "x"}] * 20), "a.jsonl")
-    labels = [record.label for record in opened]
+    labels = [label_of(record) for record in opened]
     assert (len(labels), opened.total, labels.count("x")) == (100_000, 100_000, 20)
 
 
@@ -359,7 +360,7 @@ def test_nesting_of_any_depth_costs_at_most_its_row(source, column):
 def test_json_values_keep_their_meaning(source):
     row = {"id": 2**70, "text": "a", "label": True, "n": 1.5, "tags": ["é"], "gap": float("nan")}
     [record] = source(as_jsonl([row]), "a.jsonl")
-    assert (record.id, record.label) == (str(2**70), "true")
+    assert (record.id, label_of(record)) == (str(2**70), "true")
     assert record.metadata == {"n": 1.5, "tags": '["é"]', "gap": None}
 
 
@@ -376,7 +377,7 @@ def test_a_json_array_is_read_across_block_boundaries(source, monkeypatch, block
 def test_parquet_numbers_name_the_same_classes_as_strings(tmp_path, kind):
     table = pa.table({"text": list("abcd"), "label": pa.array([-1, 0, 1, None], kind)})
     pq.write_table(table, tmp_path / "a.parquet")
-    labels = [record.label for record in open_source(tmp_path / "a.parquet", ReadOptions())]
+    labels = [label_of(record) for record in open_source(tmp_path / "a.parquet", ReadOptions())]
     assert labels == ["-1", "0", "1", None]
     assert label_text("1") == label_text(1) == label_text(1.0) == "1"
 
@@ -413,7 +414,7 @@ def test_a_workbook_is_read_from_the_sheet_and_row_that_hold_the_header(source):
     table |= {"B5": "007", "C5": "hello", "D5": 1, "B7": 8, "C7": 12345, "B8": 9}
     opened = source(workbook({"Cover": {"A1": "Read me"}, "Empty": {}, "Data": table}), "a.xlsx")
     assert list(opened) == [
-        Record("row 5", "hello", "007", "1"),
+        Record("row 5", "hello", "007", said("1")),
         Record("row 7", "12345", "8"),
         Rejected("row 8", "The text is blank."),
     ]

@@ -5,6 +5,7 @@ import pytest
 
 from fewlabel_models.errors import InvalidInput
 from fewlabel_store.files.sources import ReadOptions, Record, open_source
+from tests.answers import label_of
 
 
 @pytest.fixture
@@ -45,7 +46,7 @@ def test_an_all_numeric_table_leaves_out_its_index_id_and_labels(source):
     opened = source(",id,a,b,label,target\n0,7,1,2.5,1,1\n1,8,-3,4e1,,0\n")
     assert vectors(opened) == [[1, 2.5], [-3, 40]]
     assert opened.vector_columns == ("a", "b")
-    assert [(r.id, r.label) for r in opened] == [("7", "1"), ("8", None)]
+    assert [(r.id, label_of(r)) for r in opened] == [("7", "1"), ("8", None)]
 
 
 def test_numbers_beside_other_columns_are_vectors_only_on_request(source):

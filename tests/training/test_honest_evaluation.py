@@ -19,10 +19,11 @@ from fewlabel_store.database import schema
 from fewlabel_store.files.sources.records import Record
 from fewlabel_store.items import catalog
 from fewlabel_store.items.intake import add_records
-from fewlabel_store.labels import history, leases
+from fewlabel_store.labels import leases
 from fewlabel_store.project import Project
 from fewlabel_training.train import train
 from tests import samples
+from tests.answers import record, said
 
 
 def weights(project):
@@ -34,7 +35,7 @@ def project_with_reserve(folder, seed):
     """The same pool, but for what is reserved and the near-copies of it, which follow `seed`."""
     project = Project(folder, create=True)
     pool = [
-        Record("", text, f"t{at}", topic if at < 9 else None)
+        Record("", text, f"t{at}", said(topic if at < 9 else None))
         for at, (text, topic) in enumerate(samples.tickets(200))
     ]
     add_records(project, "text", pool)
@@ -44,7 +45,9 @@ def project_with_reserve(folder, seed):
     with project.database.write() as connection:
         for row, text in zip(reserved, texts, strict=True):
             connection.execute(sa.update(schema.items).filter_by(row=row).values(text=text))
-    copies = [Record("", f"{text.upper()} ", f"c{at}", "login") for at, text in enumerate(texts)]
+    copies = [
+        Record("", f"{text.upper()} ", f"c{at}", said("login")) for at, text in enumerate(texts)
+    ]
     add_records(project, "text", copies)
     return project
 
@@ -84,8 +87,8 @@ def audit(project, test_label):
         )
         for offer in offers
     }
-    history.record(project, [history.Answer(*pair) for pair in answers.items() if pair[1]], "ann")
-    leases.release(project, "ann")
+    record(project, [pair for pair in answers.items() if pair[1]], "ann")
+    leases.release(project.task(), "ann")
     refit(ServedModel(project))
 
 

@@ -24,6 +24,7 @@ from fewlabel_store.labels import classes, history
 from fewlabel_store.project import Project
 from fewlabel_training import train as training
 from tests import samples
+from tests.answers import record
 from tests.servers import eventually, serving
 
 TEXTS, TOPICS = zip(*samples.tickets(600), strict=True)
@@ -49,7 +50,7 @@ def run(cli, project):
 
 
 def label(project, *numbers):
-    history.record(project, [history.Answer(f"t{n}", TOPICS[n]) for n in numbers], "ann")
+    record(project, [(f"t{n}", TOPICS[n]) for n in numbers], "ann")
 
 
 def bundle(project):
@@ -124,11 +125,11 @@ def test_a_fit_without_a_classifier_leaves_the_one_from_class_names(tmp_path, ti
     project = Project(tmp_path, create=True)
     add_records(project, "text", [Record("", text, f"t{n}") for n, text in enumerate(TEXTS[:90])])
     for topic in set(TOPICS):
-        classes.declare(project, [topic], description=TEXTS[TOPICS.index(topic)])
+        classes.declare(project.task(), [topic], description=TEXTS[TOPICS.index(topic)])
     settings = {"backbone": str(tiny_text_backbone), "adapter": False}
     training.train(project, training.next_settings(project, settings))
     assert bundle(project).head is not None
-    history.record(project, [history.Answer("t0", TOPICS[1])], "ann")  # It contradicts the names.
+    record(project, [("t0", TOPICS[1])], "ann")  # It contradicts the names.
     outcome = refit(ServedModel(project))
     assert (outcome.model_version, outcome.promoted) == ("v1", False)
     assert bundle(project).head is not None
@@ -136,7 +137,7 @@ def test_a_fit_without_a_classifier_leaves_the_one_from_class_names(tmp_path, ti
 
 def test_with_all_classes_merged_no_version_has_a_classifier(project, run):
     for name in ("login", "billing"):
-        history.merge_classes(project, name, "shipping")
+        history.merge_classes(project.task(), name, "shipping")
     assert refit(ServedModel(project)).promoted
     run("models", "rollback")
     assert (bundle(project).version, bundle(project).head) == ("v2", None)
@@ -145,10 +146,10 @@ def test_with_all_classes_merged_no_version_has_a_classifier(project, run):
 def test_an_old_version_answers_with_todays_classes(project, run, tmp_path):
     before = fewlabel.Model(project.versions / "v2").predict(TEXTS[:9])
     files = {path: path.read_bytes() for path in (project.versions / "v2").iterdir()}
-    history.merge_classes(project, "login", "shipping")
+    history.merge_classes(project.task(), "login", "shipping")
     refit(ServedModel(project))
     run("models", "rollback")
-    classes.rename(project, "billing", "money")  # Under the hold.
+    classes.rename(project.task(), "billing", "money")  # Under the hold.
 
     run("models", "export", tmp_path / "bundle")
     exported = fewlabel.Model(tmp_path / "bundle").predict(TEXTS[:9])

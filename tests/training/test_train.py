@@ -13,11 +13,11 @@ from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_store.files.sources.records import Record
 from fewlabel_store.items.erasure import delete_items
 from fewlabel_store.items.intake import add_records
-from fewlabel_store.labels import history
 from fewlabel_store.project import Project
 from fewlabel_training.corpora.mismatch import mismatch_warning
 from fewlabel_training.train import next_settings, train
 from tests import samples
+from tests.answers import record, said
 from tests.tiny_backbones import text_backbone
 
 
@@ -52,8 +52,8 @@ def test_stored_vectors_are_those_that_the_served_encoder_gives(text_project):
 
 def test_a_worse_encoder_does_not_replace_the_served_one(text_project, tmp_path):
     project = Project(text_project)
-    answers = [history.Answer(f"t{n}", topic) for n, (_, topic) in enumerate(samples.tickets(60))]
-    history.record(project, answers, "ann")
+    answers = [(f"t{n}", topic) for n, (_, topic) in enumerate(samples.tickets(60))]
+    record(project, answers, "ann")
     before = ServedModel(project).current().bundle.manifest.encoder_version
     illiterate = text_backbone(tmp_path / "letters-only", [])
     outcome = train(project, TrainSettings(backbone=str(illiterate), adapter=False))
@@ -69,7 +69,7 @@ def test_fine_tuning_needs_validation_labels_and_must_win_on_them(text_project):
     settings = next_settings(project, {"fine_tune": {"steps": 2}})
     with pytest.raises(Conflict, match="0 are too few"):
         train(project, settings)
-    sample = [Record("", text, label=topic) for text, topic in samples.tickets(45, seed=5)]
+    sample = [Record("", text, answer=said(topic)) for text, topic in samples.tickets(45, seed=5)]
     add_records(project, "text", sample, split="validation")
     outcome = train(project, settings)
     assert "Fine-tuning did not win" in outcome.reason
@@ -78,7 +78,7 @@ def test_fine_tuning_needs_validation_labels_and_must_win_on_them(text_project):
 
 def test_fine_tuning_keeps_full_precision_when_told_to(text_project, monkeypatch):
     project, quantized = Project(text_project), []
-    sample = [Record("", text, label=topic) for text, topic in samples.tickets(45, seed=5)]
+    sample = [Record("", text, answer=said(topic)) for text, topic in samples.tickets(45, seed=5)]
     add_records(project, "text", sample, split="validation")
 
     def export(*_, quantize, **__):
@@ -161,8 +161,8 @@ def test_unlabeled_data_from_elsewhere_draws_a_warning():
 
 def test_the_report_finds_a_planted_mistake(text_project):
     project = Project(text_project)
-    answers = [history.Answer(f"t{n}", topic) for n, (_, topic) in enumerate(samples.tickets(60))]
-    history.record(project, [history.Answer("t0", "login"), *answers[1:]], "ann")
+    answers = [(f"t{n}", topic) for n, (_, topic) in enumerate(samples.tickets(60))]
+    record(project, [("t0", "login"), *answers[1:]], "ann")
     mistakes = build_report(ServedModel(project).current()).likely_mistakes
     assert [(each.id, each.suggestion) for each in mistakes] == [("t0", "billing")]
 

@@ -19,6 +19,7 @@ from fewlabel_store.labels import classes, history
 from fewlabel_store.project import Project
 from fewlabel_training.train import next_settings, train
 from tests import samples
+from tests.answers import record, said
 
 TOPICS = [topic for _, topic in samples.tickets(600)]
 
@@ -29,7 +30,7 @@ def project(text_project):
 
 
 def label_and_refit(project, numbers, label=TOPICS.__getitem__):
-    history.record(project, [history.Answer(f"t{n}", label(n)) for n in numbers], "ann")
+    record(project, [(f"t{n}", label(n)) for n in numbers], "ann")
     return refit(ServedModel(project))
 
 
@@ -42,7 +43,7 @@ def test_the_contest_is_an_exact_mcnemar_test():
 
 
 def test_a_head_that_is_significantly_worse_is_kept_but_not_served(project):
-    sample = [Record("", text, label=topic) for text, topic in samples.tickets(60, seed=5)]
+    sample = [Record("", text, answer=said(topic)) for text, topic in samples.tickets(60, seed=5)]
     add_records(project, "text", sample, split="validation")
     good = refit(ServedModel(project)).model_version
     outcome = label_and_refit(project, range(300), lambda n: TOPICS[n + 1])
@@ -54,7 +55,10 @@ def test_a_head_that_is_significantly_worse_is_kept_but_not_served(project):
 
 def test_a_model_that_trained_on_the_validation_labels_does_not_defend_its_place(project):
     label_and_refit(project, range(300))
-    seen = [Record("", text, f"t{n}", topic) for n, (text, topic) in enumerate(samples.tickets(90))]
+    seen = [
+        Record("", text, f"t{n}", said(topic))
+        for n, (text, topic) in enumerate(samples.tickets(90))
+    ]
     add_records(project, "text", seen, split="validation")
     outcome = label_and_refit(project, range(90, 300), lambda n: TOPICS[n + 1])
     assert (outcome.promoted, "not compared" in outcome.reason) == (True, True)
@@ -86,8 +90,8 @@ def test_old_refits_are_pruned_and_all_share_one_encoder_file(project, monkeypat
 
 def test_renames_and_merges_lose_no_label_and_wait_for_the_refit(project):
     served = ServedModel(project)
-    classes.rename(project, "billing", "money")
-    history.merge_classes(project, "login", "shipping")
+    classes.rename(project.task(), "billing", "money")
+    history.merge_classes(project.task(), "login", "shipping")
     assert served.current().bundle.manifest.classes == ["billing", "login", "shipping"]
     refit(served)
     assert served.current().bundle.manifest.classes == ["money", "shipping"]
@@ -95,7 +99,7 @@ def test_renames_and_merges_lose_no_label_and_wait_for_the_refit(project):
 
 
 def test_probabilities_keep_their_names_after_export_with_an_unexampled_class(project, tmp_path):
-    classes.declare(project, ["10", "2", "zebra"])
+    classes.declare(project.task(), ["10", "2", "zebra"])
     refit(ServedModel(project))
     Registry(project).export(tmp_path / "bundle")
     bundle = Bundle.load(tmp_path / "bundle")
@@ -139,9 +143,9 @@ def test_deleting_versions_spares_the_served_and_the_newest_and_rollback_skips_t
 
 
 def test_new_labels_are_still_fitted_after_train_is_turned_down(project, monkeypatch):
-    history.record(project, [history.Answer(f"t{n}", TOPICS[n]) for n in range(20, 30)], "ann")
+    record(project, [(f"t{n}", TOPICS[n]) for n in range(20, 30)], "ann")
     with monkeypatch.context() as patch:
         patch.setattr("fewlabel_training.train.judge", lambda *_: Verdict(False, "Worse."))
         assert not train(project, next_settings(project, {"learn": {"head": "svm"}})).promoted
     assert refit(served := ServedModel(project)).model_version == "v3"
-    assert served.current().provenance.revision == project.facts().revision
+    assert served.current().provenance.revision == project.task().revision

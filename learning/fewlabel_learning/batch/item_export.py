@@ -44,6 +44,10 @@ def _rows(project: Project, progress: Progress) -> Iterator[dict[str, Any]]:
                 row |= {"label": answer.label, "source": "human", "annotator": answer.annotator}
             elif model and item.row in guesses:
                 guess, confidence = guesses[item.row]
-                row |= {"label": guess.label, "source": "pseudo", "confidence": round(confidence, 6)}
+                row |= {
+                    "label": guess.label,
+                    "source": "pseudo",
+                    "confidence": round(confidence, 6),
+                }
                 row["model_version"] = model.bundle.version
             yield row

@@ -59,7 +59,10 @@ class Model:
             return {}
         names, found = self.class_names(), self.bundle.classify(file.read(rows))
         return {
-            int(rows[at]): (Answer.of(names[found.top[at]], machine=True), float(found.confidence[at]))
+            int(rows[at]): (
+                Answer.of(names[found.top[at]], machine=True),
+                float(found.confidence[at]),
+            )
             for at in np.flatnonzero(found.accepted)
         }
 

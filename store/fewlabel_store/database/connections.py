@@ -107,7 +107,9 @@ def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, 
     if rows:
         insert = (postgresql if is_postgres(connection) else sqlite).insert(table)
         rest = {each.name: insert.excluded[each.name] for each in table.c if not each.primary_key}
-        connection.execute(insert.on_conflict_do_update(index_elements=table.primary_key, set_=rest), rows)
+        connection.execute(
+            insert.on_conflict_do_update(index_elements=table.primary_key, set_=rest), rows
+        )
 
 
 def facts(connection: sa.Connection) -> sa.Row:

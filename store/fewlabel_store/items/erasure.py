@@ -21,8 +21,8 @@ from fewlabel_store.items import image_drafts
 from fewlabel_store.items.catalog import deleted_among, rows_by_id
 from fewlabel_store.items.quotations import remove_quotations
 from fewlabel_store.labels import audit
-from fewlabel_store.labels.tasks import ask_for_refit
 from fewlabel_store.labels.review_counts import keep_counts
+from fewlabel_store.labels.tasks import ask_for_refit
 from fewlabel_store.project import Project
 from fewlabel_store.vectors.index import VectorIndex
 from fewlabel_store.vectors.vector_file import VectorFile

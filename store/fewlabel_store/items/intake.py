@@ -24,10 +24,10 @@ from fewlabel_store.items import reserve
 from fewlabel_store.items.catalog import content_hash
 from fewlabel_store.items.image_drafts import drafted
 from fewlabel_store.labels import audit, opinions
+from fewlabel_store.labels.classes import ClassList, tidy
 from fewlabel_store.labels.leases import AUDIT
 from fewlabel_store.labels.tasks import FIRST_TASK, Task, ask_for_refit
 from fewlabel_store.project import Project
-from fewlabel_store.labels.classes import ClassList, tidy
 
 MAX_ID_LENGTH = 1000
 _POSTGRES_KEY_BYTES = 2600  # The most that surely fits an index entry.
@@ -64,12 +64,13 @@ def add_records(
 ) -> Added:
     """Store `records`, whose answers are for the task named `task`.
 
-    With no `split`, the reserve takes its share of the unlabeled ones, unless a record says where it
-    belongs. A label never overwrites another. With `all_or_none`, one rejection raises and stores
-    nothing.
+    With no `split`, the reserve takes its share of the unlabeled ones that bring no placement.
+    A label never overwrites another. With `all_or_none`, one rejection raises and stores nothing.
     """
     hashes = [content_hash(record.input) for record in records]
-    images = {h: r.input for h, r in zip(hashes, records, strict=True) if isinstance(r.input, bytes)}
+    images = {
+        h: r.input for h, r in zip(hashes, records, strict=True) if isinstance(r.input, bytes)
+    }
     asked = project.task(task)
     with drafted(project, images) as keep_images, asked.write() as connection:
         batch = _Batch(connection, asked, kind, split, captured)
@@ -266,7 +267,9 @@ class _Batch:
                 return None
         ids, selection = self.classes.ensure(answer), AUDIT if blind else opinions.IMPORTED
         self.events.append(
-            opinions.event(item["row"], "label", who, selection, classes=ids, machine=answer.machine)
+            opinions.event(
+                item["row"], "label", who, selection, classes=ids, machine=answer.machine
+            )
         )
         if answer.machine:
             return None

@@ -1,12 +1,8 @@
 """Where the reserved items stand, as an export records it."""
 
-import sqlalchemy as sa
-
-from fewlabel_store.database.connections import facts, where_in
-from fewlabel_store.database.schema import answers, labels
+from fewlabel_store.database.connections import facts
 from fewlabel_store.files.sources.records import Placement
 from fewlabel_store.labels import audit
-from fewlabel_store.labels.leases import AUDIT
 from fewlabel_store.labels.opinions import standing
 from fewlabel_store.labels.tasks import Task
 

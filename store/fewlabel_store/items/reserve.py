@@ -33,7 +33,9 @@ def trim(connection: sa.Connection) -> None:
         return
     released = DRAWN & (items.c.draw >= cut)
     rows = sa.select(items.c.row).where(released)
-    answered = sa.select(answers.c.task_id).where(in_any_task(answers), answers.c.item_row.in_(rows))
+    answered = sa.select(answers.c.task_id).where(
+        in_any_task(answers), answers.c.item_row.in_(rows)
+    )
     for task_id in connection.scalars(answered.distinct()).all():
         ask_for_refit(connection, task_id)
     connection.execute(sa.delete(audits).where(in_any_task(audits), audits.c.item_row.in_(rows)))

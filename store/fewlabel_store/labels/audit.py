@@ -33,7 +33,9 @@ def order(connection: sa.Connection, task: Task, interest: Interest = EVEN) -> l
     return [each.row for each in waiting]
 
 
-def reach(connection: sa.Connection, task: Task, asked: Collection[int], interest: Interest) -> None:
+def reach(
+    connection: sa.Connection, task: Task, asked: Collection[int], interest: Interest
+) -> None:
     """End a round in which the items at `asked` were handed out."""
     found = reserved(connection, task.id)
     fresh = [each for each in found if each.row in asked and each.reach is None]
@@ -105,5 +107,7 @@ def _raise_reach(
 ) -> None:
     raised = [(each, new) for each, new in cut_offs if each.reach is None or new > each.reach]
     set_reach(connection, task_id, {each.row: new for each, new in raised})
-    if any(each.reach is None and each.answered and each.split == "validation" for each, _ in raised):
+    if any(
+        each.reach is None and each.answered and each.split == "validation" for each, _ in raised
+    ):
         ask_for_refit(connection, task_id)

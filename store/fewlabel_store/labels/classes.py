@@ -8,9 +8,9 @@ from functools import cache
 
 import sqlalchemy as sa
 
+from fewlabel_models.answers import Answer
 from fewlabel_models.errors import Conflict, InvalidInput, NotFound, TooLarge
 from fewlabel_models.runtime.manifest import Manifest
-from fewlabel_models.answers import Answer
 from fewlabel_store.database.schema import Ids, answers, classes
 from fewlabel_store.labels.tasks import Task, ask_for_refit
 

@@ -113,7 +113,9 @@ def undo(
             mine.append(labels.c.item_row == rows_by_id(connection, [item_id])[0])
 
         def latest(query: sa.Select) -> sa.Row | None:
-            return connection.execute(query.where(*mine).order_by(labels.c.id.desc()).limit(1)).first()
+            return connection.execute(
+                query.where(*mine).order_by(labels.c.id.desc()).limit(1)
+            ).first()
 
         if item_id is not None and request_id is None and _just_undid(latest(sa.select(labels))):
             return item_id

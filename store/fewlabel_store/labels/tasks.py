@@ -46,7 +46,9 @@ class Task:
             )
         changed = (tasks.c.id == self.id) & (tasks.c.target_precision != target)
         with self.write() as connection:
-            if connection.execute(tasks.update().where(changed), {"target_precision": target}).rowcount:
+            if connection.execute(
+                tasks.update().where(changed), {"target_precision": target}
+            ).rowcount:
                 ask_for_refit(connection, self.id)
 
     def read(self) -> AbstractContextManager[sa.Connection]:
