@@ -1,13 +1,12 @@
 """The audit's order, which labels count, and the weights that make them a fair sample."""
 
-import shutil
 from contextlib import closing
 
 import numpy as np
 import pytest
 import sqlalchemy as sa
 
-from fewlabel_store.database.schema import items
+from fewlabel_store.database.schema import audits, items
 from fewlabel_store.files.sources.records import Record
 from fewlabel_store.items import reserve
 from fewlabel_store.items.intake import add_records
@@ -17,15 +16,17 @@ from fewlabel_store.project import Project
 from tests.answers import record, said
 
 
+def place(connection, draws, splits=None):
+    placed = zip(draws, splits or ["validation"] * len(draws), strict=True)
+    rows = [{"at": at, "draw": draw, "split": split} for at, (draw, split) in enumerate(placed)]
+    connection.execute(sa.update(items).where(items.c.row == sa.bindparam("at")), rows)
+
+
 def reserve_of(project, draws, splits=None):
     """Items 0, 1, ... with these draws, reserved for validation unless `splits` says otherwise."""
     add_records(project, "text", [Record("", f"text {n}", str(n)) for n in range(len(draws))])
-    placed = zip(draws, splits or ["validation"] * len(draws), strict=True)
     with project.database.write() as connection:
-        change = sa.update(items).where(items.c.row == sa.bindparam("at"))
-        connection.execute(
-            change, [{"at": at, "draw": d, "split": s} for at, (d, s) in enumerate(placed)]
-        )
+        place(connection, draws, splits)
     return project.task()
 
 
@@ -40,10 +41,10 @@ def order(task, interest=audit.EVEN):
         return audit.order(connection, task, interest)
 
 
-def ask(task, count, interest=audit.EVEN, label=lambda row: "a"):
+def ask(task, count, interest=audit.EVEN):
     rows = order(task, interest)[:count]
     leases.grant(task, dict.fromkeys(rows, leases.AUDIT), "ann", 60, interest)
-    record(task.project, [(str(row), label(row)) for row in rows], "ann")
+    record(task.project, [(str(row), "a") for row in rows], "ann")
     return rows
 
 
@@ -98,18 +99,21 @@ def test_weights_undo_interests_that_change_between_rounds(tmp_path):
     """A quarter of the items are wanted, and every round favours them, each in its own way."""
     rng, size, weighted, plain = np.random.default_rng(0), 200, [], []
     wanted = np.arange(size) % 4 == 0
-    for trial in range(60):
-        if not trial:
-            Project(tmp_path / "empty", create=True).close()
-        with closing(
-            Project(shutil.copytree(tmp_path / "empty", tmp_path / str(trial)))
-        ) as project:
-            task = reserve_of(project, rng.uniform(0, 0.1, size).tolist())
+    task = reserve_of(Project(tmp_path, create=True), [0.1] * size)
+    with task.write() as connection:
+        for _ in range(60):
+            connection.execute(sa.delete(audits))
+            place(connection, rng.uniform(0, 0.1, size).tolist())
+            asked = set()
             for others in (0.5, 0.15, 0.3):
-                interest = np.where(wanted, 1, others) * rng.uniform(0.5, 1, size)
-                ask(task, 20, dict(enumerate(interest.tolist())))
-            found = snapshot(task).validation
-        weighted.append(np.average(wanted[found.rows], weights=1 / found.chances))
-        plain.append(wanted[found.rows].mean())
-    assert np.mean(weighted) == pytest.approx(0.25, abs=0.015)  # Three standard errors.
+                liking = np.where(wanted, 1, others) * rng.uniform(0.5, 1, size)
+                interest = dict(enumerate(liking.tolist()))
+                asked |= set(audit.order(connection, task, interest)[len(asked) :][:20])
+                audit.reach(connection, task, asked, interest)
+            found = [each for each in audit.reserved(connection, task.id) if each.row in asked]
+            sample = wanted[[each.row for each in found]]
+            weights = [1 / audit.chance(each, 0.1) for each in found]
+            weighted.append(np.average(sample, weights=weights))
+            plain.append(sample.mean())
+    assert np.mean(weighted) == pytest.approx(0.25, abs=0.015)  # About two standard errors.
     assert np.mean(plain) > 0.45

@@ -175,3 +175,13 @@ leases = sa.Table(
 def of_item(table: sa.Table, task_id: int) -> sa.ColumnElement[bool]:
     """Joins `items` with one task's part of `table`."""
     return (table.c.task_id == task_id) & (table.c.item_row == items.c.row)
+
+
+def items_own(column: sa.Column, task_id: int) -> sa.ScalarSelect:
+    """Each item's `column` in one task, or null.
+
+    It is a lookup by key. After an import, PostgreSQL may plan an outer join as two nested scans.
+    """
+    return (
+        sa.select(column).where(of_item(column.table, task_id)).correlate(items).scalar_subquery()
+    )

@@ -14,7 +14,7 @@ from fewlabel_models.answers import Answer
 from fewlabel_models.errors import InvalidInput, NotFound
 from fewlabel_models.modalities.inputs import Input
 from fewlabel_store.database.connections import is_postgres, where_in
-from fewlabel_store.database.schema import answers, items, labels, of_item
+from fewlabel_store.database.schema import answers, items, items_own, labels, of_item
 from fewlabel_store.labels.classes import ClassList
 from fewlabel_store.labels.tasks import Task
 from fewlabel_store.project import Project
@@ -36,10 +36,9 @@ class Item:
 
 def _described(task: Task) -> sa.Select:
     columns = items.c["row", "id", "split", "text", "path", "metadata", "group_key"]
-    return (
-        sa.select(*columns, answers.c.classes, labels.c.annotator)
-        .outerjoin_from(items, answers, of_item(answers, task.id))
-        .outerjoin(labels, answers.c.label_id == labels.c.id)
+    ruling = labels.c.id == items_own(answers.c.label_id, task.id)
+    return sa.select(*columns, *labels.c["classes", "annotator"]).outerjoin_from(
+        items, labels, ruling
     )
 
 

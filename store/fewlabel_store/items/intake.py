@@ -18,7 +18,7 @@ from fewlabel_store.database.connections import (
     set_facts,
     where_in,
 )
-from fewlabel_store.database.schema import RESERVED, Split, answers, items, of_item
+from fewlabel_store.database.schema import RESERVED, Split, answers, items, items_own
 from fewlabel_store.files.sources.records import Placement, Record
 from fewlabel_store.items import reserve
 from fewlabel_store.items.catalog import content_hash
@@ -119,15 +119,14 @@ class _Batch:
     def look_up(self, records: Sequence[Record], hashes: Sequence[str]) -> None:
         """Fetch the stored items that share an id, content or group with the batch."""
         names = ("row", "id", "hash", "group_key", "split", "draw", "declared", "captured")
-        joined = items.outerjoin(answers, of_item(answers, self.task.id))
-        query = sa.select(*items.c[*names], answers.c.classes).select_from(joined)
+        classes = items_own(answers.c.classes, self.task.id)
+        query = sa.select(*items.c[*names], classes.label("classes"))
         ids = {_item_id(record, digest) for record, digest in zip(records, hashes, strict=True)}
         ids |= {_other_id(r, digest) for r, digest in zip(records, hashes, strict=True) if r.path}
         found = sorted(where_in(self.connection, query, items.c.id, ids), key=lambda e: e.id)
         groups = {record.group for record in records if record.group is not None}
         for column, wanted in ((items.c.hash, set(hashes)), (items.c.group_key, groups)):
-            firsts = sa.select(sa.func.min(items.c.row)).select_from(joined)
-            firsts = firsts.group_by(column, answers.c.classes)
+            firsts = sa.select(sa.func.min(items.c.row)).group_by(column, classes)
             rows = [row for (row,) in where_in(self.connection, firsts, column, wanted)]
             found += where_in(self.connection, query.order_by(items.c.row), items.c.row, rows)
         for each in found:

@@ -15,7 +15,7 @@ from types import MappingProxyType
 import sqlalchemy as sa
 
 from fewlabel_store.database.connections import upsert
-from fewlabel_store.database.schema import RESERVED, answers, audits, items, of_item
+from fewlabel_store.database.schema import RESERVED, answers, audits, items, items_own
 from fewlabel_store.labels.tasks import Task, ask_for_refit
 
 Interest = Mapping[int, float]
@@ -60,13 +60,13 @@ def advance(connection: sa.Connection, task_id: int, halves: Iterable[str] = RES
     Each half moves on its own, so that a test label cannot change which validation labels count.
     """
     for half in halves:
-        waiting = _reserved(task_id, [half]).where(~_ANSWERED, audits.c.reach.is_(None))
-        first = connection.execute(waiting.order_by(items.c.draw).limit(1)).first()
-        stop = first.draw if first else 1.0
-        passed = _reserved(task_id, [half]).where(items.c.draw < stop, audits.c.reach.is_(None))
-        if new := connection.execute(passed).all():
-            earlier = _reserved(task_id, [half]).where(~items.c.declared, audits.c.reach < stop)
-            held = [*new, *connection.execute(earlier)]
+        found = _reserved(task_id, [half]).subquery()
+        ahead = sa.select(found).where(found.c.reach.is_(None))
+        first = connection.execute(ahead.where(~found.c.answered).order_by(found.c.draw).limit(1))
+        stop = next((each.draw for each in first.all()), 1.0)
+        if passed := connection.execute(ahead.where(found.c.draw < stop)).all():
+            earlier = sa.select(found).where(~found.c.declared, found.c.reach < stop)
+            held = [*passed, *connection.execute(earlier)]
             _raise_reach(connection, task_id, [(each, stop) for each in held])
 
 
@@ -85,17 +85,12 @@ def reserved(connection: sa.Connection, task_id: int) -> list[sa.Row]:
     return list(connection.execute(_reserved(task_id, RESERVED)))
 
 
-_ANSWERED = answers.c.label_id.is_not(None)
-
-
 def _reserved(task_id: int, halves: Iterable[str]) -> sa.Select:
-    columns = items.c["row", "split", "draw", "declared"]
-    return (
-        sa.select(*columns, _ANSWERED.label("answered"), audits.c.reach)
-        .outerjoin_from(items, answers, of_item(answers, task_id))
-        .outerjoin(audits, of_item(audits, task_id))
-        .where(items.c.split.in_(halves))
-    )
+    return sa.select(
+        *items.c["row", "split", "draw", "declared"],
+        items_own(answers.c.label_id, task_id).is_not(None).label("answered"),
+        items_own(audits.c.reach, task_id).label("reach"),
+    ).where(items.c.split.in_(halves))
 
 
 def _priority(item: sa.Row, interest: Interest) -> float:

@@ -131,7 +131,7 @@ class ClassList:
     def tally(self) -> dict[Ids, int]:
         """How many items have each answer."""
         query = sa.select(answers.c.classes, sa.func.count()).filter_by(task_id=self.task.id)
-        return dict(self.connection.execute(query.group_by(answers.c.classes)).tuples().all())
+        return dict(self.connection.execute(query.group_by(answers.c.classes)).all())
 
 
 @dataclass(frozen=True)
