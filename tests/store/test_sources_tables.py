@@ -151,14 +151,14 @@ def test_a_nul_costs_only_its_row(source):
 def test_a_column_name_may_hold_another_separator(source, separator, name):
     rows = [["text", name, "label"], *([text, "1,5", "a"] for _, text, _ in ITEMS)]
     opened = source(as_csv(rows, delimiter=separator))
-    assert [[r.input, r.metadata[name], r.label] for r in opened] == rows[1:]
+    assert [[r.input, r.metadata[name], label_of(r)] for r in opened] == rows[1:]
 
 
 @pytest.mark.parametrize("separator", ",\t")
 def test_backslashes_in_ordinary_texts_are_kept(source, separator):
     rows = [[text, "a"] for text in ["costs \\$5, or\\so", 'says \\"hi\\" twice', "a, C:\\"]]
     opened = source(as_csv([["text", "label"], *rows], delimiter=separator))
-    assert [[r.input, r.label] for r in opened] == rows
+    assert [[r.input, label_of(r)] for r in opened] == rows
 
 
 @pytest.mark.parametrize(
