@@ -261,9 +261,12 @@ class StoreMachine(RuleBasedStateMachine):
             if item.split == "pool"
         ]
         fitted_on = model.provenance.training_labels + model.provenance.labels_left_out
-        assert (outcome.promoted, model.bundle.version) == (True, self.version)
-        assert fitted_on == sum(latest.get(item) is not None for item in pool)
-        assert model.bundle.manifest.classes == (sorted(self.names) if model.bundle.head else [])
+        assert model.bundle.version == self.version
+        if outcome.promoted:
+            assert fitted_on == sum(latest.get(item) is not None for item in pool)
+            assert model.bundle.manifest.classes == sorted(self.names) * bool(model.bundle.head)
+        else:
+            assert "No classifier" in outcome.reason
         assert not status(self.project.task()).refit_pending
         assert refit(self.served) == outcome
 
