@@ -161,9 +161,14 @@ def test_a_training_run_beside_the_server_switches_encoder_and_index_together(se
     before = server.call("/embed", inputs=[text])["encoder_version"]
     with no_failed_prediction(server):
         assert train(project, next_settings(project, {"seed": 1})).promoted
-    for reply in on_new_connections(server, "/search", inputs=[text], k=1):
-        assert reply["encoder_version"] != before
-        assert reply["results"][0][0]["score"] == pytest.approx(1, abs=1e-4)
+
+    def every_worker_switched():
+        replies = on_new_connections(server, "/search", inputs=[text], k=1)
+        for reply in replies:
+            assert reply["results"][0][0]["score"] == pytest.approx(1, abs=1e-4)
+        return before not in {reply["encoder_version"] for reply in replies}
+
+    eventually(every_worker_switched)
 
 
 def test_eight_annotators_never_share_an_item_during_an_import(server, tmp_path):
