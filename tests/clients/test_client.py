@@ -131,13 +131,15 @@ def test_retries_end_and_a_mistake_is_not_retried(texts, waits):
 
 
 def test_a_lost_reply_never_undoes_or_leases_twice(texts, waits):
-    network = Network(reply_lost, delivered, refused, answered(429), reply_lost, reply_lost)
+    network = Network(
+        reply_lost, delivered, refused, answered(429), reply_lost, delivered, reply_lost
+    )
     client = Client(texts.url, "key", annotator="unlucky", transport=network)
     before = client.status().labeled
     assert client.label({"t300": "billing", "t301": "shipping"}).unchanged == 2
-    for call in (client.undo, lambda: client.next_to_label(3)):
-        with pytest.raises(fewlabel.Unavailable, match="may have been carried out"):
-            call()
+    assert client.undo() == "t301"
+    with pytest.raises(fewlabel.Unavailable, match="may have been carried out"):
+        client.next_to_label(3)
     assert (client.status().labeled, client.release()) == (before + 1, 3 + 1)  # And the undone.
 
 

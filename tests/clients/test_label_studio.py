@@ -99,7 +99,7 @@ def test_an_annotation_is_stored_updated_cancelled_and_deleted(texts):
 
     assert after("ANNOTATION_CREATED") == "login"
     assert hook(texts, "ANNOTATION_CREATED", **event)["result"]["stored"] == 0
-    assert stored(texts)[item.id].annotator == "label-studio:4"
+    assert stored(texts)[item.id].answer.annotator == "label-studio:4"
     assert after("ANNOTATION_UPDATED", result=result("Billing")) == "billing"
     assert after("ANNOTATION_UPDATED", was_cancelled=True) is None
     assert after("ANNOTATION_UPDATED") == "login"

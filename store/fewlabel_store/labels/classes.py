@@ -4,7 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 
 import sqlalchemy as sa
 
@@ -18,6 +18,7 @@ MAX_CLASSES = 5000
 MAX_NAME_LENGTH = 200
 
 
+@lru_cache(maxsize=MAX_CLASSES)  # An import asks several times for each label.
 def tidy(name: str) -> str:
     name = " ".join(unicodedata.normalize("NFC", name).split())
     if not name:
