@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from fewlabel_models.modalities.inputs import Input
+from fewlabel_models.modalities.inputs import Input, modality_of
 from fewlabel_models.runtime.encoder import Encoder
-from fewlabel_training.backbones.pretrained import DEFAULTS, export_backbone, load_backbone
+from fewlabel_training.backbones.pretrained import export_backbone, load_backbone
 from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.export.parity import rounding_noise, torch_vectors
 
@@ -41,13 +41,13 @@ def main() -> None:
 
     torch.set_num_threads(1)
     corpus = read_corpus(arguments.data)
-    name, size = arguments.backbone or DEFAULTS[corpus.kind], arguments.image_size
+    name, size = arguments.backbone or modality_of(corpus.kind).backbone, arguments.image_size
     with tempfile.TemporaryDirectory() as folder:
         export_backbone(name, corpus, Path(folder), precision="fp32", image_size=size)
         exact = Encoder.load(Path(folder))
         export_backbone(name, corpus, Path(folder), image_size=size)
         served = Encoder.load(Path(folder))
-    module = load_backbone(name, corpus.kind, image_size=size).module
+    module = load_backbone(name, corpus.kind, size)[0]
     for each in module.modules():
         if getattr(each, "_supports_sdpa", False):
             each.set_attn_implementation("sdpa")  # What transformers picks when left alone.

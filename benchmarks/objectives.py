@@ -20,9 +20,9 @@ from sklearn.datasets import load_digits
 from benchmarks.scratch_sets import fashion_mnist, png
 from fewlabel_learning.fitting.pretrain_settings import FineTuneSettings, PretrainSettings
 from fewlabel_models.heads.linear import fit_supervised
-from fewlabel_models.modalities.inputs import Input, Kind
+from fewlabel_models.modalities.inputs import Input, Kind, modality_of
 from fewlabel_models.runtime.encoder import Encoder
-from fewlabel_training.backbones.pretrained import DEFAULTS, export_backbone
+from fewlabel_training.backbones.pretrained import export_backbone
 from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.loop.fine_tuning import fine_tune
 from fewlabel_training.loop.pretraining import OBJECTIVES, pretrain
@@ -72,7 +72,7 @@ def encoders(task: Task, chosen: np.ndarray, steps: int, work: Path) -> Iterator
     for title, settings in candidates.items():
         pretrain(corpus, settings, folder, checkpoints=work, seed=0)
         yield title
-    for backbone in ["none", DEFAULTS["text"]] if task.kind == "text" else ["none"]:
+    for backbone in ["none", modality_of("text").backbone] if task.kind == "text" else ["none"]:
         if backbone != "none":
             export_backbone(backbone, corpus, folder)
             yield f"{backbone}, frozen"

@@ -19,11 +19,11 @@ from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.chunks import batches
 from fewlabel_models.heads.learner import LearnSettings, learn
 from fewlabel_models.heads.linear import fit_supervised
-from fewlabel_models.modalities.inputs import Input
+from fewlabel_models.modalities.inputs import Input, modality_of
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_store.labels.snapshot import Labeled
 from fewlabel_store.project import Project
-from fewlabel_training.backbones.pretrained import DEFAULTS, export_backbone
+from fewlabel_training.backbones.pretrained import export_backbone
 from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.corpora.project_corpus import read_inputs
 
@@ -60,7 +60,9 @@ def precisions(bench: Bench, name: str, inputs: list[Input], truth: np.ndarray) 
     corpus, right = Corpus.of("image" if name == "cifar10" else "text", pool.inputs), {}
     for precision in ("auto", "fp32"):
         with tempfile.TemporaryDirectory() as folder:
-            export_backbone(DEFAULTS[corpus.kind], corpus, Path(folder), precision=precision)
+            export_backbone(
+                modality_of(corpus.kind).backbone, corpus, Path(folder), precision=precision
+            )
             encoder = Encoder.load(Path(folder))
         scored, hits = embed(encoder, inputs), []
         for draw in draws(labels, PER_CLASS):

@@ -6,7 +6,10 @@ from PIL import Image
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.modalities.preprocessing import ImageSpec, Preprocessor, TextSpec, VectorSpec
+from fewlabel_models.modalities.image import ImageSpec
+from fewlabel_models.modalities.preprocessing import Preprocessor
+from fewlabel_models.modalities.text import TextSpec
+from fewlabel_models.modalities.vector import VectorSpec
 
 
 def for_texts(**settings):

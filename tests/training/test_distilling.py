@@ -19,7 +19,7 @@ from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.export.encoder_folder import export_encoder
 from fewlabel_training.loop.distillation import distill
 from fewlabel_training.loop.randomness import seeded_weights
-from fewlabel_training.networks.scratch_preprocessing import choose_preprocessor
+from fewlabel_training.modalities.training import training_of
 from tests import samples
 from tests.small_pools import pool
 
@@ -43,12 +43,10 @@ class Peaks(nn.Module):
 def test_a_student_comes_to_give_its_teachers_vectors(kind, count, steps, tmp_path):
     inputs = pool(kind, count)[0]
     corpus = Corpus.of(kind, inputs)
-    reading = choose_preprocessor(corpus, seed=0)
+    reading = training_of(kind).preprocessor(corpus, seed=0)
     with seeded_weights(0):
         network = Peaks(reading.tokenizer.get_vocab_size()) if kind == "text" else nn.Flatten()
-    export_encoder(
-        network, reading.spec, tmp_path, samples=[], backbone="none", tokenizer=reading.tokenizer
-    )
+    export_encoder(network, reading, tmp_path, samples=[], backbone="none")
     teacher = Encoder.load(tmp_path)
     vectors = teacher.embed(inputs)
 

@@ -5,7 +5,8 @@ import numpy as np
 from fewlabel_learning.embedding.embedded_source import embed_source
 from fewlabel_learning.embedding.engines import encode
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.modalities.preprocessing import Preprocessor, VectorSpec
+from fewlabel_models.modalities.preprocessing import Preprocessor
+from fewlabel_models.modalities.vector import VectorSpec
 from fewlabel_models.progress import SILENT
 from fewlabel_store.files.sources.records import Record, Rejected, Source
 

@@ -9,7 +9,9 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from torch import nn
 
 from fewlabel_models.errors import FewlabelError
-from fewlabel_models.modalities.preprocessing import TextSpec, VectorSpec
+from fewlabel_models.modalities.preprocessing import Preprocessor
+from fewlabel_models.modalities.text import TextSpec
+from fewlabel_models.modalities.vector import VectorSpec
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_training.export.encoder_folder import attach_adapter, export_encoder
 from fewlabel_training.export.parity import is_faithful
@@ -45,10 +47,8 @@ class DiffersAtLength(Bag):
 def export_texts(module, folder, samples=TEXTS, **options):
     tokenizer = Tokenizer(models.WordLevel({word: i for i, word in enumerate("?abcd")}, "?"))
     tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
-    spec = TextSpec(max_tokens=12)
-    return export_encoder(
-        module, spec, folder, samples=samples, backbone="none", tokenizer=tokenizer, **options
-    )
+    reading = Preprocessor(TextSpec(max_tokens=12), tokenizer)
+    return export_encoder(module, reading, folder, samples=samples, backbone="none", **options)
 
 
 def by_torch(module, texts):
@@ -79,7 +79,9 @@ def test_what_torchscript_cannot_export_goes_through_torch_export(tmp_path, capf
             return torch.sinc(vectors)
 
     vectors = np.array([[0.5, 1.5, 0.25]], dtype=np.float32)
-    export_encoder(Sinc(), VectorSpec(dimensions=3), tmp_path, samples=[], backbone="none")
+    export_encoder(
+        Sinc(), Preprocessor(VectorSpec(dimensions=3)), tmp_path, samples=[], backbone="none"
+    )
     expected = np.sinc(vectors) / np.linalg.norm(np.sinc(vectors))
     np.testing.assert_allclose(Encoder.load(tmp_path).embed(list(vectors)), expected, atol=1e-6)
     assert Path(__file__).name.encode() not in (tmp_path / "encoder.onnx").read_bytes()

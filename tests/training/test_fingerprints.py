@@ -9,8 +9,8 @@ from fewlabel_store.files.sources.records import ReadOptions
 from fewlabel_store.items import catalog
 from fewlabel_store.items.file_import import add_path
 from fewlabel_store.project import Project
-from fewlabel_training.corpora.fingerprints import fingerprints
 from fewlabel_training.corpora.project_corpus import raw_features, without_near_copies
+from fewlabel_training.modalities.training import training_of
 from tests.small_pools import TOPICS, pool
 
 
@@ -18,15 +18,18 @@ def test_an_enlarged_jpeg_is_a_near_copy_of_its_original_alone():
     images = pool("image")[0]
     enlarged = Image.open(io.BytesIO(images[7])).resize((96, 96), Image.Resampling.BICUBIC)
     enlarged.save(file := io.BytesIO(), "JPEG")
-    marked = near_copies(fingerprints("image", images), fingerprints("image", [file.getvalue()]))
+    marked = near_copies(
+        training_of("image").fingerprint(images),
+        training_of("image").fingerprint([file.getvalue()]),
+    )
     assert np.flatnonzero(marked).tolist() == [7]
 
 
 def test_a_text_with_other_case_and_punctuation_is_a_near_copy_of_its_original_alone():
     rng = np.random.default_rng(0)
     texts = [" ".join(rng.choice(np.ravel(TOPICS), 14)) for _ in range(200)]
-    copy = fingerprints("text", [texts[7].upper() + "!"])
-    assert np.flatnonzero(near_copies(fingerprints("text", texts), copy)).tolist() == [7]
+    copy = training_of("text").fingerprint([texts[7].upper() + "!"])
+    assert np.flatnonzero(near_copies(training_of("text").fingerprint(texts), copy)).tolist() == [7]
 
 
 def test_a_column_in_huge_units_neither_makes_nor_hides_a_near_copy(tmp_path):

@@ -1,7 +1,8 @@
 import pytest
 
-from fewlabel_training.backbones.pretrained import DEFAULTS, MULTILINGUAL, default_backbone
+from fewlabel_models.modalities.inputs import modality_of
 from fewlabel_training.corpora.corpus import Corpus
+from fewlabel_training.modalities.text import MULTILINGUAL, TRAINING
 
 ENGLISH = ["My card does not work", "Where is my parcel?", "I forgot my password", "Wrong bill"]
 GERMAN = ["Meine Karte funktioniert nicht", "Ich möchte mein Konto kündigen", "Wo ist mein Paket?"]
@@ -18,7 +19,7 @@ GERMAN = ["Meine Karte funktioniert nicht", "Ich möchte mein Konto kündigen", 
     ],
 )
 def test_other_languages_get_the_multilingual_backbone_and_a_note(texts):
-    name, note = default_backbone(Corpus.of("text", texts))
+    name, note = TRAINING.default_backbone(Corpus.of("text", texts))
     assert name == MULTILINGUAL
     assert "not in English" in note
 
@@ -33,4 +34,7 @@ def test_other_languages_get_the_multilingual_backbone_and_a_note(texts):
     ],
 )
 def test_commands_jargon_and_a_few_strays_keep_the_english_backbone(texts):
-    assert default_backbone(Corpus.of("text", texts)) == (DEFAULTS["text"], None)
+    assert TRAINING.default_backbone(Corpus.of("text", texts)) == (
+        modality_of("text").backbone,
+        None,
+    )

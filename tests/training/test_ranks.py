@@ -19,7 +19,7 @@ from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.corpora.decoded import Decoded
 from fewlabel_training.loop.pretraining import OBJECTIVES, pretrain
 from fewlabel_training.loop.training_loop import Budget
-from fewlabel_training.networks.scratch_preprocessing import choose_preprocessor
+from fewlabel_training.modalities.training import training_of
 from fewlabel_training.objectives.base import Setup
 from tests import samples
 from tests.servers import free_port
@@ -37,7 +37,7 @@ CASES = [
 def case(kind, name, folder):
     """Eleven rows split unevenly."""
     corpus = Corpus.of(kind, pool(kind, 11)[0])
-    preprocessor = choose_preprocessor(corpus, seed=0)
+    preprocessor = training_of(kind).preprocessor(corpus, seed=0)
     batch = Decoded(corpus, preprocessor, folder / f"{kind}.npy", SILENT).sample(11, 0)
     objective = OBJECTIVES[name](Setup(PretrainSettings(objective=name), preprocessor, batch))
     return objective, batch

@@ -1,11 +1,12 @@
 import pytest
 import torch
 
-from fewlabel_learning.fitting.pretrain_settings import DEFAULT_VIEWS, VIEWS
+from fewlabel_models.modalities.inputs import KINDS, modality_of
 from fewlabel_models.modalities.preprocessing import PADDING
 from fewlabel_training.loop.randomness import Randomness
 from fewlabel_training.objectives.views import Views
 
+VIEWS = {kind: modality_of(kind).views for kind in KINDS}
 BATCHES = {
     "image": Randomness(0).uniform((1, 3, 12, 12)).repeat(64, 1, 1, 1),
     "text": torch.tensor([[*range(10), PADDING, PADDING]] * 64),
@@ -38,7 +39,7 @@ def test_a_weaker_view_changes_less(kind, name):
 def test_default_views_neither_mirror_nor_turn_nor_recolour():
     image = torch.zeros(200, 3, 32, 32)
     image[:, 0, 4:14, 4:14] = 0.8
-    views = Views("image", DEFAULT_VIEWS["image"])(image, Randomness(0))
+    views = Views("image", modality_of("image").default_views)(image, Randomness(0))
     quadrants = torch.nn.functional.avg_pool2d(views[:, 0], 16).flatten(1)
     assert (quadrants.argmax(dim=1) == 0).all()
     assert views[:, 1:].max() < 0.01

@@ -28,7 +28,7 @@ from fewlabel_store.database.schema import SEARCHABLE
 from fewlabel_store.items import catalog
 from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_store.project import PRETRAINING_FILE, Project
-from fewlabel_training.backbones.pretrained import default_backbone, export_backbone
+from fewlabel_training.backbones.pretrained import export_backbone
 from fewlabel_training.cluster.ranks import Ranks
 from fewlabel_training.corpora.mismatch import mismatch_warning
 from fewlabel_training.corpora.project_corpus import corpus_of, raw_features, without_near_copies
@@ -36,6 +36,7 @@ from fewlabel_training.export.encoder_folder import EDITION, attach_adapter
 from fewlabel_training.loop.distillation import distill
 from fewlabel_training.loop.fine_tuning import fine_tune
 from fewlabel_training.loop.pretraining import PretrainResult, pretrain
+from fewlabel_training.modalities.training import training_of
 from fewlabel_training.networks.adapter import train_adapter
 
 _SAMPLE_ROWS = 50_000  # For an adapter or a student.
@@ -138,7 +139,7 @@ class _Builder:
             )
             self.progress.note(f"{what}, so rank 0 works alone.")
         if backbone is None:
-            backbone, why = default_backbone(corpus_of(self.project, self.rows))
+            backbone, why = training_of(kind).default_backbone(corpus_of(self.project, self.rows))
             if why:
                 self.progress.note(why)
         if backbone == NO_BACKBONE or settings.fine_tune:

@@ -15,7 +15,6 @@ from fewlabel_models.modalities.inputs import Input
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_training.corpora.project_corpus import read_inputs
 
-_TIMED = {"text": 256, "image": 16}
 _MOST_LOST = 0.03
 _LEAST_AGREEMENT = 0.85
 
@@ -51,7 +50,7 @@ def _compare(student: Candidate, full: Candidate) -> Distillation:
     if student.learned and full.learned and len(reserved) >= MIN_LABELS:
         agreement = float(np.mean(_predicted(student, reserved) == _predicted(full, reserved)))
     rows = np.intersect1d(student.material.working.rows, full.material.working.rows)
-    rows = np.random.default_rng(0).permutation(rows)[: _TIMED[spaces[0].encoder.spec.kind]]
+    rows = np.random.default_rng(0).permutation(rows)[: spaces[0].encoder.modality.chunk]
     inputs = read_inputs(spaces[0].project, rows)
     return Distillation(
         compared=len(reserved),

@@ -9,7 +9,6 @@ from threadpoolctl import threadpool_limits
 from fewlabel_learning.embedding.engines import LOCAL, Engine
 from fewlabel_models.chunks import batches
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.modalities.inputs import CHUNK
 from fewlabel_models.progress import Progress
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_store.files.sources.records import Record, Rejected, Source
@@ -31,7 +30,7 @@ def embed_source(
         raise InvalidInput(f"The model reads {encoder.spec.kind}s, and these are {source.kind}s.")
     chunks = (
         (entries, [each.input for each in entries if isinstance(each, Record)])
-        for entries in batches(source, CHUNK[source.kind])
+        for entries in batches(source, encoder.modality.chunk)
     )
     # The encoder has every core. BLAS threads, woken by the head, would only spin beside it.
     with progress.stage("Embedding", source.total) as advance, threadpool_limits(1):

@@ -1,36 +1,16 @@
 """What to learn from the pool, and which choices suit which inputs. Imports no torch."""
 
 from collections.abc import Collection
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.modalities.inputs import Kind
+from fewlabel_models.modalities.inputs import Kind, modality_of
 
 ObjectiveName: TypeAlias = Literal["contrastive", "vicreg", "masked", "rica"]
 WhiteningName: TypeAlias = Literal["none", "mean", "standard", "pca", "zca"]
 Features: TypeAlias = Literal["replace", "concatenate"]
-
-VIEWS: dict[Kind, tuple[str, ...]] = {
-    "image": ("crop", "tilt", "brightness", "erase", "noise", "mirror", "turn", "recolour"),
-    "text": ("drop", "crop"),
-    "vector": ("swap", "noise"),
-}
-"""Every transformation, by the kind of input it applies to."""
-
-DEFAULT_VIEWS: dict[Kind, tuple[str, ...]] = {
-    "image": ("crop", "tilt", "brightness"),
-    "text": ("drop",),
-    "vector": ("swap", "noise"),
-}
-"""Those that keep the label in most tasks. A mirrored digit or a recoloured signal does not."""
-
-_OBJECTIVES: dict[Kind, tuple[ObjectiveName, ...]] = {
-    "image": ("contrastive", "vicreg", "masked", "rica"),
-    "text": ("contrastive", "vicreg", "masked"),
-    "vector": ("contrastive", "vicreg", "masked", "rica"),
-}
 
 
 class BudgetSettings(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
@@ -51,13 +31,13 @@ class RunSettings(BudgetSettings, frozen=True):
     image_size: int | None = Field(None, ge=4, le=1024, description="Side, in pixels")
 
     def views_for(self, kind: Kind) -> tuple[str, ...]:
-        return self.views or DEFAULT_VIEWS[kind]
+        return self.views or modality_of(kind).default_views
 
     def check(self, kind: Kind) -> None:
         """Refuse settings that make no sense for this kind of input."""
         for view in self.views_for(kind):
-            _require("view", view, VIEWS[kind], kind)
-        if self.image_size and kind != "image":
+            _require("view", view, modality_of(kind).views, kind)
+        if self.image_size and not modality_of(kind).has_pixels:
             raise InvalidInput(
                 f"An image size of {self.image_size} was given for {kind}s. Leave it out."
             )
@@ -86,27 +66,28 @@ class PretrainSettings(RunSettings, frozen=True):
 
     def objective_for(self, kind: Kind) -> ObjectiveName | None:
         """Vectors are features already, so by default no network is trained on them."""
-        return self.objective or (None if kind == "vector" else "contrastive")
+        return self.objective or (None if modality_of(kind).is_numbers else "contrastive")
 
     def whitening_for(self, kind: Kind) -> WhiteningName:
         if self.whitening:
             return self.whitening
         if self.objective == "rica":
             return "zca"
-        return "none" if kind == "text" else "standard"
+        return "none" if modality_of(kind).reads_words else "standard"
 
     def check(self, kind: Kind) -> None:
         super().check(kind)
-        objective = self.objective_for(kind)
+        objective, words = self.objective_for(kind), modality_of(kind).reads_words
+        objectives = [name for name in get_args(ObjectiveName) if not (words and name == "rica")]
         if objective:
-            _require("objective", objective, _OBJECTIVES[kind], kind)
-        if kind == "text":
+            _require("objective", objective, objectives, kind)
+        if words:
             _require("whitening", self.whitening_for(kind), ["none"], kind)
             _require("features setting", self.features, ["replace"], kind)
         if self.features == "concatenate" and not objective:
             raise InvalidInput(
                 "Features cannot be concatenated with the vectors when none are learned. "
-                f"Choose an objective: {', '.join(_OBJECTIVES[kind])}."
+                f"Choose an objective: {', '.join(objectives)}."
             )
         if self.views and objective not in ("contrastive", "vicreg"):
             raise InvalidInput(

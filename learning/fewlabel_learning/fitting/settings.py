@@ -12,7 +12,7 @@ from fewlabel_learning.fitting.pretrain_settings import (
 )
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.heads.learner import LearnSettings
-from fewlabel_models.modalities.inputs import Kind
+from fewlabel_models.modalities.inputs import Kind, modality_of
 
 NO_BACKBONE = "none"
 
@@ -55,7 +55,7 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
         return TrainSettings.model_validate(fields)
 
     def from_scratch(self, kind: Kind) -> bool:
-        return self.backbone == NO_BACKBONE or (self.backbone is None and kind == "vector")
+        return (self.backbone or modality_of(kind).backbone) in (None, NO_BACKBONE)
 
     def check(self, kind: Kind) -> None:
         """Refuse pairings that make no sense, before any time is spent."""
@@ -66,12 +66,14 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
                 "--distill needs a pretrained backbone as its teacher, and no --fine-tune. "
                 "Pass --no-distill, or leave out the other option."
             )
-        if self.image_size and kind != "image":
+        if self.image_size and not modality_of(kind).has_pixels:
             raise InvalidInput(f"--image-size does not apply to {kind}s. Leave it out.")
         if self.from_scratch(kind):
             self.pretrain.check(kind)
-        elif kind == "vector":
-            raise InvalidInput("Numeric vectors have no pretrained backbone. Leave out --backbone.")
+        elif not modality_of(kind).backbone:
+            raise InvalidInput(
+                f"{kind.title()}s have no pretrained backbone. Leave out --backbone."
+            )
         else:
             changed = self.pretrain.model_dump(exclude_defaults=True, exclude={"minutes"})
             if changed not in ({}, {"objective": "contrastive"}):

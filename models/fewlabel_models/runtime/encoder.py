@@ -2,22 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, PositiveInt
+from pydantic import BaseModel, PositiveInt, SerializeAsAny, ValidationInfo, field_validator
 from tokenizers import Tokenizer
 
 from fewlabel_models.errors import FewlabelError, InvalidInput
-from fewlabel_models.modalities.inputs import Input, Kind
+from fewlabel_models.modalities.inputs import Input, Kind, modality_of
 from fewlabel_models.modalities.preprocessing import (
     INPUT_NAME,
     Prepared,
-    Preprocessing,
     Preprocessor,
+    Spec,
     stacked,
 )
-from fewlabel_models.modalities.probes import probes
 from fewlabel_models.runtime import gpu
 from fewlabel_models.runtime.sessions import open_session
 
@@ -27,8 +26,6 @@ TOKENIZER_FILE = "tokenizer.json"
 
 Precision = Literal["int8", "fp32"]
 
-_RUN_SIZE: dict[Kind, int] = {"text": 384, "image": 50_000, "vector": 50_000}
-"""The tokens or numbers that fill one run: enough to pay for reading the weights."""
 _GPU_FACTOR = 32
 
 
@@ -44,30 +41,35 @@ class EncoderSpec(BaseModel, frozen=True, extra="forbid"):
     base_width: PositiveInt
     backbone: str
     precision: Precision
-    preprocessing: Preprocessing
+    preprocessing: SerializeAsAny[Spec]
+
+    @field_validator("preprocessing", mode="before")
+    @classmethod
+    def _of_its_kind(cls, spec: Any, seen: ValidationInfo) -> Any:
+        kind = seen.data.get("kind")  # None if it was refused.
+        return modality_of(kind).spec.model_validate(spec) if kind else spec
 
 
 class Encoder:
     """Safe to share between threads."""
 
-    def __init__(
-        self, folder: Path, spec: EncoderSpec, tokenizer: Tokenizer | None, threads: int
-    ) -> None:
-        self.folder = folder
-        self.spec = spec
-        self.preprocessor = Preprocessor(spec.preprocessing, tokenizer)
+    def __init__(self, folder: Path, threads: int) -> None:
+        self.folder, self.files = folder, [folder / SPEC_FILE, folder / GRAPH_FILE]
+        self.spec = EncoderSpec.model_validate_json((folder / SPEC_FILE).read_bytes())
+        self.modality, tokenizer = modality_of(self.spec.kind), None
+        if self.modality.reads_words:
+            self.files.append(folder / TOKENIZER_FILE)
+            tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
+        self.preprocessor = Preprocessor(self.spec.preprocessing, tokenizer)
         self._session = open_session((folder / GRAPH_FILE).read_bytes(), threads=threads)
         self._takes_batches = self._session.get_inputs()[0].shape[0] != 1
-        self.run_size = _RUN_SIZE[spec.kind]
+        self.run_size = self.modality.run_size
         self.on_gpu = False
 
     @classmethod
     def load(cls, folder: Path, *, threads: int = 1) -> "Encoder":
         try:
-            spec = EncoderSpec.model_validate_json((folder / SPEC_FILE).read_bytes())
-            is_text = spec.kind == "text"
-            tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE)) if is_text else None
-            return cls(folder, spec, tokenizer, threads)
+            return cls(folder, threads)
         except Exception as error:  # onnxruntime and tokenizers raise nothing narrower.
             raise FewlabelError(
                 f"The encoder in {folder} cannot be loaded: {error}. "
@@ -78,16 +80,11 @@ class Encoder:
         """Run on a GPU from now on, if one can be used. Call it before sharing the encoder."""
         if not gpu.is_installed():
             return
-        checked = probes(self.preprocessor)
+        checked = self.preprocessor.probes()
         expected = self.run([Prepared(each) for each in checked])
         if session := gpu.open_on_gpu((self.folder / GRAPH_FILE).read_bytes(), checked, expected):
             self._session, self._takes_batches = session, session.get_inputs()[0].shape[0] != 1
             self.run_size, self.on_gpu = self.run_size * _GPU_FACTOR, True
-
-    @property
-    def files(self) -> list[Path]:
-        names = [SPEC_FILE, GRAPH_FILE] + [TOKENIZER_FILE] * (self.spec.kind == "text")
-        return [self.folder / name for name in names]
 
     def prepare(self, input: Input) -> Prepared:
         """Decode or tokenize one input. Raises `InvalidInput` or `TooLarge` if it is unusable."""

@@ -147,7 +147,7 @@ def _check_counts(fields: object, limit: int) -> None:
 async def _uploaded(request: Request) -> dict[str, Any]:
     """Files become `inputs` (or `items`), in order; the other fields stay as they are."""
     runtime = runtime_of(request)
-    if runtime.bundle().kind != "image":
+    if not runtime.bundle().encoder.modality.is_file:
         raise InvalidInput("Only an image model takes uploads. Send JSON.")
     fields, files = {}, []
     async with request.form(max_files=runtime.settings.max_inputs) as form:

@@ -21,7 +21,6 @@ from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_service.inference.wire import WireInput, from_wire
 from fewlabel_service.monitoring.instruments import Instruments
 
-_CHARACTERS_PER_TOKEN = 4
 _INLINE_SECONDS = 0.002
 """Work this short is done on the event loop: passing it to a thread and back costs too much."""
 _INLINE_ALONE_SECONDS = 0.005
@@ -89,8 +88,8 @@ class Batcher:
                 batch.append(self._waiting.popleft())
                 filled += batch[-1].share
             brief = _INLINE_SECONDS if len(batch) > 1 else _INLINE_ALONE_SECONDS
-            # A small file can hold an image that takes seconds to decode.
-            if filled * self._run_seconds <= brief and batch[0].encoder.spec.kind != "image":
+            # A small file can take seconds to decode.
+            if filled * self._run_seconds <= brief and not batch[0].encoder.modality.is_file:
                 _settle(batch, self._embed(batch))
             else:
                 self._idle -= 1
@@ -132,14 +131,9 @@ class Batcher:
 
 def _cuts(encoder: Encoder, inputs: Sequence[WireInput]) -> Iterator[tuple[int, int, float]]:
     """The start, end and share of each turn, judged without decoding anything."""
-    spec, start, share = encoder.spec.preprocessing, 0, 0.0
+    cost, start, share = encoder.spec.preprocessing.cost, 0, 0.0
     for end, each in enumerate(inputs, 1):
-        if spec.kind == "text":
-            share += min(2 + len(each) / _CHARACTERS_PER_TOKEN, spec.max_tokens) / encoder.run_size
-        elif spec.kind == "vector":
-            share += (1 + len(each)) / encoder.run_size
-        else:  # Decoding a large file takes long, however small the encoder's own input is.
-            share += max(spec.channels * spec.height * spec.width, len(each)) / encoder.run_size
+        share += cost(each) / encoder.run_size
         if share >= 1 or end == len(inputs):
             yield start, end, share
             start, share = end, 0.0

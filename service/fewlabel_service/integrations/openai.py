@@ -59,7 +59,7 @@ async def embeddings(body: EmbeddingsRequest, request: Request) -> Response:
             f"This encoder gives {encoder.spec.dimensions} dimensions and cannot be cut to "
             f"{body.dimensions}. Leave `dimensions` out."
         )
-    if encoder.spec.kind == "text" and any(isinstance(each, list) for each in body.input):
+    if encoder.modality.reads_words and any(isinstance(each, list) for each in body.input):
         raise InvalidInput(
             "Got token ids, which belong to another tokenizer. Send the texts; in LangChain, "
             "pass check_embedding_ctx_length=False."

@@ -13,7 +13,8 @@ from transformers import AutoModel, PreTrainedModel
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.modalities.preprocessing import ImageSpec
+from fewlabel_models.modalities.image import ImageSpec
+from fewlabel_models.modalities.preprocessing import Preprocessor
 from fewlabel_training.backbones.hub import load_weights
 
 CONVNEXT_WARPS_FROM = 384
@@ -44,21 +45,21 @@ class ImageFeatures(nn.Module):
         return states[:, 0] if self.has_class_token else states.mean(1)
 
 
-def load_image_backbone(folder: Path, image_size: int | None) -> tuple[nn.Module, ImageSpec]:
+def load_image_backbone(folder: Path, image_size: int | None) -> tuple[nn.Module, Preprocessor]:
     """`image_size` replaces the side of the final crop; the resize before it scales along."""
     model = load_weights(AutoModel, folder)
     processor = AutoImageProcessor.from_pretrained(folder, backend="pil", trust_remote_code=False)
     spec = _spec(processor)
     _require_same_pixels(spec, processor)
     if image_size is None or (image_size, image_size) == (spec.height, spec.width):
-        return ImageFeatures(model, resized=False), spec
+        return ImageFeatures(model, resized=False), Preprocessor(spec)
     resize = spec.resize
     if isinstance(resize, int):
         resize = resize * image_size // max(spec.height, spec.width)
     elif resize is not None:
         resize = (resize[0] * image_size // spec.height, resize[1] * image_size // spec.width)
     changes = {"height": image_size, "width": image_size, "resize": resize}
-    return ImageFeatures(model, resized=True), ImageSpec(**spec.model_dump() | changes)
+    return ImageFeatures(model, resized=True), Preprocessor(ImageSpec(**dict(spec) | changes))
 
 
 def _spec(processor: Any) -> ImageSpec:

@@ -18,7 +18,8 @@ from transformers import (
 )
 
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.modalities.preprocessing import TextSpec
+from fewlabel_models.modalities.preprocessing import Preprocessor
+from fewlabel_models.modalities.text import TextSpec
 from fewlabel_training.backbones.hub import load_weights, read_settings
 
 MAX_TOKENS = 1024
@@ -83,7 +84,7 @@ class Normalize(nn.Module):
         return nn.functional.normalize(vectors, dim=1)
 
 
-def load_text_backbone(root: Path, folder: Path) -> tuple[nn.Module, TextSpec, Tokenizer]:
+def load_text_backbone(root: Path, folder: Path) -> tuple[nn.Module, Preprocessor]:
     """`folder` holds the transformer and `root` the files of sentence-transformers, if any.
 
     Without those, tokens are averaged; a causal language model gives its last token.
@@ -105,7 +106,7 @@ def load_text_backbone(root: Path, folder: Path) -> tuple[nn.Module, TextSpec, T
     )
 
     if config.model_type == "clip":
-        return TextTower(model), spec, tokenizer
+        return TextTower(model), Preprocessor(spec, tokenizer)
     if hasattr(config, "vision_config"):
         raise InvalidInput(f"the text side of a {config.model_type} model is not supported")
     layers = [
@@ -114,7 +115,7 @@ def load_text_backbone(root: Path, folder: Path) -> tuple[nn.Module, TextSpec, T
     ]
     is_causal = any(name.endswith("ForCausalLM") for name in config.architectures or ())
     layers = layers or [Pooling(["lasttoken" if is_causal else "mean"])]
-    return nn.Sequential(TokenStates(model), *layers), spec, tokenizer
+    return nn.Sequential(TokenStates(model), *layers), Preprocessor(spec, tokenizer)
 
 
 def _positions(model: PreTrainedModel) -> int:

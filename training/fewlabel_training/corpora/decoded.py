@@ -1,27 +1,26 @@
 """A corpus decoded once into a memory-mapped file, from which batches are drawn."""
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from fewlabel_models.atomic import staged
-from fewlabel_models.modalities.inputs import Input
-from fewlabel_models.modalities.preprocessing import PADDING, ImageSpec, Preprocessor, TextSpec
+from fewlabel_models.modalities.preprocessing import Preprocessor
 from fewlabel_models.progress import Progress
 from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.loop.randomness import Randomness
+from fewlabel_training.modalities.training import training_of
 
 _READ_BATCH = 64
 _SAMPLE_VALUES = 2**26
 
 
 class Decoded:
-    """Batches come in the form that `views` describes. A finished file at `path` is reused."""
+    """Batches come in their modality's form. A finished file at `path` is reused."""
 
     def __init__(
         self, corpus: Corpus, preprocessor: Preprocessor, path: Path, progress: Progress
@@ -42,12 +41,8 @@ class Decoded:
         return len(self._rows)
 
     def at(self, positions: np.ndarray, device: torch.device | str = "cpu") -> Tensor:
-        batch = torch.from_numpy(np.array(self._rows[positions])).to(device)
-        if self.kind == "image":
-            return batch / 255
-        if self.kind == "text":
-            return batch[:, : int((batch != PADDING).sum(dim=1).max())].long()
-        return batch
+        rows = torch.from_numpy(np.array(self._rows[positions]))
+        return training_of(self.kind).batch(rows.to(device))
 
     def draw(self, count: int, random: Randomness) -> Tensor:
         """Up to `count` distinct items."""
@@ -65,7 +60,8 @@ def subset(corpus: Corpus, count: int, seed: int) -> Corpus:
 
 
 def _decode(corpus: Corpus, preprocessor: Preprocessor, path: Path, progress: Progress) -> None:
-    first = _row(corpus.read([0])[0], preprocessor)
+    row = partial(training_of(corpus.kind).row, preprocessor)
+    first = row(corpus.read([0])[0])
     header = {
         "descr": first.dtype.str,
         "fortran_order": False,
@@ -79,17 +75,5 @@ def _decode(corpus: Corpus, preprocessor: Preprocessor, path: Path, progress: Pr
         np.lib.format.write_array_header_1_0(file, header)
         for start in range(0, len(corpus), _READ_BATCH):
             inputs = corpus.read(range(start, min(start + _READ_BATCH, len(corpus))))
-            file.writelines(_row(each, preprocessor).tobytes() for each in inputs)
+            file.writelines(row(each).tobytes() for each in inputs)
             advance(len(inputs))
-
-
-def _row(input: Input, preprocessor: Preprocessor) -> np.ndarray:
-    spec = preprocessor.spec
-    if isinstance(spec, ImageSpec):
-        return spec.pixels(cast(bytes, input))
-    row = preprocessor(input).tensor[0]
-    if isinstance(spec, TextSpec):
-        return np.pad(row, (0, spec.max_tokens - len(row)), constant_values=PADDING).astype(
-            np.int32
-        )
-    return row

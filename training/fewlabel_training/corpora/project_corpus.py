@@ -8,11 +8,11 @@ import numpy as np
 from fewlabel_models.chunks import chunks_of
 from fewlabel_models.geometry.near_copies import near_copies
 from fewlabel_models.geometry.neighbours import unit
-from fewlabel_models.modalities.inputs import Input
+from fewlabel_models.modalities.inputs import Input, modality_of
 from fewlabel_store.items import catalog
 from fewlabel_store.project import Project
 from fewlabel_training.corpora.corpus import Corpus
-from fewlabel_training.corpora.fingerprints import fingerprints
+from fewlabel_training.modalities.training import training_of
 
 _BLOCK = 20_000
 _READ_AT_ONCE = 256
@@ -45,13 +45,13 @@ def without_near_copies(
 
 def raw_features(project: Project, pool: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """Features that need no encoder, to find near-copies before one is trained."""
-    kind = project.kind
+    fingerprint = training_of(project.kind).fingerprint
 
     def features(rows: np.ndarray) -> np.ndarray:
         chunks = chunks_of(rows, _READ_AT_ONCE)
-        return np.vstack([fingerprints(kind, read_inputs(project, each)) for each in chunks])
+        return np.vstack([fingerprint(read_inputs(project, each)) for each in chunks])
 
-    if kind != "vector":
+    if not modality_of(project.kind).is_numbers:
         return features
     # No column may decide by its unit alone, and a constant one lets a vector's length count.
     sample = features(pool[:: max(1, len(pool) // _SCALE_SAMPLE)]).astype(np.float64)

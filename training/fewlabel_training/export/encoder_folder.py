@@ -10,20 +10,11 @@ from typing import cast
 import numpy as np
 import onnx
 import torch
-from tokenizers import Tokenizer
 from torch import nn
 
 from fewlabel_models.errors import FewlabelError, TooLarge
 from fewlabel_models.modalities.inputs import Input
-from fewlabel_models.modalities.preprocessing import (
-    INPUT_NAME,
-    Prepared,
-    Preprocessing,
-    Preprocessor,
-    TextSpec,
-    stacked,
-)
-from fewlabel_models.modalities.probes import probes, range_probes
+from fewlabel_models.modalities.preprocessing import INPUT_NAME, Prepared, Preprocessor, stacked
 from fewlabel_models.runtime.encoder import (
     GRAPH_FILE,
     SPEC_FILE,
@@ -67,12 +58,11 @@ class UnitLength(nn.Module):
 
 def export_encoder(
     module: nn.Module,
-    preprocessing: Preprocessing,
+    preprocessor: Preprocessor,
     folder: Path,
     *,
     samples: Sequence[Input],
     backbone: str,
-    tokenizer: Tokenizer | None = None,
     quantize: bool = False,
 ) -> EncoderSpec:
     """Write `module`, followed by L2 normalisation, as a base encoder folder.
@@ -82,16 +72,15 @@ def export_encoder(
     inputs from the pool, for the checks. With `quantize`, int8 is used if it stays faithful.
     """
     module = UnitLength(module).eval()
-    preprocessor = Preprocessor(preprocessing, tokenizer)
-    example, *extremes = probes(preprocessor)
+    example, *extremes = preprocessor.probes()
     pool = usable(preprocessor, samples if quantize else samples[:PARITY_SAMPLES])
-    checked, is_text = pool[:PARITY_SAMPLES] + extremes, isinstance(preprocessing, TextSpec)
-    if is_text:
+    checked, ranges = pool[:PARITY_SAMPLES] + extremes, []
+    if preprocessor.tokenizer:
         model, width = _verified_graph(module, example, {1: "tokens"}, checked)
-        model = _packed(model, example, checked) or model
+        if packed := _packed(model, example, checked):
+            model, ranges = packed, _range_probes(extremes[-1][0])
     else:
         model, width = _verified_graph(module, stacked([example] * 2), {0: "batch"}, checked)
-    ranges = range_probes(preprocessor) if is_text and batch_axis(model).dim_param else []
     rounded = _faithful_int8(model, pool, extremes[-1], ranges) if quantize else None
     return _write(
         folder,
@@ -130,7 +119,7 @@ def attach_adapter(
 
     model = _with_width(_chain(onnx.load(base / GRAPH_FILE, load_external_data=False), tail), width)
     preprocessor = encoder.preprocessor
-    checked = usable(preprocessor, samples[:PARITY_SAMPLES]) or probes(preprocessor)[:1]
+    checked = usable(preprocessor, samples[:PARITY_SAMPLES]) or preprocessor.probes()[:1]
     require_agreement(model, checked, adapt(encoder.run([Prepared(each) for each in checked])))
     _write(
         folder,
@@ -189,6 +178,14 @@ def _packed(
     except Exception:  # An unsuitable graph fails in the rewrite, in onnxruntime or in the check.
         return None
     return packed
+
+
+def _range_probes(longest: np.ndarray) -> list[np.ndarray]:
+    """Made-up texts of many lengths. The largest activations belong to the model, not to a pool."""
+    rng = np.random.default_rng(0)
+    lengths = [length for length in (0, 1, 2, 4, 8, 16, 32, 64) for _ in range(2)]
+    middles = (rng.permutation(longest[1:-1])[:length] for length in lengths)
+    return [np.r_[longest[0], middle, longest[-1]][None] for middle in middles] + [longest[None]]
 
 
 def _batched_if_exact(model: onnx.ModelProto, checked: list[np.ndarray]) -> onnx.ModelProto:

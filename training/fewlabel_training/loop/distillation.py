@@ -5,16 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewlabel_learning.fitting.pretrain_settings import DEFAULT_VIEWS, BudgetSettings
+from fewlabel_learning.fitting.pretrain_settings import BudgetSettings
 from fewlabel_models.geometry.neighbours import unit
+from fewlabel_models.modalities.inputs import modality_of
 from fewlabel_models.modalities.preprocessing import Preprocessor
 from fewlabel_models.progress import Progress
 from fewlabel_models.runtime.encoder import Encoder
-from fewlabel_training.backbones.pretrained import CHECKED_ITEMS
 from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.corpora.decoded import Decoded
 from fewlabel_training.export.encoder_folder import export_encoder
@@ -22,22 +21,24 @@ from fewlabel_training.loop.checkpoints import run_folder
 from fewlabel_training.loop.pretraining import BATCH, SAMPLE, default_steps
 from fewlabel_training.loop.randomness import Randomness, seeded_weights
 from fewlabel_training.loop.training_loop import Budget, train
-from fewlabel_training.networks.scratch import WIDTH, ImageNetwork
-from fewlabel_training.networks.scratch_preprocessing import choose_preprocessor
+from fewlabel_training.modalities.training import training_of
+from fewlabel_training.networks.scratch import WIDTH
 from fewlabel_training.networks.text_student import TextStudent
 from fewlabel_training.objectives.views import Views
 
 _LEARNING_RATE = 3e-3
 
 
-class ImageStudent(nn.Module):
-    """A small convolutional network that gives each view of an image the teacher's vector."""
+class ScratchStudent(nn.Module):
+    """The from-scratch network, which gives each view of an input the teacher's vector."""
 
-    def __init__(self, pool: Decoded, vectors: np.ndarray, seed: int) -> None:
+    def __init__(
+        self, reading: Preprocessor, pool: Decoded, vectors: np.ndarray, seed: int
+    ) -> None:
         super().__init__()
         self._pool, self._targets = pool, unit(vectors - vectors.mean(axis=0))
-        self._views = Views("image", DEFAULT_VIEWS["image"], strength=0.5)
-        network = ImageNetwork(pool.sample(SAMPLE, seed), "standard")
+        self._views = Views(pool.kind, modality_of(pool.kind).default_views, strength=0.5)
+        network = training_of(pool.kind).network(reading, pool.sample(SAMPLE, seed), "standard")
         self.network = nn.Sequential(network, nn.Linear(WIDTH, vectors.shape[1]))
 
     def loss(self, random: Randomness) -> Tensor:
@@ -63,16 +64,15 @@ def distill(
 ) -> None:
     """Write the student as a base encoder. `vectors` are the teacher's for `corpus`."""
     work = run_folder(checkpoints, teacher.spec.version, corpus.fingerprint, settings, seed)
-    student: TextStudent | ImageStudent
+    student: TextStudent | ScratchStudent
     with seeded_weights(seed):
-        if tokenizer := teacher.preprocessor.tokenizer:
-            copied = Tokenizer.from_str(tokenizer.to_str())
-            preprocessor = Preprocessor(teacher.spec.preprocessing, copied)
+        if teacher.modality.reads_words:
+            preprocessor = teacher.preprocessor
             student = TextStudent(teacher, corpus, vectors, seed, progress)
         else:
-            preprocessor = choose_preprocessor(corpus, seed=seed)
+            preprocessor = training_of(corpus.kind).preprocessor(corpus, seed)
             pool = Decoded(corpus, preprocessor, work / "pool.npy", progress)
-            student = ImageStudent(pool, vectors, seed)
+            student = ScratchStudent(preprocessor, pool, vectors, seed)
     train(
         student,
         student.loss,
@@ -85,11 +85,10 @@ def distill(
     )
     export_encoder(
         student.finished(),
-        preprocessor.spec,
+        preprocessor,
         folder,
-        samples=corpus.sample(CHECKED_ITEMS[corpus.kind], seed),
+        samples=corpus.sample(training_of(corpus.kind).checked_items, seed),
         backbone=teacher.spec.backbone,
-        tokenizer=preprocessor.tokenizer,
         quantize=teacher.spec.precision == "int8",
     )
     shutil.rmtree(work)

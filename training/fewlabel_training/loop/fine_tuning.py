@@ -7,14 +7,13 @@ from typing import Literal
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from fewlabel_learning.fitting.pretrain_settings import FineTuneSettings
 from fewlabel_learning.fitting.settings import NO_BACKBONE
 from fewlabel_models.errors import Conflict
-from fewlabel_models.modalities.preprocessing import PADDING, ImageSpec, Preprocessor, TextSpec
 from fewlabel_models.progress import SILENT, Progress
-from fewlabel_training.backbones.pretrained import CHECKED_ITEMS, load_backbone
+from fewlabel_training.backbones.pretrained import load_backbone
 from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.corpora.decoded import Decoded, subset
 from fewlabel_training.export.encoder_folder import export_encoder
@@ -22,9 +21,8 @@ from fewlabel_training.loop.checkpoints import run_folder
 from fewlabel_training.loop.pretraining import SAMPLE, PretrainResult, examine
 from fewlabel_training.loop.randomness import Randomness, seeded_weights
 from fewlabel_training.loop.training_loop import Budget, train
+from fewlabel_training.modalities.training import training_of
 from fewlabel_training.networks import readout
-from fewlabel_training.networks.scratch import build_network
-from fewlabel_training.networks.scratch_preprocessing import choose_preprocessor
 from fewlabel_training.objectives.consistency import ConsistentClassifier
 from fewlabel_training.objectives.contact_sheet import contact_sheet
 from fewlabel_training.objectives.views import Views
@@ -73,15 +71,14 @@ def fine_tune(
             f"Fine-tuning takes labels of at least 2 classes, and there are {len(present)}. "
             "Label more items, or train without it."
         )
+    training = training_of(corpus.kind)
     if backbone == NO_BACKBONE:
         recipe, module = _FROM_SCRATCH, None
-        preprocessor = choose_preprocessor(corpus, seed=seed, image_size=settings.image_size)
+        preprocessor = training.preprocessor(corpus, seed, settings.image_size)
     else:
         with progress.stage(f"Loading {backbone}"):
-            module, spec, tokenizer = load_backbone(
-                backbone, corpus.kind, image_size=settings.image_size
-            )
-        recipe, preprocessor = _PRETRAINED, Preprocessor(spec, tokenizer)
+            recipe = _PRETRAINED
+            module, preprocessor = load_backbone(backbone, corpus.kind, settings.image_size)
 
     identity = backbone, corpus.fingerprint, labeled.fingerprint, classes.tolist(), settings, seed
     work = run_folder(checkpoints, *identity)
@@ -92,13 +89,14 @@ def fine_tune(
     sample = pool.sample(recipe.sample, seed)
     with seeded_weights(seed):
         encoder = (
-            _TrainableBackbone(module, preprocessor)
+            training.trainable(module, preprocessor)
             if module
-            else build_network(preprocessor, sample, "standard")
+            else training.network(preprocessor, sample, "standard")
         )
-    views = Views(
-        corpus.kind, settings.views_for(corpus.kind), settings.view_strength, _frame(preprocessor)
-    )
+    # The special tokens and the prompt that surround every text.
+    tokenizer = preprocessor.tokenizer
+    frame = tokenizer.encode(preprocessor.spec.prefix).ids if tokenizer else []
+    views = Views(corpus.kind, settings.views_for(corpus.kind), settings.view_strength, frame)
     targets = torch.from_numpy(classes)
     firsts = np.concatenate(
         [np.flatnonzero(classes == each)[:_EXAMPLES_PER_CLASS] for each in range(len(present))]
@@ -129,11 +127,10 @@ def fine_tune(
     health, _ = examine(encoder, sample)
     exported = export_encoder(
         module or readout.centred(encoder, sample),
-        preprocessor.spec,
+        preprocessor,
         folder,
-        samples=corpus.sample(CHECKED_ITEMS.get(corpus.kind, 8), seed),
+        samples=corpus.sample(training.checked_items, seed),
         backbone=Path(backbone).resolve().name if module and Path(backbone).is_dir() else backbone,
-        tokenizer=preprocessor.tokenizer,
         quantize=module is not None and precision == "auto",
     )
     shutil.rmtree(work)
@@ -143,46 +140,5 @@ def fine_tune(
         dimensions=exported.dimensions,
         run=run,
         health=health,
-        contact_sheet=contact_sheet(views, sample, preprocessor.tokenizer, seed),
+        contact_sheet=contact_sheet(views, sample, tokenizer, seed),
     )
-
-
-class _TrainableBackbone(nn.Module):
-    """Lets a backbone read batches in the form that `views` describes.
-
-    Token embeddings stay frozen, since few labels touch few of them. Dropout and batch statistics
-    stay off, which suits small batches and keeps a run repeatable.
-    """
-
-    black: Tensor
-    white: Tensor
-
-    def __init__(self, backbone: nn.Module, preprocessor: Preprocessor) -> None:
-        super().__init__()
-        self.backbone = backbone.eval()
-        for layer in backbone.modules():
-            if isinstance(layer, nn.Embedding):
-                layer.requires_grad_(False)
-        if isinstance(spec := preprocessor.spec, ImageSpec):
-            for name, level in (("black", 0), ("white", 255)):
-                pixel = spec.normalize(np.full((spec.channels, 1, 1), level))
-                self.register_buffer(name, torch.from_numpy(pixel))
-
-    def train(self, mode: bool = True) -> "_TrainableBackbone":
-        return self
-
-    def forward(self, batch: Tensor) -> Tensor:
-        if batch.is_floating_point():
-            return self.backbone(self.black + batch * (self.white - self.black))
-        # A backbone takes no mask, so texts of each length go through together, unpadded.
-        lengths, order = (batch != PADDING).sum(dim=1).sort(stable=True)
-        groups = batch[order].split(lengths.unique_consecutive(return_counts=True)[1].tolist())
-        vectors = [self.backbone(ids[ids != PADDING].view(len(ids), -1)) for ids in groups]
-        return torch.cat(vectors)[order.argsort()]
-
-
-def _frame(preprocessor: Preprocessor) -> list[int]:
-    """The ids of the special tokens and the prompt that surround every text."""
-    if isinstance(preprocessor.spec, TextSpec) and preprocessor.tokenizer:
-        return preprocessor.tokenizer.encode(preprocessor.spec.prefix).ids
-    return []

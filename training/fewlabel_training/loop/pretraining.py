@@ -26,8 +26,8 @@ from fewlabel_training.loop.guards import Health, chance_warnings, check_collaps
 from fewlabel_training.loop.lessons import Lesson
 from fewlabel_training.loop.randomness import seeded_weights
 from fewlabel_training.loop.training_loop import Budget, Run
+from fewlabel_training.modalities.training import training_of
 from fewlabel_training.networks import readout
-from fewlabel_training.networks.scratch_preprocessing import LARGEST_SIDE, choose_preprocessor
 from fewlabel_training.networks.whitening import whiten_vectors
 from fewlabel_training.objectives import contrastive, masked, rica, vicreg
 from fewlabel_training.objectives.base import Objective, Setup
@@ -79,7 +79,7 @@ def pretrain(
 ) -> PretrainResult:
     """Write a base encoder to `folder`. Called again after an interruption, it carries on."""
     settings.check(corpus.kind)
-    name = settings.objective_for(corpus.kind)
+    name, training = settings.objective_for(corpus.kind), training_of(corpus.kind)
     fewest = 2 if name else 1
     if len(corpus) < fewest:
         raise Conflict(
@@ -87,12 +87,8 @@ def pretrain(
             "Add more with `fewlabel add`."
         )
     with progress.stage(f"Inspecting the {corpus.kind}s"):
-        preprocessor = choose_preprocessor(
-            corpus,
-            seed=seed,
-            image_size=settings.image_size,
-            largest_side=rica.LARGEST_SIDE if name == "rica" else LARGEST_SIDE,
-        )
+        largest = rica.LARGEST_SIDE if name == "rica" else None
+        preprocessor = training.preprocessor(corpus, seed, settings.image_size, largest)
     work = run_folder(checkpoints, corpus.fingerprint, settings, seed)
     needed = corpus if name else subset(corpus, _WHITENING_SAMPLE, seed)
     pool = Decoded(needed, preprocessor, work / "pool.npy", progress)
@@ -125,14 +121,8 @@ def pretrain(
         if objective.views:
             sheet = contact_sheet(objective.views, setup.sample, preprocessor.tokenizer, seed)
 
-    spec = export_encoder(
-        encoder,
-        preprocessor.spec,
-        folder,
-        samples=corpus.sample(8, seed),
-        backbone=NO_BACKBONE,
-        tokenizer=preprocessor.tokenizer,
-    )
+    samples = corpus.sample(8, seed)
+    spec = export_encoder(encoder, preprocessor, folder, samples=samples, backbone=NO_BACKBONE)
     shutil.rmtree(work)
     return PretrainResult(
         objective=name,
@@ -161,7 +151,7 @@ def examine(encoder: nn.Module, sample: Tensor) -> tuple[Health, list[str]]:
 
 def _plain_input(setup: Setup) -> nn.Module:
     """The input itself as a vector: an image's centred pixels, or the whitened columns."""
-    if setup.kind == "image":
+    if setup.sample.ndim == 4:
         return readout.centred(readout.Thumbnail(setup.sample), setup.sample)
     whitening = whiten_vectors(setup.sample, setup.whitening)
     return nn.Sequential(whitening, readout.KeepLength(whitening(setup.sample)))

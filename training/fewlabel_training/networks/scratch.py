@@ -1,6 +1,6 @@
 """Small networks for each kind of input, sized to train on a CPU.
 
-Each is built from a sample of the pool, in the form that `views` describes, and maps a batch to
+Each is built from a sample of the pool, in its modality's form, and maps a batch to
 (batch, width).
 """
 
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from fewlabel_learning.fitting.pretrain_settings import WhiteningName
-from fewlabel_models.modalities.preprocessing import PADDING, Preprocessor
+from fewlabel_models.modalities.preprocessing import PADDING
 from fewlabel_training.networks.whitening import PatchFilters, whiten_vectors
 
 WIDTH = 256
@@ -91,14 +91,6 @@ class VectorNetwork(nn.Module):
         with torch.autocast(vectors.device.type, enabled=False):
             whitened = self.whitening(vectors)
         return self.layers(whitened)
-
-
-def build_network(
-    preprocessor: Preprocessor, sample: Tensor, whitening: WhiteningName
-) -> nn.Module:
-    if preprocessor.tokenizer:
-        return TextNetwork(sample, preprocessor.tokenizer.get_vocab_size())
-    return (ImageNetwork if preprocessor.spec.kind == "image" else VectorNetwork)(sample, whitening)
 
 
 def dense(before: int, after: int) -> nn.Module:

@@ -9,7 +9,7 @@ from fewlabel_models.modalities.inputs import Kind
 from fewlabel_models.modalities.preprocessing import Preprocessor
 from fewlabel_training.cluster.ranks import Ranks
 from fewlabel_training.loop.randomness import Randomness
-from fewlabel_training.networks.scratch import build_network
+from fewlabel_training.modalities.training import training_of
 from fewlabel_training.objectives.views import Views
 
 
@@ -30,7 +30,7 @@ class Setup:
         return self.settings.whitening_for(self.kind)
 
     def network(self) -> nn.Module:
-        return build_network(self.preprocessor, self.sample, self.whitening)
+        return training_of(self.kind).network(self.preprocessor, self.sample, self.whitening)
 
     def views(self) -> Views:
         return Views(self.kind, self.settings.views_for(self.kind), self.settings.view_strength)

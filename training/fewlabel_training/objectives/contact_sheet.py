@@ -36,7 +36,7 @@ def contact_sheet(
     views: Views, sample: Tensor, tokenizer: Tokenizer | None, seed: int
 ) -> ContactSheet:
     names, originals, random = tuple(views.names), sample[:_ITEMS], Randomness(seed)
-    if views.kind == "image":
+    if sample.ndim == 4:
         columns = [originals] + [views(originals, random) for _ in range(_IMAGE_VIEWS)]
         return ContactSheet(views=names, image=_picture(torch.stack(columns, dim=1)))
     if tokenizer is None:

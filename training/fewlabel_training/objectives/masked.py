@@ -72,4 +72,4 @@ class MaskedWords(Objective):
 
 
 def masked(setup: Setup) -> Objective:
-    return MaskedWords(setup) if setup.kind == "text" else MaskedValues(setup)
+    return MaskedWords(setup) if setup.preprocessor.tokenizer else MaskedValues(setup)

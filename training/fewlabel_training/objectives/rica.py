@@ -87,7 +87,7 @@ class Rica(Objective):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__()
-        self.encoder = (PooledFilters if setup.kind == "image" else DenseFilters)(setup)
+        self.encoder = (PooledFilters if setup.sample.ndim == 4 else DenseFilters)(setup)
         self.settings = setup.settings.rica
 
     def loss(self, batch: Tensor, random: Randomness, ranks: Ranks) -> Tensor:

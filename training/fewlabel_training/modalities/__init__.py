@@ -1,0 +1,1 @@
+"""How each kind of input is learned from, one per file, behind `training.Training`."""
