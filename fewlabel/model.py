@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from fewlabel.client.inputs import Given, blaming, listed_inputs, model_input
+from fewlabel.client.inputs import Given, blaming, listed_inputs
 from fewlabel.client.results import Embeddings, Prediction
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.modalities.inputs import CHUNK, Kind
+from fewlabel_models.modalities.inputs import Kind
 from fewlabel_models.runtime.bundle import Bundle
 from fewlabel_models.runtime.predictions import predictions
 
@@ -47,11 +47,11 @@ class Model:
     def embed(self, inputs: Iterable[Given] | Given) -> Embeddings:
         given, encoder = listed_inputs(self.kind, inputs), self._bundle.encoder
         vectors, truncated = np.empty((len(given), self.dimensions), np.float32), []
-        for start in range(0, len(given), size := CHUNK[self.kind]):
+        for start in range(0, len(given), size := encoder.modality.chunk):
             prepared = []
             for position, value in enumerate(given[start : start + size], start):
                 with blaming("inputs", position):
-                    prepared.append(encoder.prepare(model_input(self.kind, value)))
+                    prepared.append(encoder.prepare(encoder.modality.from_python(value)))
             vectors[start : start + size] = encoder.run(prepared)
             truncated += [each.truncated for each in prepared]
         return Embeddings(vectors, truncated, self.encoder_version)

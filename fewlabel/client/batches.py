@@ -9,11 +9,11 @@ from typing import Any
 import orjson
 
 from fewlabel.client.connection import Connection, to_json
-from fewlabel.client.inputs import blaming, model_input
+from fewlabel.client.inputs import blaming
 from fewlabel.client.results import ServedModel
 from fewlabel_models.errors import Conflict, FewlabelError
+from fewlabel_models.modalities.inputs import modality_of
 
-_INPUTS_AT_ONCE = {"text": 256, "image": 32, "vector": 2048}
 _NAMES_AT_ONCE = 10_000
 _BODY_SHARE = 0.9  # Leaves room for a request's other fields.
 _POSITION = re.compile(r"(^\w+\[|\(entry )(\d+)(?=[\])])")
@@ -83,7 +83,7 @@ class Batcher:
         """Values are converted as they are needed, so only one batch of images is in memory."""
         served = self.served
         if name in ("inputs", "items"):
-            most = min(most, served.max_inputs, self._count or _INPUTS_AT_ONCE[served.kind])
+            most = min(most, served.max_inputs, self._count or modality_of(served.kind).per_request)
         size = min(self._bytes, served.max_body_bytes * _BODY_SHARE)
         batch: list[orjson.Fragment] = []
         used = 0
@@ -103,7 +103,7 @@ class Batcher:
             content = self._wire("inputs", value.input)
             return vars(value) | {"input": content, "metadata": dict(value.metadata)}
         if name == "inputs":
-            content = model_input(self.served.kind, value)
+            content = modality_of(self.served.kind).from_python(value)
             return base64.b64encode(content).decode() if isinstance(content, bytes) else content
         return value
 

@@ -15,9 +15,7 @@ from functools import partial
 from fewlabel_learning.embedding.engines import Threads
 from fewlabel_models.chunks import chunks_of
 from fewlabel_models.errors import FewlabelError
-from fewlabel_models.modalities.inputs import CHUNK
 from fewlabel_service.api.errors import log_unexpected, logger
-from fewlabel_service.inference.wire import from_wire
 from fewlabel_service.monitoring.capture import Capture
 from fewlabel_service.runtime import Runtime
 from fewlabel_store.database.connections import Busy
@@ -86,9 +84,8 @@ class Keeper:
         if start == end:
             return
         with project.lock("embed", wait=False):
-            for rows in chunks_of(
-                catalog.rows_in(project, SEARCHABLE, start=start), CHUNK[spec.kind]
-            ):
+            new = catalog.rows_in(project, SEARCHABLE, start=start)
+            for rows in chunks_of(new, embedded.encoder.modality.chunk):
                 switched = self._runtime.bundle().encoder is not embedded.encoder
                 if switched or self._stopped.is_set():
                     return
@@ -111,7 +108,7 @@ class Keeper:
 
     def _store_captured(self, capture: Capture) -> None:
         runtime = self._runtime
-        decode = partial(from_wire, runtime.bundle().kind)
+        decode = runtime.bundle().encoder.modality.from_wire
         capture.store(runtime.project, decode, drifting=runtime.drift().state == "drifting")
         self._stopped.wait(_CAPTURE_SECONDS)
 

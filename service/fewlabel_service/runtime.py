@@ -9,12 +9,12 @@ from starlette.requests import Request
 from fewlabel_learning.versions.refits import Outcome, refit
 from fewlabel_learning.versions.served import Model, ServedModel
 from fewlabel_models.errors import Conflict
+from fewlabel_models.modalities.inputs import WireInput
 from fewlabel_models.runtime.bundle import Bundle
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_models.runtime.predictions import Prediction, predictions
 from fewlabel_service.api.errors import logger
 from fewlabel_service.inference.batcher import Batcher, Embeddings
-from fewlabel_service.inference.wire import WireInput
 from fewlabel_service.monitoring.capture import Capture
 from fewlabel_service.monitoring.instruments import Instruments
 from fewlabel_service.monitoring.traffic import DriftReport, Traffic

@@ -17,7 +17,8 @@ from PIL import Image
 import fewlabel
 from fewlabel import Client, Model, NewItem
 from fewlabel.client import connection
-from fewlabel.client.inputs import listed_inputs, model_input
+from fewlabel.client.inputs import listed_inputs
+from fewlabel_models.modalities.inputs import modality_of
 from tests import samples
 
 TEXTS = [text for text, _ in samples.tickets(120, seed=21)]
@@ -73,6 +74,17 @@ def test_importing_the_package_and_the_command_line_loads_nothing_heavy():
     code = "import sys, fewlabel.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert {"numpy", "httpx", "pydantic", "PIL", "onnxruntime"}.isdisjoint(loaded)
+
+
+def test_sending_any_kind_loads_no_runtime_and_leaves_pillows_limits_alone():
+    code = (
+        "import sys, PIL.Image; before = PIL.Image.MAX_IMAGE_PIXELS; from fewlabel import Client;"
+        "from fewlabel_models.modalities.modality import file_modalities; file_modalities();"
+        "print(PIL.Image.MAX_IMAGE_PIXELS == before, *sys.modules)"
+    )
+    same, *loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert same == "True"
+    assert {"tokenizers", "onnxruntime", "pillow_heif"}.isdisjoint(loaded)
 
 
 def test_the_client_and_the_bundle_give_the_same_answers(texts):
@@ -227,5 +239,5 @@ def test_a_file_is_never_sent_to_a_text_model(texts, tmp_path):
     ],
 )
 def test_vectors_arrive_as_rows(given, expected):
-    rows = [model_input("vector", each) for each in listed_inputs("vector", given)]
+    rows = [modality_of("vector").from_python(each) for each in listed_inputs("vector", given)]
     assert json.loads(connection.to_json(rows)) == expected

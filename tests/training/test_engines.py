@@ -5,6 +5,7 @@ import numpy as np
 from fewlabel_learning.embedding.embedded_source import embed_source
 from fewlabel_learning.embedding.engines import encode
 from fewlabel_models.errors import InvalidInput
+from fewlabel_models.modalities.inputs import modality_of
 from fewlabel_models.modalities.preprocessing import Preprocessor
 from fewlabel_models.modalities.vector import VectorSpec
 from fewlabel_models.progress import SILENT
@@ -15,6 +16,7 @@ class Doubler:
     """Stands in for an encoder, and overflows on any number above 100."""
 
     spec = SimpleNamespace(kind="vector", dimensions=1)
+    modality = modality_of("vector")
     prepare = Preprocessor(VectorSpec(dimensions=1))
 
     def __init__(self):

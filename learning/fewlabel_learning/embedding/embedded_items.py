@@ -6,7 +6,7 @@ import numpy as np
 
 from fewlabel_learning.embedding.engines import LOCAL, Engine
 from fewlabel_models.chunks import chunks_of
-from fewlabel_models.modalities.inputs import CHUNK, Input
+from fewlabel_models.modalities.inputs import Input
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_store.items import catalog
@@ -53,7 +53,7 @@ class EmbeddedItems:
 
     def _read(self, rows: np.ndarray) -> Iterator[tuple[tuple[int, np.ndarray], list[Input]]]:
         """Chunks of inputs, tagged with how many rows were asked for and which still exist."""
-        for asked in chunks_of(rows, CHUNK[self.encoder.spec.kind]):
+        for asked in chunks_of(rows, self.encoder.modality.chunk):
             content = catalog.inputs(self.project, asked)
             read = sorted(content)
             yield (len(asked), np.array(read, np.int64)), [content[row] for row in read]

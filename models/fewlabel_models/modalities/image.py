@@ -10,7 +10,7 @@ from pydantic import PositiveFloat, PositiveInt
 
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.inputs import Input
-from fewlabel_models.modalities.modality import Modality
+from fewlabel_models.modalities.modality import FileModality
 from fewlabel_models.modalities.preprocessing import Prepared, Spec
 
 DRAFT_MARGIN = 2
@@ -48,10 +48,7 @@ class ImageSpec(Spec, frozen=True):
 
     def pixels(self, data: bytes) -> np.ndarray:
         """An image file as uint8 (channels, height, width)."""
-        # Imported here: it sets Pillow's limits, which a program that only sends images keeps.
-        from fewlabel_models.modalities.image_files import decode_image
-
-        image = decode_image(data, at_least=DRAFT_MARGIN * max(self._resized(1, 1)))
+        image = _decode(data, at_least=DRAFT_MARGIN * max(self._resized(1, 1)))
         if self.channels == 1:
             image = image.convert("L")
         height, width = self._resized(image.height, image.width)
@@ -79,8 +76,13 @@ class ImageSpec(Spec, frozen=True):
         return self.resize or (self.height, self.width)
 
 
-class Images(Modality):
-    kind, spec, content, is_file, has_pixels = "image", ImageSpec, bytes, True, True
+class Images(FileModality):
+    kind, spec, has_pixels = "image", ImageSpec, True
+    suffixes = (
+        *(".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg"),
+        *(".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"),
+    )
+    columns = ("image", "image_path", "path", "file", "filename", "filepath")
     in_python = "a path, a file's bytes or a PIL image"
     chunk, per_request = 16, 32
     backbone = "facebook/dinov2-small"
@@ -90,8 +92,19 @@ class Images(Modality):
     def from_python(self, value: Any) -> Input:
         return _lossless(value) if isinstance(value, Image.Image) else super().from_python(value)
 
+    def checked(self, data: bytes) -> bytes:
+        _decode(data, at_least=8)  # A small draft still reads every byte of a JPEG.
+        return data
+
 
 MODALITY = Images()
+
+
+def _decode(data: bytes, at_least: int) -> Image.Image:
+    # Imported here: it changes Pillow's limits, which a program that only sends images must keep.
+    from fewlabel_models.modalities.image_files import decode_image
+
+    return decode_image(data, at_least)
 
 
 def _lossless(image: Image.Image) -> bytes:

@@ -4,8 +4,18 @@ import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import pybase64
+
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.modalities.inputs import Input, Kind
+from fewlabel_models.modalities.inputs import (
+    KINDS,
+    Input,
+    Kind,
+    WireInput,
+    checked_text,
+    modality_of,
+)
 from fewlabel_models.modalities.preprocessing import Spec
 
 
@@ -14,10 +24,11 @@ class Modality:
     spec: type[Spec]
     content: type  # Of an `Input`.
     reads_words = False  # The content is a text, and an encoder has a tokenizer.
-    is_file = False  # The content is a file's bytes, which are sent as base64 or uploaded.
+    is_file = False
     is_numbers = False  # The content is features already.
     has_pixels = False
 
+    columns: tuple[str, ...] = ()  # The usual names of a table's column of these.
     in_python: str  # What a program passes, for messages.
     chunk: int  # Inputs in one piece of work: under a second's worth, all that a kill can lose.
     per_request: int  # Inputs that the client sends at once.
@@ -27,20 +38,54 @@ class Modality:
     views: tuple[str, ...]  # The transformations that training has.
     default_views: tuple[str, ...]  # Those that keep the label in most tasks.
 
+    def from_wire(self, value: WireInput) -> Input:
+        """A value of the wrong kind passes, for the encoder to refuse."""
+        if isinstance(value, str):
+            return checked_text(value)
+        with np.errstate(over="ignore"):  # The encoder refuses the infinities.
+            return np.array(value, np.float32)
+
     def from_python(self, value: Any) -> Input:
-        """A str is a path only where the content is a file."""
         if self.reads_words and isinstance(value, str):
             return value
-        if self.is_file and isinstance(value, bytes | bytearray):
-            return bytes(value)
-        if self.is_file and isinstance(value, str | os.PathLike):
-            try:
-                return Path(value).read_bytes()
-            except (OSError, ValueError) as error:
-                cause = getattr(error, "strerror", None) or error
-                raise InvalidInput(
-                    f"Cannot read the {self.kind} {Path(value)!s:.200}: {cause}."
-                ) from None
         raise InvalidInput(
             f"This model reads {self.kind}s, and got {value!r:.40}. Pass {self.in_python}."
         )
+
+
+class FileModality(Modality):
+    """Its content is a file's bytes: a path in Python or in a table, and base64 in JSON."""
+
+    content, is_file = bytes, True
+    suffixes: tuple[str, ...]
+
+    def checked(self, data: bytes) -> bytes:
+        """The file itself, unless it cannot be decoded."""
+        raise NotImplementedError
+
+    def from_wire(self, value: WireInput) -> Input:
+        if isinstance(value, list):
+            return super().from_wire(value)
+        encoded = value.partition(",")[2] if value.startswith("data:") else value
+        try:
+            return pybase64.b64decode(encoded.replace("\n", "").replace("\r", ""), validate=True)
+        except ValueError:
+            raise InvalidInput(
+                f"This model reads {self.kind}s, and this is not base64. Send the file's bytes as "
+                "base64, as a data URL or as a multipart upload; the server fetches no URL or path."
+            ) from None
+
+    def from_python(self, value: Any) -> Input:
+        if isinstance(value, bytes | bytearray):
+            return bytes(value)
+        if not isinstance(value, str | os.PathLike):
+            return super().from_python(value)
+        try:
+            return Path(value).read_bytes()
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise InvalidInput(f"Cannot read the {self.kind} {value!s:.200}: {cause}.") from None
+
+
+def file_modalities() -> list[FileModality]:
+    return [each for each in map(modality_of, KINDS) if isinstance(each, FileModality)]

@@ -70,7 +70,7 @@ class TextSpec(Spec, frozen=True):
 
 class Texts(Modality):
     kind, spec, content, reads_words = "text", TextSpec, str, True
-    in_python = "a str"
+    columns, in_python = ("text",), "a str"
     chunk, per_request, run_size = 128, 256, 384
     backbone = "sentence-transformers/all-MiniLM-L6-v2"
     views, default_views = ("drop", "crop"), ("drop",)

@@ -27,10 +27,10 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from fewlabel_models.errors import InvalidInput, TooLarge
+from fewlabel_models.modalities.inputs import WireInput, checked_text
 from fewlabel_service.api.errors import ErrorReply, InvalidJson
-from fewlabel_service.inference.wire import WireInput
 from fewlabel_service.runtime import runtime_of
-from fewlabel_store.files.sources.records import checked_text, label_text
+from fewlabel_store.files.sources.records import label_text
 
 MAX_ENTRIES = 10_000
 

@@ -7,7 +7,7 @@ import orjson
 from pydantic import BaseModel
 from starlette.responses import Response
 
-from fewlabel_models.modalities.inputs import Kind
+from fewlabel_models.modalities.inputs import Kind, modality_of
 from fewlabel_store.items.catalog import Item
 
 
@@ -26,12 +26,10 @@ class Suggestion(BaseModel):
 
 
 def view(item: Item, kind: Kind) -> dict[str, Any]:
-    content: dict[Kind, dict[str, Any]] = {
-        "text": {"text": item.text},
-        "image": {"url": f"/items/image?{urlencode({'id': item.id})}"},
-        "vector": {},
-    }
-    return {"id": item.id, **content[kind], "metadata": item.metadata}
+    content = {} if item.text is None else {"text": item.text}
+    if modality_of(kind).is_file:
+        content = {"url": f"/items/image?{urlencode({'id': item.id})}"}
+    return {"id": item.id, **content, "metadata": item.metadata}
 
 
 def answer_view(item: Item) -> dict[str, Any]:

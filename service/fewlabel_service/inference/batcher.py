@@ -15,10 +15,10 @@ import numpy as np
 from fewlabel_learning.embedding.engines import together_or_alone
 from fewlabel_models.cores import usable_cores
 from fewlabel_models.errors import InvalidInput, TooLarge
+from fewlabel_models.modalities.inputs import WireInput
 from fewlabel_models.modalities.preprocessing import Prepared
 from fewlabel_models.runtime.bundle import Bundle, Classified
 from fewlabel_models.runtime.encoder import Encoder
-from fewlabel_service.inference.wire import WireInput, from_wire
 from fewlabel_service.monitoring.instruments import Instruments
 
 _INLINE_SECONDS = 0.002
@@ -143,7 +143,7 @@ def _prepare(turn: _Turn) -> list[Prepared]:
     encoder, prepared = turn.encoder, []
     for position, each in enumerate(turn.inputs, turn.start):
         try:
-            prepared.append(encoder.prepare(from_wire(encoder.spec.kind, each)))
+            prepared.append(encoder.prepare(encoder.modality.from_wire(each)))
         except (InvalidInput, TooLarge) as error:
             raise type(error)(f"{turn.field}[{position}]: {error}") from None
     return prepared

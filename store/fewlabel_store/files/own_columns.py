@@ -9,6 +9,7 @@ from typing import Any
 
 import orjson
 
+from fewlabel_models.modalities.inputs import modality_of
 from fewlabel_store.files.sinks import Columns, Rows
 from fewlabel_store.files.sources.records import Record, Rejected, Source
 
@@ -24,9 +25,9 @@ class Carried:
 
 
 def carried(source: Source, path: Path, output: Path) -> Carried:
-    """A table keeps every column. An image is known by its path, a matrix row by its number."""
+    """A table keeps every column. A file is known by its path, a matrix row by its number."""
     if source.cells is None:
-        if source.kind == "image":
+        if modality_of(source.kind).is_file:
             return Carried({"id": str, "path": str}, lambda e: {"id": e.where, "path": e.where})
         return Carried({"row": int}, lambda entry: {"row": entry.where.removeprefix("row ")})
 

@@ -14,7 +14,6 @@ from fewlabel_models.answers import Answer
 from fewlabel_models.errors import NotFound
 from fewlabel_service.api.bodies import Body, Ids, Name, OneInput, Scalar, Text, new_router
 from fewlabel_service.api.replies import Count
-from fewlabel_service.inference.wire import from_wire
 from fewlabel_service.runtime import runtime_of
 from fewlabel_store.files.sources.records import Record
 from fewlabel_store.items import catalog
@@ -99,17 +98,17 @@ async def add_items(body: ItemsRequest, request: Request) -> ItemsReply:
 
 
 def _store(model: Model, body: ItemsRequest, vectors: np.ndarray) -> ItemsReply:
-    kind = model.bundle.kind
+    modality = model.bundle.encoder.modality
     records = [
         Record(
             where=f"items[{at}]",
-            input=from_wire(kind, each.input),
+            input=modality.from_wire(each.input),
             answer=None if each.label is None else Answer.of(each.label, body.annotator),
             **each.model_dump(exclude={"input", "label"}),
         )
         for at, each in enumerate(body.items)
     ]
-    outcomes = add_records(model.project, kind, records, all_or_none=True).outcomes
+    outcomes = add_records(model.project, modality.kind, records, all_or_none=True).outcomes
     model.workspace.embedded.keep(np.array([each.row for each in outcomes]), vectors)
     added = sum(each.status == "added" for each in outcomes)
     return ItemsReply(

@@ -7,11 +7,10 @@ from typing import Any
 from xml.etree import ElementTree
 
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.modalities.inputs import Kind
+from fewlabel_models.modalities.inputs import Kind, checked_text, modality_of
 from fewlabel_store.files.annotations import Annotation
-from fewlabel_store.files.sources.records import checked_text, label_text
+from fewlabel_store.files.sources.records import label_text
 
-_OBJECT_TAGS: dict[str, Kind] = {"text": "text", "hypertext": "text", "image": "image"}
 _VARIABLE = re.compile(r"\$(\w+(?:\.\w+)*)")
 _UNNAMED = "$undefined$"  # The key of a file or a line of text that was imported on its own.
 
@@ -56,8 +55,8 @@ def find_question(xml: str, kind: Kind, classes: Iterable[str]) -> Question:
     shown = {
         tag.get("name"): tag.get("value", "")
         for tag in tags
-        if _OBJECT_TAGS.get(tag.tag.lower()) == kind
-        and (kind == "image" or _attribute(tag, "valuetype") != "url")
+        if tag.tag.lower().removeprefix("hyper") == kind  # Text, HyperText, Image.
+        and (modality_of(kind).is_file or _attribute(tag, "valuetype") != "url")
     }
     questions = []
     for tag in tags:

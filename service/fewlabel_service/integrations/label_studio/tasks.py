@@ -8,10 +8,9 @@ from pydantic import BaseModel
 
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.errors import InvalidInput, TooLarge
-from fewlabel_models.modalities.inputs import Input, Kind
+from fewlabel_models.modalities.inputs import Input, Kind, modality_of
 from fewlabel_models.runtime.bundle import Bundle
 from fewlabel_service.api.errors import logger
-from fewlabel_service.inference.wire import from_wire
 from fewlabel_service.integrations.label_studio.config import Question, find_question
 from fewlabel_service.integrations.label_studio.images import Images
 from fewlabel_service.runtime import Runtime
@@ -31,10 +30,10 @@ class Task(BaseModel):
         return label_text(value) if isinstance(value, str | int | float) else None
 
     def content(self, question: Question, kind: Kind, images: Images) -> Input:
-        shown = question.shown(self.data)
-        if kind == "image" and not shown.startswith("data:"):
+        shown, modality = question.shown(self.data), modality_of(kind)
+        if modality.is_file and not shown.startswith("data:"):
             return images.fetch(shown)
-        return from_wire(kind, shown)
+        return modality.from_wire(shown)
 
 
 def predict_tasks(runtime: Runtime, tasks: Sequence[Task], config: str) -> list[Any]:

@@ -55,8 +55,8 @@ def _open(path: Path, options: ReadOptions) -> Source:
     suffix, size = path.suffix.lower(), path.stat().st_size
     if path.is_dir():
         return folders.open_folder(path, options)
-    if suffix in folders.IMAGE_SUFFIXES:
-        return folders.open_image(path)
+    if source := folders.open_file(path):
+        return source
     if suffix != ".npy" and suffix not in tables:
         raise InvalidInput(
             f"Cannot tell the format of {path.name} from its name. Give a folder of images, an "

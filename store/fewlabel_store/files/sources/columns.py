@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.modalities.inputs import Kind
+from fewlabel_models.modalities.inputs import KINDS, Kind, modality_of
 from fewlabel_store.files.sources.records import Placement, ReadOptions
-from fewlabel_store.files.sources.tables import IMAGE_COLUMNS, Cells, Table, column_key
+from fewlabel_store.files.sources.tables import Cells, Table, column_key
 from fewlabel_store.files.sources.vectors import columns_holding, is_number, is_number_list
 
 _EXPORT_COLUMNS = ("source", "annotator", "confidence", "model_version")
@@ -55,7 +55,7 @@ def find_layout(table: Table, sample: Sequence[Cells], path: Path, options: Read
     metadata = [name for name in metadata if name not in inputs]
 
     notes = []
-    if kind == "vector" and not options.vector_columns:
+    if modality_of(kind).is_numbers and not options.vector_columns:
         notes.append(f"Each vector is made of {listed(inputs)}.")
     if not label and options.labels and metadata:
         notes.append(
@@ -128,28 +128,27 @@ def _find_inputs(
         return "image", [image]
     kind = "vector" if options.numeric or options.vector_columns else options.kind
 
-    if kind in (None, "text") and (text := names.find(None, "text", "--text-column")):
-        return "text", [text]
-    if kind in (None, "image"):
-        for usual in IMAGE_COLUMNS:
-            if image := names.find(None, usual, "--image-column"):
-                return "image", [image]
-    if kind in (None, "vector"):
-        vector = _vector_columns(names, free, sample, options, asked=kind == "vector")
-        if vector:
-            return "vector", vector
-    what, remedy = {
-        "text": ("column named text", "Name the one with the texts with --text-column."),
-        "image": ("column named image", "Name the one with the paths with --image-column."),
-        "vector": ("numeric columns", "Give columns of numbers, or one of lists of numbers."),
-        None: (
+    for modality in map(modality_of, [kind] if kind else KINDS):
+        for usual in modality.columns:
+            if found := names.find(None, usual, f"--{modality.kind}-column"):
+                return modality.kind, [found]
+        if modality.is_numbers:
+            vector = _vector_columns(names, free, sample, options, asked=bool(kind))
+            if vector:
+                return modality.kind, vector
+    if kind is None:
+        raise names.missing(
             "column named text",
             "Name the one with the texts with --text-column, or the one with image paths with "
             "--image-column, or pass --numeric to use the numeric columns. The first row must "
             "name the columns.",
-        ),
-    }[kind]
-    raise names.missing(what, remedy)
+        )
+    if modality.is_numbers:
+        remedy = "Give columns of numbers, or one of lists of numbers."
+        raise names.missing("numeric columns", remedy)
+    held = "paths" if modality.is_file else f"{kind}s"
+    remedy = f"Name the one with the {held} with --{kind}-column."
+    raise names.missing(f"column named {kind}", remedy)
 
 
 def _vector_columns(

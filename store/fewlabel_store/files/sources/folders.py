@@ -1,28 +1,19 @@
-"""Image files, and folders of them whose subfolders name the classes."""
+"""Files that are inputs, such as images, and folders of them whose subfolders name the classes."""
 
 import os
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from fewlabel_models.answers import Answer
 from fewlabel_models.errors import InvalidInput, TooLarge
-from fewlabel_models.modalities.image_files import decode_image
-from fewlabel_store.files.sources.records import (
-    ReadOptions,
-    Record,
-    Rejected,
-    Source,
-    checked_text,
-    label_text,
-)
+from fewlabel_models.modalities.inputs import checked_text
+from fewlabel_models.modalities.modality import FileModality, file_modalities
+from fewlabel_store.files.sources.records import ReadOptions, Record, Rejected, Source, label_text
 
-IMAGE_SUFFIXES = {
-    *(".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg"),
-    *(".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"),
-}
-MAX_IMAGE_BYTES = 256 << 20
+MAX_FILE_BYTES = 256 << 20
 
 _SYSTEM_FOLDERS = {"__MACOSX", "@eaDir", "$RECYCLE.BIN"}
 _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation", "dev", "eval"}
@@ -33,32 +24,34 @@ _NO_CLASS = {"unlabeled", "unlabelled"}
 class Listing:
     """Paths relative to the folder, sorted, with / between the parts."""
 
-    images: list[str] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
 
 
-def open_image(path: Path) -> Source:
-    return Source("image", lambda: _records(path.parent, [path.name], lambda _: None), total=1)
+def open_file(path: Path) -> Source | None:
+    """None unless the file is one input."""
+    for modality in file_modalities():
+        if path.suffix.lower() in modality.suffixes:
+            read = partial(_records, modality, path.parent, [path.name], labels=False)
+            return Source(modality.kind, read, total=1)
+    return None
 
 
 def open_folder(root: Path, options: ReadOptions) -> Source:
-    listing = list_images(root, options.exclude)
-    if not listing.images:
+    """Its files of the kind that is asked for, else of the first kind that it has."""
+    for modality in sorted(file_modalities(), key=lambda each: each.kind != options.kind):
+        if (listing := list_files(root, modality, options.exclude)).files:
+            break
+    else:
         raise InvalidInput(
             f"{root} holds no images. To read a table or a text file, give the file's own path."
         )
-    notes = _check_nesting(root, listing.images) if options.labels else []
-    class_of = _class_of if options.labels else lambda _: None
-    return Source(
-        "image",
-        lambda: _records(root, listing.images, class_of),
-        total=len(listing.images),
-        skipped=listing.skipped,
-        notes=notes,
-    )
+    notes = _check_nesting(root, listing.files) if options.labels else []
+    read = partial(_records, modality, root, listing.files, options.labels)
+    return Source(modality.kind, read, len(listing.files), listing.skipped, notes)
 
 
-def list_images(root: Path, exclude: Sequence[Path]) -> Listing:
+def list_files(root: Path, modality: FileModality, exclude: Sequence[Path]) -> Listing:
     """Walks `root`, following links. Skipped folders end in a slash."""
     listing = Listing()
 
@@ -73,8 +66,8 @@ def list_images(root: Path, exclude: Sequence[Path]) -> Listing:
             hidden = entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS
             path = Path(entry)
             if not entry.is_dir():
-                wanted = not hidden and path.suffix.lower() in IMAGE_SUFFIXES
-                (listing.images if wanted else listing.skipped).append(name)
+                wanted = not hidden and path.suffix.lower() in modality.suffixes
+                (listing.files if wanted else listing.skipped).append(name)
             elif hidden or path.resolve() in barred or not os.access(path, os.R_OK | os.X_OK):
                 listing.skipped.append(name + "/")
             else:
@@ -84,27 +77,22 @@ def list_images(root: Path, exclude: Sequence[Path]) -> Listing:
     return listing
 
 
-def read_image(path: Path) -> bytes:
-    """An image file's bytes, once they are known to decode."""
+def read_file(modality: FileModality, path: Path) -> bytes:
+    """A file's bytes, once they are known to decode."""
     try:
         if not path.is_file():
             raise InvalidInput(f"There is no file at {path}.")
-        if (size := path.stat().st_size) > MAX_IMAGE_BYTES:
+        if (size := path.stat().st_size) > MAX_FILE_BYTES:
             raise TooLarge(
-                f"The file is {size >> 20} MB; the limit is {MAX_IMAGE_BYTES >> 20}. Shrink it."
+                f"The file is {size >> 20} MB; the limit is {MAX_FILE_BYTES >> 20}. Shrink it."
             )
-        return checked_image(path.read_bytes())
+        return modality.checked(path.read_bytes())
     except OSError as error:
         raise InvalidInput(f"Cannot read the file: {error.strerror}.") from None
 
 
-def checked_image(data: bytes) -> bytes:
-    decode_image(data, at_least=8)  # A small draft still reads every byte of a JPEG.
-    return data
-
-
 def _records(
-    root: Path, paths: Sequence[str], class_of: Callable[[str], str | None]
+    modality: FileModality, root: Path, paths: Sequence[str], labels: bool
 ) -> Iterator[Record | Rejected]:
     for path in paths:
         # macOS writes accents apart from their letters; an id must not depend on that.
@@ -116,8 +104,8 @@ def _records(
             yield Rejected(shown, "The file's name is not valid UTF-8. Rename it.")
             continue
         try:
-            answer = Answer.of(label) if (label := class_of(name)) else None
-            yield Record(name, read_image(root / path), id=name, answer=answer, path=name)
+            answer = Answer.of(label) if labels and (label := _class_of(name)) else None
+            yield Record(name, read_file(modality, root / path), id=name, answer=answer, path=name)
         except (InvalidInput, TooLarge) as error:
             yield Rejected(name, str(error))
 

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from fewlabel_models.errors import InvalidInput
+from fewlabel_models.modalities.inputs import checked_text
 from fewlabel_store.files.sources.decoding import TextFile, text_file
 from fewlabel_store.files.sources.label_studio import from_label_studio
-from fewlabel_store.files.sources.records import ReadOptions, Rejected, checked_text
+from fewlabel_store.files.sources.records import ReadOptions, Rejected
 from fewlabel_store.files.sources.tables import Rows, Table
 
 _BLOCK = 1 << 20

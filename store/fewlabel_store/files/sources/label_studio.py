@@ -15,8 +15,9 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from fewlabel_models.errors import InvalidInput
+from fewlabel_models.modalities.image import MODALITY as IMAGES
 from fewlabel_store.files.annotations import TASK_NUMBER, Annotation, choice, queried_file
-from fewlabel_store.files.sources.folders import IMAGE_SUFFIXES, list_images
+from fewlabel_store.files.sources.folders import list_files
 from fewlabel_store.files.sources.records import ReadOptions, Rejected
 from fewlabel_store.files.sources.tables import Cells, Rows, Table, sample
 
@@ -142,7 +143,7 @@ def _url_path(url: str) -> PurePosixPath:
 
 
 def _names_an_image(value: Any) -> bool:
-    return isinstance(value, str) and _url_path(value).suffix.lower() in IMAGE_SUFFIXES
+    return isinstance(value, str) and _url_path(value).suffix.lower() in IMAGES.suffixes
 
 
 def _image_finder(folder: Path, options: ReadOptions) -> Callable[[str], str]:
@@ -151,7 +152,7 @@ def _image_finder(folder: Path, options: ReadOptions) -> Callable[[str], str]:
     @cache
     def by_name() -> dict[str, list[str]]:
         index = defaultdict(list)
-        for path in list_images(folder, options.exclude).images:
+        for path in list_files(folder, IMAGES, options.exclude).files:
             name = PurePosixPath(path).name
             # An upload's spaces become underscores, and its punctuation is dropped.
             for spelling in {name, re.sub(r"[^-\w.]", "", name.strip().replace(" ", "_"))}:

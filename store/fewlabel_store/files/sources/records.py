@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 
 from fewlabel_models.answers import Answer
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.modalities.inputs import Input, Kind
+from fewlabel_models.modalities.inputs import Input, Kind, checked_text
 
 Scalar: TypeAlias = str | int | float | bool | None
 
@@ -113,18 +113,3 @@ def label_text(value: object) -> str | None:
         if math.isfinite(value) and value == int(value):
             return str(int(value))
     return str(value)
-
-
-def checked_text(text: str) -> str:
-    """The text itself, unless it holds something that no store or tokenizer accepts."""
-    if "\0" in text:
-        raise InvalidInput("The text holds a NUL character. Remove it.")
-    if not text.isascii():
-        try:
-            text.encode()
-        except UnicodeEncodeError as error:
-            raise InvalidInput(
-                f"The text holds a broken character, {text[error.start]!a}: half of an emoji, or "
-                "a byte in another encoding. Remove it, or pass --encoding."
-            ) from None
-    return text

@@ -13,10 +13,11 @@ from pydantic import ValidationError
 
 from fewlabel_models.answers import Answer
 from fewlabel_models.errors import InvalidInput, TooLarge
-from fewlabel_models.modalities.inputs import Input
+from fewlabel_models.modalities.inputs import Input, checked_text, modality_of
+from fewlabel_models.modalities.modality import FileModality
 from fewlabel_store.files.sources import vectors
 from fewlabel_store.files.sources.columns import Layout, find_layout
-from fewlabel_store.files.sources.folders import checked_image, read_image
+from fewlabel_store.files.sources.folders import read_file
 from fewlabel_store.files.sources.records import (
     Placement,
     ReadOptions,
@@ -24,7 +25,6 @@ from fewlabel_store.files.sources.records import (
     Rejected,
     Scalar,
     Source,
-    checked_text,
     label_text,
 )
 from fewlabel_store.files.sources.tables import Cells, Table, is_blank, sample
@@ -89,7 +89,7 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
         read,
         total=table.total,
         notes=notes,
-        vector_columns=layout.inputs if layout.kind == "vector" else (),
+        vector_columns=layout.inputs if modality_of(layout.kind).is_numbers else (),
         columns=tuple(table.columns),
         cells=as_written,
     )
@@ -118,11 +118,11 @@ def _refuse_multi_label(layout: Layout, head: Sequence[Cells], path: Path) -> No
 
 
 def _input_reader(table: Table, layout: Layout, head: Sequence[Cells], folder: Path) -> InputReader:
-    columns = layout.inputs
-    if layout.kind == "text":
+    columns, modality = layout.inputs, modality_of(layout.kind)
+    if modality.reads_words:
         return lambda cells: (_text(cells, columns), None)
-    if layout.kind == "image":
-        return lambda cells: _image(cells.get(columns[0]), folder, table.find_image)
+    if isinstance(modality, FileModality):
+        return lambda cells: _file(modality, cells.get(columns[0]), folder, table.find_image)
     if vectors.columns_holding(vectors.is_number_list, columns, head):
         read = vectors.list_reader(columns[0], head)
     else:
@@ -146,23 +146,25 @@ def _text(cells: Cells, columns: Sequence[str]) -> str:
     return checked_text("\n".join(parts))
 
 
-def _image(cell: Any, folder: Path, find: Callable[[str], str] | None) -> tuple[bytes, str | None]:
-    """An image from a path, or from the bytes that a Hugging Face Parquet file holds."""
+def _file(
+    modality: FileModality, cell: Any, folder: Path, find: Callable[[str], str] | None
+) -> tuple[bytes, str | None]:
+    """A file from a path, or from the bytes that a Hugging Face Parquet file holds."""
     if isinstance(cell, dict):
         cell = cell.get("bytes") or cell.get("path")
     if isinstance(cell, bytes):
-        return checked_image(cell), None
+        return modality.checked(cell), None
     if not isinstance(cell, str) or not cell.strip():
-        raise InvalidInput("The row names no image.")
+        raise InvalidInput(f"The row names no {modality.kind}.")
     name = checked_text(cell).strip()
     if find:
         name = find(name)
     elif "://" in name:
-        raise InvalidInput(f"{name:.100} is a URL. Download the image and list its path.")
+        raise InvalidInput(f"{name:.100} is a URL. Download the {modality.kind} and list its path.")
     path = Path(name.replace("\\", "/"))
     if path.is_relative_to(folder.absolute()):
         path = path.relative_to(folder.absolute())
-    return read_image(folder / path), path.as_posix()
+    return read_file(modality, folder / path), path.as_posix()
 
 
 def _key(cells: Cells, column: str | None) -> str | None:

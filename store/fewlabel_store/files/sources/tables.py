@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from fewlabel_models.errors import InvalidInput
-from fewlabel_store.files.sources.records import ReadOptions, Rejected, checked_text
+from fewlabel_models.modalities.inputs import checked_text
+from fewlabel_models.modalities.modality import file_modalities
+from fewlabel_store.files.sources.records import ReadOptions, Rejected
 
 Cells: TypeAlias = dict[str, Any]
 Rows: TypeAlias = Iterator[tuple[int, Cells] | Rejected]
@@ -17,8 +19,6 @@ Grid: TypeAlias = Iterator[tuple[int, list[Any]] | Rejected]
 
 SAMPLE_ROWS = 200
 """How many rows are looked at to find the header and what each column holds."""
-
-IMAGE_COLUMNS = ("image", "image_path", "path", "file", "filename", "filepath")
 
 _FILLER = re.compile(r"[\s_\ufeff\u200b]+")
 
@@ -54,7 +54,8 @@ def find_header(rows: Sequence[Sequence[Any]], options: ReadOptions) -> int | No
     """
     inputs = {column_key(name) for name in options.text_columns or ["text"]}
     named = [options.label_column, options.id_column, options.group_column, options.image_column]
-    others = [*named, "label", "id", *IMAGE_COLUMNS, *options.vector_columns]
+    paths = [name for modality in file_modalities() for name in modality.columns]
+    others = [*named, "label", "id", *paths, *options.vector_columns]
     wanted = inputs | {column_key(name) for name in others if name}
     matches = [wanted & {column_key(str(cell)) for cell in row} for row in rows]
     if not any(matches):
