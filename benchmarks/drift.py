@@ -22,6 +22,7 @@ from benchmarks.drift_day import replay_day
 from benchmarks.drift_scenes import Scene, banking, cifar
 from fewlabel_models.drift.reference import Reference, estimated_accuracy
 from fewlabel_models.drift.statistics import drift_tests
+from fewlabel_models.statistics.sample import Sample
 from fewlabel_models.statistics.scores import score
 
 WINDOW = 500
@@ -44,10 +45,7 @@ class Watch:
     def drawn(cls, scene: Scene, random: np.random.Generator) -> "Watch":
         reserved, traffic = np.split(random.permutation(scene.ordinary), [scene.reserve_size])
         reference = scene.reference(reserved)
-        top, confidence = scene.probabilities.argmax(axis=1), scene.probabilities.max(axis=1)
-        accepted = confidence >= scene.learned.threshold
-        located = reference.territory.locate(scene.vectors)
-        scores = reference.scores(top, confidence, accepted, located, random)
+        scores = reference.scores(scene.classified(reference.territory), random)
         return cls(reference, reserved, traffic, scores)
 
     def fired(self, window: np.ndarray) -> dict[str, float]:
@@ -103,9 +101,9 @@ def measure(scenes: Iterator[Scene], work: Path, evidently: str | None) -> Watch
 
 
 def calibration_error(scene: Scene) -> float:
-    probabilities, truth = scene.probabilities[scene.ordinary], scene.labels[scene.ordinary]
-    predicted = probabilities.argmax(axis=1).astype(str).tolist()
-    return score(truth.astype(str).tolist(), predicted, probabilities.max(axis=1)).calibration_error
+    found, truth = scene.classified().part(scene.ordinary), scene.labels[scene.ordinary]
+    names = list(map(str, range(scene.learned.head.class_count)))
+    return score(Sample.of(truth.astype(str).tolist(), found, names), 0.95).calibration_error
 
 
 def ask_evidently(python: str, work: Path, scene: Scene, asked: list) -> dict[str, list[float]]:

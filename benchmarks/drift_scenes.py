@@ -12,10 +12,12 @@ from PIL import Image, ImageFilter
 from benchmarks.labeled_sets import prepare, read_split
 from fewlabel_learning.fitting.drift_reference import fit_reference
 from fewlabel_models.drift.reference import Reference
+from fewlabel_models.drift.territory import Territory
 from fewlabel_models.geometry.neighbours import graph
 from fewlabel_models.geometry.pool import GRAPH_DEGREE, Pool
 from fewlabel_models.heads.evidence import Evidence
 from fewlabel_models.heads.learner import Learned, LearnSettings, learn
+from fewlabel_models.runtime.classified import Classified
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_store.project import Project
 from fewlabel_training.networks.adapter import train_adapter
@@ -50,6 +52,11 @@ class Scene:
     @cached_property
     def probabilities(self) -> np.ndarray:
         return self.learned.head.probabilities(self.vectors)
+
+    def classified(self, territory: Territory | None = None) -> Classified:
+        located = territory.locate(self.vectors) if territory else None
+        answers = self.learned.head.answers(self.vectors)
+        return Classified.of(answers, self.learned.thresholds, located)
 
     def reference(self, reserved: np.ndarray) -> Reference:
         captured = np.zeros(len(self.pool_labels), bool)
@@ -102,7 +109,9 @@ def _fitted(base: np.ndarray, labels: np.ndarray, usable: np.ndarray, seed: int)
     classes = int(labels[own].max()) + 1
     given = np.where(np.arange(size) < LABELS_PER_CLASS * classes, labels[own], -1)
     no_names = ([], vectors[:0], labels[:0])
-    evidence = Evidence(classes, given, *no_names, vectors[validation], labels[validation])
+    evidence = Evidence(
+        classes, given, *no_names, vectors[validation], labels[validation], vectors[:0], 0.95
+    )
     learned = learn(pool, evidence, LearnSettings(), seed=seed)
     return pool, given, learned, vectors, labels, ordinary
 

@@ -28,7 +28,7 @@ import uvicorn
 from fewlabel_learning.versions.refits import refit
 from fewlabel_learning.versions.registry import Registry
 from fewlabel_learning.versions.served import ServedModel
-from fewlabel_models.runtime.bundle import Classified
+from fewlabel_models.runtime.classified import Classified
 from fewlabel_service.monitoring.instruments import Instruments
 from fewlabel_service.monitoring.traffic import Traffic
 from fewlabel_store.project import Project

@@ -18,7 +18,9 @@ from fewlabel_models.answers import Answer
 from fewlabel_models.chunks import batches
 from fewlabel_models.errors import Conflict, InvalidInput
 from fewlabel_models.progress import SILENT, Progress
-from fewlabel_models.statistics.scores import Interval, score
+from fewlabel_models.replies import Interval
+from fewlabel_models.statistics.sample import Sample
+from fewlabel_models.statistics.scores import score
 from fewlabel_store.files.sources import open_source
 from fewlabel_store.files.sources.records import ReadOptions, Record, Source
 from fewlabel_store.items.intake import add_records
@@ -68,7 +70,7 @@ def simulate(
         project = Project(keep_in or Path(scratch), create=True, sqlite_only=True)
         answers = add_unlabeled(project, pool)
         if settings.learn.class_names:
-            classes.declare(project.task(), set(answers.values()))
+            classes.declare(project.task(), set(filter(None, answers.values())))
         train(project, settings, progress)
         measure = scorer(ServedModel(project).current(), test, progress)
         return [
@@ -80,31 +82,27 @@ def simulate(
 
 def labeled_only(source: Source, path: Path) -> Source:
     def read() -> Iterator[Record]:
-        return (each for each in source if isinstance(each, Record) and _label(each))
+        return (each for each in source if isinstance(each, Record) and each.answer)
 
     if next(read(), None) is None:
         raise InvalidInput(f"{path} has no labeled item. Name the column with --label-column.")
     return replace(source, read=read)
 
 
-def _label(record: Record) -> str:
-    return (record.answer and record.answer.label) or ""
-
-
-def add_unlabeled(project: Project, source: Source) -> dict[str, str]:
+def add_unlabeled(project: Project, source: Source) -> dict[str, str | None]:
     """Import the items without their labels, and return those by id."""
-    answers: dict[str, str] = {}
+    answers: dict[str, str | None] = {}
     for batch in batches((each for each in source if isinstance(each, Record)), 500):
         hidden = [replace(record, answer=None, placement=None) for record in batch]
         outcomes = add_records(project, source.kind, hidden).outcomes
         for record, outcome in zip(batch, outcomes, strict=True):
-            if outcome.status == "added":
-                answers[str(outcome.id)] = _label(record)
+            if outcome.status == "added" and record.answer:
+                answers[str(outcome.id)] = record.answer.label
     return answers
 
 
 def labeling_rounds(
-    project: Project, answers: Mapping[str, str], plan: Plan, progress: Progress = SILENT
+    project: Project, answers: Mapping[str, str | None], plan: Plan, progress: Progress = SILENT
 ) -> Iterator[tuple[int, Model]]:
     """Ask the queue, answer, refit. Yields the labels spent and the model, from zero on."""
     served, spent = ServedModel(project), 0
@@ -129,15 +127,16 @@ def scorer(model: Model, test: Source, progress: Progress) -> Callable[[int, Mod
     """Embed `test` once, for scoring any head on the encoder of `model`."""
     truth, vectors = [], []
     for chunk in embed_source(model.bundle.encoder, test, progress):
-        truth += [_label(each) for each in chunk.entries if isinstance(each, Record)]
+        truth += [e.answer.label for e in chunk.entries if isinstance(e, Record) and e.answer]
         vectors.append(chunk.vectors)
     return lambda spent, later: measure_point(spent, later, np.vstack(vectors), truth)
 
 
-def measure_point(spent: int, model: Model, vectors: np.ndarray, truth: list[str]) -> Point:
+def measure_point(spent: int, model: Model, vectors: np.ndarray, truth: list[str | None]) -> Point:
     found, names = model.bundle.classify(vectors), model.bundle.manifest.classes
-    predicted = [names[at] for at in found.top]
-    scores = score(classes.canonical_names(truth, names), predicted, found.confidence)
+    spelt = iter(classes.canonical_names(filter(None, truth), names))
+    sample = Sample.of([name and next(spelt) for name in truth], found, names)
+    scores = score(sample, model.provenance.target_precision)
     return Point(spent, scores.accuracy, scores.accuracy_interval, scores.macro_f1)
 
 

@@ -5,6 +5,7 @@ import numpy as np
 from fewlabel_models.geometry.neighbours import graph, unit
 from fewlabel_models.geometry.pool import GRAPH_DEGREE, Pool
 from fewlabel_models.heads.evidence import Evidence
+from fewlabel_models.runtime.classified import Classified
 
 WIDTH = 24
 
@@ -29,9 +30,21 @@ def reveal(truth, per_class):
 
 
 def evidence_of(
-    labels, class_count, names=(), name_vectors=None, name_classes=None, validation=None
+    labels,
+    class_count,
+    names=(),
+    name_vectors=None,
+    name_classes=None,
+    validation=None,
+    width=WIDTH,
 ):
-    nothing = np.zeros((0, WIDTH), np.float32), np.zeros(0, int)
+    nothing = np.zeros((0, width), np.float32), np.zeros(0, int)
     name_vectors = nothing[0] if name_vectors is None else name_vectors.astype(np.float32)
     name_classes = np.arange(len(name_vectors)) if name_classes is None else np.array(name_classes)
-    return Evidence(class_count, labels, names, name_vectors, name_classes, *validation or nothing)
+    known = (names, name_vectors, name_classes, *(validation or nothing))
+    return Evidence(class_count, labels, *known, nothing[0], 0.95)
+
+
+def classified(head, territory, vectors):
+    thresholds = np.full(head.class_count, 0.9)
+    return Classified.of(head.answers(vectors), thresholds, territory.locate(vectors))

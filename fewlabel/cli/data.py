@@ -9,6 +9,7 @@ from typer import Argument, Option
 from fewlabel.cli import options
 from fewlabel.cli.console import ConsoleProgress, say, show
 from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, ProjectFolder, open_project
+from fewlabel.cli.scoring import acceptance_table
 from fewlabel_models.errors import InvalidInput
 
 
@@ -76,7 +77,10 @@ def status(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) ->
         f"Classes  {len(found.classes)}: {names}",
         f"Model    {model}",
     ]
-    show(asdict(found), "\n".join(lines), as_json)
+    if promise := found.promise:
+        lines.append(f"Promise  {promise.summary}")
+        lines += [f"\n{acceptance_table(promise)}"] * bool(promise.audited)
+    show(asdict(found) | {"promise": promise and promise.model_dump()}, "\n".join(lines), as_json)
 
 
 def export(

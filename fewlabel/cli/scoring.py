@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
@@ -11,6 +11,9 @@ from fewlabel.cli.console import ConsoleProgress, say, show, table
 from fewlabel.cli.model_input import open_model_input
 from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, ProjectFolder, open_project
 from fewlabel_models.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from fewlabel_models.replies import Promise
 
 
 def evaluate(
@@ -45,15 +48,37 @@ def evaluate(
         f"Model {found.model_version} on {scores.count} items, with 95% intervals:",
         "Accuracy  {:.1%} ({:.1%} to {:.1%})".format(scores.accuracy, *scores.accuracy_interval),
         "Macro-F1  {:.1%} ({:.1%} to {:.1%})".format(scores.macro_f1, *scores.macro_f1_interval),
-        f"Always naming the largest class would score {scores.majority_baseline:.1%}.\n",
+        f"Always giving the commonest answer would score {scores.majority_baseline:.1%}.",
+        f"{found.promise.summary}\n",
         table(
             ["Weakest classes", "Items", "Recall", "F1"],
-            ((c.name, c.support, f"{c.recall:.1%}", f"{c.f1:.1%}") for c in weakest[:10]),
+            (
+                (c.name or "None of these", c.support, f"{c.recall:.1%}", f"{c.f1:.1%}")
+                for c in weakest[:10]
+            ),
         ),
         *found.notes,
     ]
     result = {key: value for key, value in vars(found).items() if key != "scores"}
+    result["promise"] = found.promise.model_dump()
     show(scores.model_dump() | result, "\n".join(lines), as_json)
+
+
+def acceptance_table(promise: "Promise") -> str:
+    def shown(share: float | None, interval: tuple[float, float] | None) -> str:
+        return "{:.1%} ({:.1%} to {:.1%})".format(share or 0, *interval) if interval else "-"
+
+    named = [("All classes", promise.overall), *((each.name, each) for each in promise.by_class)]
+    rows = (
+        (
+            name,
+            each.accepted,
+            shown(each.precision, each.precision_interval),
+            shown(each.coverage, each.coverage_interval),
+        )
+        for name, each in named
+    )
+    return table(["Class", "Accepted", "Precision (95% interval)", "Coverage"], rows)
 
 
 def report(
@@ -70,7 +95,8 @@ def report(
     with ConsoleProgress().stage("Writing the report"):
         found = build_report(ServedModel(opened).current())
         page = write_report(opened, found, output)
-    text = "\n".join([*found.notes, f"Report: {page}"])
+    verdict = [found.promise.summary] if found.promise else []
+    text = "\n".join([*verdict, *found.notes, f"Report: {page}"])
     show(found.model_dump(mode="json") | {"report": str(page)}, text, as_json)
 
 

@@ -105,6 +105,8 @@ def _lead(
     if scores := report.validation:
         low, high = scores.accuracy_interval
         say(f"Validation accuracy: {scores.accuracy:.1%} ({low:.1%} to {high:.1%}).")
+    if report.promise:
+        say(report.promise.summary)
     for note in report.notes:
         say(note)
     result: dict[str, Any] = {

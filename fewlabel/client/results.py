@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from fewlabel_models.modalities.inputs import Kind
+from fewlabel_models.replies import Promise
 from fewlabel_models.runtime import predictions
 
 Purpose = Literal["train", "audit", "review"]
@@ -53,6 +54,7 @@ class Status(BaseModel, frozen=True):
     pretrain_only: int
     refit_pending: bool
     rollback_held: bool
+    promise: Promise | None
 
 
 class Item(BaseModel, frozen=True):
@@ -81,6 +83,7 @@ class Offer(Item, frozen=True):
     purpose: Purpose
     reason: str
     suggestions: list[Suggestion]
+    none: float | None = None
 
 
 class Offers(BaseModel, frozen=True):
@@ -104,9 +107,21 @@ class LikelyMistake(Item, frozen=True):
     suggestion: Suggestion
 
 
+class NullableSuggestion(BaseModel, frozen=True):
+    label: str | None
+    confidence: float
+
+
+class NoneMistake(Item, frozen=True):
+    label: str | None
+    annotator: str
+    suggestion: NullableSuggestion
+
+
 class Review(BaseModel, frozen=True):
     disputes: list[Dispute]
     mistakes: list[LikelyMistake]
+    none_mistakes: list[NoneMistake]
 
 
 class DriftTest(BaseModel, frozen=True):

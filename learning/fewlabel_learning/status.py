@@ -1,14 +1,23 @@
 """A project at a glance, for `fewlabel status` and `GET /status`."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
+from fewlabel_learning.evaluation.shared_results import shared
 from fewlabel_learning.versions.registry import Registry
+from fewlabel_models.errors import FewlabelError
+from fewlabel_models.replies import Promise
 from fewlabel_store.database.connections import facts
 from fewlabel_store.database.schema import RESERVED, answers, audits, items, of_item
 from fewlabel_store.labels.classes import ClassList
 from fewlabel_store.labels.tasks import Task
+
+if TYPE_CHECKING:
+    from fewlabel_learning.versions.served import Model
 
 
 @dataclass(frozen=True)
@@ -29,9 +38,33 @@ class Status:
     pretrain_only: int = 0
     refit_pending: bool = False
     rollback_held: bool = False
+    promise: Promise | None = None
 
 
-def status(task: Task) -> Status:
+def status(task: Task, served: "Callable[[], Model] | None" = None) -> Status:
+    """`served` gives the served model, if the caller holds it. It is seldom needed."""
+    found = counts(task)
+    if found.model_version is None:
+        return found
+
+    def check() -> Promise | None:
+        from fewlabel_learning.evaluation.audit_results import validation_promise
+        from fewlabel_learning.versions.served import ServedModel
+        from fewlabel_store.labels.snapshot import snapshot
+
+        model = served() if served else ServedModel(task.project).current()
+        return validation_promise(model, snapshot(task))
+
+    def stamp() -> str:
+        return f"{Registry(task.project).serving().current} {task.latest_change}"
+
+    with suppress(FewlabelError):  # A damaged model must not hide the rest.
+        return replace(found, promise=shared(task.project, "promise", Promise | None, stamp, check))
+    return found
+
+
+def counts(task: Task) -> Status:
+    """All but the promise."""
     state = Registry(task.project).serving()
     audited = sa.exists().where(of_item(audits, task.id))
     tallies = {
@@ -42,8 +75,8 @@ def status(task: Task) -> Status:
         "none_of_these": answers.c.classes == sa.literal((), answers.c.classes.type),
         "disputed": answers.c.disputed,
     }
-    counts = sa.select(*(sa.func.count().filter(rule).label(n) for n, rule in tallies.items()))
-    counts = counts.join_from(answers, items, of_item(answers, task.id))
+    query = sa.select(*(sa.func.count().filter(rule).label(n) for n, rule in tallies.items()))
+    query = query.join_from(answers, items, of_item(answers, task.id))
     by_split = sa.select(items.c.split, sa.func.count()).group_by(items.c.split)
     with task.read() as connection:
         current = facts(connection)
@@ -60,5 +93,5 @@ def status(task: Task) -> Status:
             pretrain_only=pretrain_only,
             refit_pending=state.current is not None and changed,
             rollback_held=state.held,
-            **connection.execute(counts).one()._asdict(),
+            **connection.execute(query).one()._asdict(),
         )

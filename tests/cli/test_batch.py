@@ -17,6 +17,7 @@ from fewlabel_store.project import Project
 from tests import samples
 
 ADDED = ["predicted_label", "confidence", "accepted", "unfamiliar", "truncated", "model_version"]
+ADDED += ["none"]
 
 
 @pytest.fixture(scope="module")

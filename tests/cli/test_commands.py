@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import subprocess
 import sys
 
@@ -134,8 +135,9 @@ def test_a_mistake_gets_one_plain_message(cli, tmp_path, arguments, cause):
 
 
 @pytest.mark.parametrize("command", ["--help", "status"])
-def test_quick_commands_import_nothing_heavy(command, text_project):
-    variables = {"FEWLABEL_PROJECT": str(text_project)}
+def test_quick_commands_import_nothing_heavy(cli, command, text_project):
+    cli("status", "-p", text_project)  # After a change, the first one checks the promise anew.
+    variables = os.environ | {"FEWLABEL_PROJECT": str(text_project)}
     arguments = [sys.executable, "-X", "importtime", "-m", "fewlabel", command]
     ran = subprocess.run(arguments, env=variables, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}

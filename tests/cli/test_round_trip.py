@@ -91,5 +91,6 @@ def test_a_damaged_cell_costs_its_own_row(labeled, tmp_path):
 def test_evaluating_an_export_tells_none_of_these_from_unlabeled(cli, text_project):
     record(Project(text_project), [("t20", None), ("t21", None)], "ann")
     cli("export", "-o", "items.csv", "-p", text_project)
-    notes = cli("evaluate", "items.csv", "-p", text_project, "--json").json["notes"]
-    assert [note.split()[0] for note in notes[:2]] == ["586", "2"]
+    found = cli("evaluate", "items.csv", "-p", text_project, "--json").json
+    assert (found["count"], found["notes"][0].split()[0]) == (14, "586")
+    assert (found["per_class"][-1]["name"], found["per_class"][-1]["support"]) == (None, 2)

@@ -45,7 +45,7 @@ def test_a_text_project_of_store_format_0001_keeps_everything_and_goes_on_learni
     served = ServedModel(project)
     assert served.current().bundle.version == "v1"
     assert refit(served).model_version == "v2"
-    assert build_report(served.current()).genuine_labels == 12
+    assert build_report(served.current()).genuine_labels == 13
     assert Model(served.current().bundle.folder).predict("refund tax")[0].label == "money"
 
 

@@ -4,7 +4,6 @@ from scipy.special import softmax
 
 from fewlabel_models.heads.calibration import (
     fit_temperature,
-    fit_threshold,
     match_temperature,
     out_of_fold,
 )
@@ -33,13 +32,6 @@ def test_a_small_flawless_sample_does_not_claim_certainty():
 
 def test_matching_an_accuracy_gives_the_closed_form_temperature():
     assert match_temperature(np.array([[3.0, 0]]), 0.9) == pytest.approx(3 / np.log(9), rel=0.01)
-
-
-def test_the_threshold_is_the_lowest_that_reaches_the_target_precision():
-    confidence = np.repeat([0.605, 0.8], 20)
-    probabilities = np.column_stack([confidence, 1 - confidence])
-    assert fit_threshold(probabilities, np.repeat([1, 0], [10, 30])) == 0.61
-    assert fit_threshold(probabilities, np.ones(40, int)) == 0.99
 
 
 def test_out_of_fold_probabilities_expose_a_wrong_label():

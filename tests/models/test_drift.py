@@ -11,6 +11,7 @@ from fewlabel_models.drift.territory import MAX_PROTOTYPES, Territory
 from fewlabel_models.geometry.neighbours import unit
 from fewlabel_models.geometry.prototypes import principal_axes
 from fewlabel_models.heads.linear import LinearHead
+from tests.clusters import classified
 
 WIDTH, CLASSES, NOVEL = 24, 6, 6
 CENTRES = unit(np.random.default_rng(0).standard_normal((CLASSES + 1, WIDTH)))
@@ -35,15 +36,12 @@ def territory_of(pool, held_out, newcomers=None, labeled=None):
 
 def reference_of(pool, held_out, head=HEAD, **more):
     territory, probabilities = territory_of(pool, held_out, **more), head.probabilities(held_out)
-    typical = (probabilities.max(axis=1), territory.locate(held_out))
-    return Reference.of(territory, probabilities, typical)
+    return Reference.of(territory, probabilities, classified(head, territory, held_out))
 
 
 def scores_of(reference, vectors, head=HEAD):
-    probabilities = head.probabilities(vectors)
-    top, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
-    located = reference.territory.locate(vectors)
-    return reference.scores(top, confidence, confidence > 0.9, located, np.random.default_rng(0))
+    found = classified(head, reference.territory, vectors)
+    return reference.scores(found, np.random.default_rng(0))
 
 
 def fired(scores, *references):

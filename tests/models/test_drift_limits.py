@@ -6,6 +6,7 @@ import pytest
 from fewlabel_models.drift.reference import Reference
 from fewlabel_models.drift.statistics import drift_tests
 from fewlabel_models.drift.territory import Territory
+from fewlabel_models.runtime.classified import Classified
 from tests.clusters import WIDTH, clusters
 
 
@@ -19,11 +20,14 @@ def test_a_test_fires_for_its_own_shift_and_not_for_a_trifle(first_class_share, 
         pool, labeled=np.zeros(1000, bool), newcomers=pool[:0], held_out=held_out, base_width=WIDTH
     )
     located, usual = territory.locate(held_out), np.linspace(0.7, 1, 1000)
-    probabilities = np.c_[usual, 1 - usual]
-    probabilities[::2] = probabilities[::2, ::-1]
-    reference = Reference.of(territory, probabilities, (usual, located))
 
+    def found(top, confidence):
+        probabilities = np.eye(3)[top] * confidence[:, None]
+        return Classified.of(probabilities, np.full(2, 0.9), located)
+
+    typical = found(np.arange(1000) % 2, usual)
+    reference = Reference.of(territory, typical.probabilities[:, :2], typical)
     top = (np.arange(1000) >= 1000 * first_class_share).astype(int)
-    scores = reference.scores(top, usual - fall, usual > 0.9, located, np.random.default_rng(0))
+    scores = reference.scores(found(top, usual - fall), np.random.default_rng(0))
     tests = drift_tests(scores, reference, {territory.key: territory.spots})
     assert {test.name for test in tests if test.fired} == expected

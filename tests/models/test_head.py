@@ -20,7 +20,7 @@ def with_ones(vectors):
 
 def test_the_logistic_head_matches_scikit_learn():
     vectors, labels = clusters([60, 30, 10], noise=0.7)
-    head = fit_head(Examples.balanced(vectors, labels), 3, iterations=5000)
+    head = fit_head(Examples.balanced(vectors, labels, 3), 3, iterations=5000)
     reference = LogisticRegression(
         C=INVERSE_PENALTY, class_weight="balanced", fit_intercept=False, tol=1e-8, max_iter=5000
     ).fit(with_ones(vectors), labels)
@@ -30,7 +30,7 @@ def test_the_logistic_head_matches_scikit_learn():
 
 def test_the_svm_head_matches_scikit_learn():
     vectors, labels = clusters([40, 40, 40], noise=0.7)
-    head = fit_head(Examples.balanced(vectors, labels), 3, "svm", iterations=5000)
+    head = fit_head(Examples.balanced(vectors, labels, 3), 3, "svm", iterations=5000)
     reference = LinearSVC(C=INVERSE_PENALTY / SVM_MARGIN**2, tol=1e-8).fit(vectors, labels)
     expected = reference.decision_function(vectors)
     np.testing.assert_allclose(head.logits(vectors) / SVM_MARGIN, expected, atol=0.03)

@@ -63,7 +63,7 @@ def test_threshold_self_training_reports_when_nothing_passes():
     lenient = learned(vectors, reveal(truth, 2), 3, pseudo_labels="threshold", threshold=0.7)
     assert (strict.summary.stop_reason, strict.summary.rounds) == ("none_accepted", 0)
     assert lenient.summary.rounds > 0
-    assert lenient.threshold == 0.7
+    assert lenient.thresholds.tolist() == [0.7] * 3
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -78,7 +78,9 @@ def test_pseudo_labels_neither_erase_nor_inflate_a_rare_class(seed):
 def test_pseudo_labels_keep_their_class_sizes_unless_protected(level, expected):
     vectors, truth = clusters([4])
     pseudo = PseudoLabels(np.array([-1, 0, 0, 1]), np.array([1, 0.3, 0.9, 0.3]))
-    examples = pseudo.examples(pool_of(vectors), Examples.balanced(vectors[:1], truth[:1]), level)
+    examples = pseudo.examples(
+        pool_of(vectors), Examples.balanced(vectors[:1], truth[:1], 2), level, 2
+    )
     np.testing.assert_allclose(examples.weights, expected, rtol=1e-5)
 
 
@@ -160,5 +162,10 @@ def test_fifty_chosen_labels_read_digits_whose_classes_were_never_declared():
         for pick in select("herding", situation, 10, seed=0):
             classes = list(dict.fromkeys([*classes, truth[pick.index]]))
             labels[pick.index] = classes.index(truth[pick.index])
-        head = learn(pool, evidence_of(labels, len(classes)), LearnSettings(), seed=0).head
+        head = learn(
+            pool,
+            evidence_of(labels, len(classes), width=pool.vectors.shape[1]),
+            LearnSettings(),
+            seed=0,
+        ).head
     assert np.mean(np.array(classes)[head.predict(vectors[held])] == digits[held]) > 0.92

@@ -112,6 +112,8 @@ def test_validation_labels_lower_the_threshold_as_far_as_precision_allows():
     vectors, truth = clusters([100] * 3, noise=0.4)
     held, answers = clusters([200] * 3, noise=0.4, seed=1)
     result = learned(vectors, reveal(truth, 5), validation=(held, answers))
-    right, sure = result.head.predict(held) == answers, confidence(result.head, held)
-    assert right[sure >= result.threshold].mean() >= 0.95
-    assert right[sure >= result.threshold - 0.01].mean() < 0.95
+    fresh, right = clusters([3000] * 3, noise=0.4, seed=2)
+    top = result.head.predict(fresh)
+    accepted = confidence(result.head, fresh) >= result.thresholds[top]
+    assert 0.95 <= np.mean(top[accepted] == right[accepted]) < 0.98
+    assert result.thresholds.min() < 0.9

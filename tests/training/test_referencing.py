@@ -9,6 +9,7 @@ from fewlabel_models.geometry.neighbours import graph, unit
 from fewlabel_models.geometry.pool import GRAPH_DEGREE, Pool
 from fewlabel_models.heads.evidence import Evidence
 from fewlabel_models.heads.learner import LearnSettings, learn
+from tests.clusters import classified
 
 CENTRES = unit(np.random.default_rng(0).standard_normal((4, 200)))
 
@@ -24,16 +25,16 @@ def test_ordinary_traffic_is_quiet_and_another_class_unfamiliar(size, labeled, r
     truth = np.arange(size) % 3
     vectors, labels = draw(truth, 1), np.where(np.arange(size) < labeled, truth, -1)
     pool = Pool(vectors, graph(vectors, GRAPH_DEGREE), 200)
-    evidence = Evidence(3, labels, [], vectors[:0], truth[:0], vectors[:0], truth[:0])
+    evidence = Evidence(
+        3, labels, [], vectors[:0], truth[:0], vectors[:0], truth[:0], vectors[:0], 0.95
+    )
     learned = learn(pool, evidence, LearnSettings(), seed=0)
     held_out, captured = draw(truth[:reserved], 2), np.zeros(size, bool)
     reference = fit_reference(pool, labels, learned, held_out, captured=captured)
 
     territory, traffic = reference.territory, draw(np.arange(500) % 3, 3)
-    probabilities = learned.head.probabilities(traffic)
-    top, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
-    random = np.random.default_rng(0)
-    scores = reference.scores(top, confidence, confidence > 0.9, territory.locate(traffic), random)
+    found = classified(learned.head, territory, traffic)
+    scores = reference.scores(found, np.random.default_rng(0))
     tests = drift_tests(scores, reference, {territory.key: territory.spots})
     assert not [test for test in tests if test.fired or not np.isfinite(test.value)]
     assert territory.locate(draw(np.full(100, 3), 4)).unfamiliar.mean() > 0.9

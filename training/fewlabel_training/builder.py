@@ -70,7 +70,7 @@ class _Builder:
         self.project, self.settings, self.progress = project, settings, progress
         self.engine, self.ranks = engine, ranks
         self.recalled = project.facts().recalled
-        self.known = snapshot(project.task()).without_none()
+        self.known = snapshot(project.task())
         self.reserved = self.known.reserved
         self.guarded = self.reserved[:0] if settings.transductive else self.reserved
         splits = ("pretrain", *(SEARCHABLE if settings.transductive else ["pool"]))

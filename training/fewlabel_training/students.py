@@ -65,7 +65,7 @@ def _judge(student: Candidate, full: Candidate, found: Distillation) -> Verdict:
     validation = student.material.validation
     validation = validation.where(np.isin(validation.rows, full.material.validation.rows))
     if student.learned and full.learned and len(validation) >= MIN_LABELS:
-        truth = np.array(student.material.known.classes)[validation.classes]
+        truth = np.array(student.material.known.answers)[validation.classes]
         new, old = (_predicted(each, validation.rows) == truth for each in (student, full))
         contest = Contest(new, old, "validation labels")
         close = float(old.mean() - new.mean()) <= _MOST_LOST or not contest.encoder_is_worse
@@ -78,7 +78,7 @@ def _judge(student: Candidate, full: Candidate, found: Distillation) -> Verdict:
 def _predicted(candidate: Candidate, rows: np.ndarray) -> np.ndarray:
     assert candidate.learned is not None
     top = candidate.learned.head.predict(candidate.material.workspace.embedded.file.read(rows))
-    return np.array(candidate.material.known.classes)[top]
+    return np.array(candidate.material.known.answers)[top]
 
 
 def _per_second(encoder: Encoder, inputs: list[Input]) -> float:

@@ -122,7 +122,7 @@ def _rival(served: ServedModel, progress: Progress) -> Model | None:
 
 
 def _require_labels_to_fine_tune(project: Project) -> None:
-    known = snapshot(project.task()).without_none()
+    known = snapshot(project.task())
     if len(known.validation) < MIN_LABELS:
         raise Conflict(
             f"Fine-tuning is kept only if it wins on validation labels, and {len(known.validation)}"
@@ -130,4 +130,6 @@ def _require_labels_to_fine_tune(project: Project) -> None:
             'purpose "audit", or run `fewlabel add FILE --split validation`.'
         )
     if len(set(known.training.classes)) < 2:
-        raise Conflict("Fine-tuning needs labeled examples of two classes. Label more items first.")
+        raise Conflict(
+            "Fine-tuning needs labels with two different answers. Label more items first."
+        )

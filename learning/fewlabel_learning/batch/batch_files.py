@@ -27,6 +27,7 @@ _PREDICTION: Columns = {
     "unfamiliar": bool,
     "truncated": bool,
     "model_version": str,
+    "none": float,
 }
 _EMBEDDING: Columns = {"truncated": bool, "encoder_version": str}
 _SHOWN = 5
@@ -64,6 +65,7 @@ def predict_file(
             yield vars(each) | {
                 "predicted_label": each.label,
                 "confidence": round(each.confidence, 6),
+                "none": round(each.none, 6),
                 "model_version": bundle.version,
             }
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from fewlabel_learning.evaluation.shared_results import shared
 from fewlabel_learning.versions.served import Model
+from fewlabel_models.answers import Answer
 from fewlabel_models.geometry.neighbours import nearest
 from fewlabel_store.items import catalog
 from fewlabel_store.items.catalog import Item
@@ -27,7 +28,7 @@ class Point:
     item: Item
     x: float
     y: float
-    predicted: str | None
+    predicted: Answer | None
 
 
 def pool_map(model: Model) -> list[Point]:
@@ -48,10 +49,10 @@ def pool_map(model: Model) -> list[Point]:
         places = np.vstack([places, np.median(places[near], axis=1)])
         rows = np.concatenate([rows, added])
 
-    predicted: list[str | None] = [None] * len(rows)
+    predicted: list[Answer | None] = [None] * len(rows)
     if model.bundle.head is not None:
-        names = model.class_names()
-        predicted = [names[at] for at in model.bundle.classify(file.read(rows)).top]
+        answers = [Answer.of(name, machine=True) for name in [*model.class_names(), None]]
+        predicted = [answers[at] for at in model.bundle.classify(file.read(rows)).answer]
     found = catalog.describe(model.task, rows)
     return [
         Point(found[row], x, y, name)

@@ -1,8 +1,8 @@
 """Slow results that every worker and visitor shares, through a file in the project."""
 
 from collections.abc import Callable
-from contextlib import suppress
-from typing import TypeVar
+from contextlib import ExitStack, suppress
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -13,20 +13,31 @@ T = TypeVar("T")
 
 
 def shared(
-    project: Project, name: str, shape: type[T], stamp: Callable[[], str], compute: Callable[[], T]
+    project: Project, name: str, shape: Any, stamp: Callable[[], str], compute: Callable[[], T]
 ) -> T:
     """`compute()`, run by one caller at a time and kept for as long as `stamp()` is the same.
 
     The file lies among the reports. If it can show items, `items/quotations.py` must know it.
     """
-    file, adapter = project.reports / f"{name}.cache", TypeAdapter(shape)
-    with project.lock(name):
-        before = stamp()
+    file = project.reports / f"{name}.cache"
+    adapter: TypeAdapter[T] = TypeAdapter(shape)
+
+    def kept(current: str) -> list[T]:
         with suppress(FileNotFoundError, ValidationError):
             kept_for, _, content = file.read_text("utf-8").partition("\n")
-            if kept_for == before:
-                return adapter.validate_json(content)
+            if kept_for == current:
+                return [adapter.validate_json(content)]
+        return []
+
+    if found := kept(stamp()):
+        return found[0]
+    with ExitStack() as held:
+        with suppress(OSError):  # A project that cannot be written can still be looked at.
+            held.enter_context(project.lock(name))
+        if found := kept(before := stamp()):
+            return found[0]
         result = compute()
         if stamp() == before:  # Or it might quote an item that was deleted meanwhile.
-            write_text(file, f"{before}\n{adapter.dump_json(result).decode()}")
+            with suppress(OSError):
+                write_text(file, f"{before}\n{adapter.dump_json(result).decode()}")
         return result

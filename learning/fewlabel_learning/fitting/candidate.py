@@ -16,7 +16,9 @@ from fewlabel_models.drift.reference import Reference
 from fewlabel_models.heads.class_names import name_phrase
 from fewlabel_models.heads.evidence import Evidence
 from fewlabel_models.heads.learner import Learned, learn
-from fewlabel_store.labels.snapshot import Labeled, Snapshot, snapshot
+from fewlabel_models.runtime.classified import Classified
+from fewlabel_models.statistics.intervals import audit_weights
+from fewlabel_store.labels.snapshot import Audited, Labeled, Snapshot, snapshot
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Material:
     known: Snapshot
     working: WorkingSet
     training: Labeled
-    validation: Labeled
+    validation: Audited
     evidence: Evidence
 
 
@@ -40,7 +42,7 @@ class Candidate:
 
 
 def gather(workspace: Workspace, *, transductive: bool) -> Material:
-    known = snapshot(workspace.project.task()).without_none()
+    known = snapshot(workspace.project.task())
     working = workspace.working_sets.get(known, transductive=transductive)
     training = known.training.where(np.isin(known.training.rows, working.rows))
     validation = known.validation.where(workspace.embedded.file.has(known.validation.rows))
@@ -58,6 +60,8 @@ def gather(workspace: Workspace, *, transductive: bool) -> Material:
         name_classes=np.array([at for _, at in phrases], np.int64),
         validation_vectors=workspace.embedded.file.read(validation.rows),
         validation_labels=validation.classes,
+        reserved_vectors=workspace.embedded.vectors(known.reserved),
+        target_precision=known.target_precision,
     )
     return Material(workspace, known, working, training, validation, evidence)
 
@@ -72,13 +76,15 @@ def fit(
     accuracy = None
     if learned and len(material.validation):
         predicted = learned.head.predict(evidence.validation_vectors)
-        accuracy = float((predicted == evidence.validation_labels).mean())
+        weights = audit_weights(material.validation.chances)
+        accuracy = float(np.average(predicted == evidence.validation_labels, weights=weights))
     reference = _reference(material, learned, settings) if learned else None
     provenance = Provenance(
         trigger=trigger,
         revision=material.known.revision,
         recalled=material.known.recalled,
         origin=origin,
+        target_precision=evidence.target_precision,
         training_labels=len(material.training),
         labels_left_out=len(material.known.training) - len(material.training),
         selections=Counter(material.known.selections),
@@ -96,7 +102,7 @@ def _reference(material: Material, learned: Learned, settings: TrainSettings) ->
         material.working.pool,
         material.evidence.labels,
         learned,
-        material.workspace.embedded.vectors(material.known.reserved),
+        material.evidence.reserved_vectors,
         captured=np.isin(material.working.rows, material.known.captured),
         kind=settings.learn.head,
         transductive=settings.transductive,
@@ -105,14 +111,15 @@ def _reference(material: Material, learned: Learned, settings: TrainSettings) ->
 
 def _pool_figures(material: Material, learned: Learned) -> PoolFigures:
     unlabeled = material.evidence.labels < 0
-    probabilities = learned.head.probabilities(material.working.pool.vectors)[unlabeled]
-    top, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
-    accepted, count = confidence >= learned.threshold, material.evidence.class_count
+    answers = learned.head.answers(material.working.pool.vectors)[unlabeled]
+    found, count = Classified.of(answers, learned.thresholds), material.evidence.class_count
+    *predicted, none = np.bincount(found.answer, minlength=count + 1).tolist()
     return PoolFigures(
         unlabeled=int(unlabeled.sum()),
-        accepted=int(accepted.sum()),
-        expected_errors=float((1 - confidence[accepted]).sum()),
-        predicted_per_class=np.bincount(top, minlength=count).tolist(),
-        accepted_per_class=np.bincount(top[accepted], minlength=count).tolist(),
+        accepted=int(found.accepted.sum()),
+        expected_errors=float((1 - found.certainty[found.accepted]).sum()),
+        predicted_per_class=predicted,
+        predicted_none=none,
+        accepted_per_class=np.bincount(found.top[found.accepted], minlength=count).tolist(),
         pseudo_labels=int((learned.pseudo_labels[unlabeled] >= 0).sum()),
     )

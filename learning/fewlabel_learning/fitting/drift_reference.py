@@ -8,6 +8,7 @@ from fewlabel_models.geometry.pool import Pool
 from fewlabel_models.heads.calibration import fold_heads
 from fewlabel_models.heads.learner import Learned
 from fewlabel_models.heads.linear import HeadKind
+from fewlabel_models.runtime.classified import Classified
 
 _VOUCHED_NEIGHBOURS = 5
 _SAMPLE = 2000
@@ -47,8 +48,8 @@ def fit_reference(
         typical = own[:: 1 + len(own) // _SAMPLE]
         if (labeled & ~captured).sum() > max(len(own) / 2, _FEWEST_TO_FOLD):  # A fair sample.
             unseen = _out_of_fold(pool.vectors[labeled], labels[labeled], learned, kind)
-    confidence = learned.head.probabilities(typical).max(axis=1)
-    return Reference.of(territory, unseen, (confidence, territory.locate(typical)))
+    answers, located = learned.head.answers(typical), territory.locate(typical)
+    return Reference.of(territory, unseen, Classified.of(answers, learned.thresholds, located))
 
 
 def _out_of_fold(
@@ -56,8 +57,8 @@ def _out_of_fold(
 ) -> np.ndarray:
     """Probabilities of labeled items, each from a head that did not see it."""
     found: list[np.ndarray] = []
-    for held, head in fold_heads(vectors, labels, len(learned.head.bias), kind, seed=0):
-        found.append(head.cooled(learned.summary.temperature).probabilities(vectors[held]))
+    for held, head in fold_heads(vectors, labels, learned.head.class_count, kind, seed=0):
+        found.append(head.cooled(learned.summary.temperature).answers(vectors[held]))
         if sum(map(len, found)) >= _ENOUGH_FOLDED:
             break
-    return np.vstack(found)
+    return np.vstack(found)[:, : len(learned.head.known)]

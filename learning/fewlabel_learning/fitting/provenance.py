@@ -56,6 +56,7 @@ class PoolFigures(BaseModel, frozen=True):
     accepted: int  # Confidence reaches the threshold.
     expected_errors: float  # Sum of 1 - confidence over the accepted.
     predicted_per_class: list[int]
+    predicted_none: int = 0
     accepted_per_class: list[int]
     pseudo_labels: int  # Used in fitting.
 
@@ -65,6 +66,7 @@ class Provenance(BaseModel, frozen=True):
     revision: int
     recalled: int  # As in `EncoderOrigin`, when the head was fitted.
     origin: EncoderOrigin
+    target_precision: float = 0.95
     training_labels: int
     labels_left_out: int  # On near-copies of reserved items.
     selections: dict[str, int]

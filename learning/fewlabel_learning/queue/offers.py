@@ -2,10 +2,12 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
+from fewlabel_learning.queue.audit_interest import audit_interest
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.acquisition import Situation, select
 from fewlabel_models.chunks import chunks_of
@@ -28,10 +30,13 @@ _TRIED_AT_ONCE = 256
 
 @dataclass(frozen=True)
 class Offer:
+    """`suggestions` are classes, and `none` is the probability that no class fits."""
+
     item: Item
     purpose: Purpose
     reason: str
     suggestions: list[tuple[str, float]] = field(default_factory=list)
+    none: float | None = None
 
 
 @dataclass(frozen=True)
@@ -55,13 +60,10 @@ def next_to_label(
         picker = _Picker(model, annotator, strategy)
         picks = picker.mixed(count) if purpose is None else picker.pick(purpose, count)
         selections = {row: strategy if why == "train" else why for row, why, _ in picks}
-        granted = leases.grant(model.task, selections, annotator, lease_seconds, picker.interest)
+        interest = picker.interest if leases.AUDIT in selections.values() else audit.EVEN
+        granted = leases.grant(model.task, selections, annotator, lease_seconds, interest)
     found = catalog.describe(model.task, list(granted))
-    offers = [
-        Offer(found[row], why, reason, [] if why == "audit" else picker.suggestions(row))
-        for row, why, reason in picks
-        if row in found
-    ]
+    offers = [picker.offer(found[row], why, reason) for row, why, reason in picks if row in found]
     if offers:
         return Batch(offers, "ready")
     later = picks or picker.blocked or (purpose != "audit" and picker.embeds_another())
@@ -72,27 +74,33 @@ class _Picker:
     def __init__(self, model: Model, annotator: str, strategy: str) -> None:
         self.model, self.strategy = model, strategy
         task, settings = model.task, model.provenance.origin.settings
-        self.interest = audit.EVEN
         # Leases first: an item labeled between the two reads then shows in at least one.
         with task.read() as connection:
             self.leased = set(leases.leased_rows(connection, task))
-            skipped = set(skipped_by(connection, task, annotator))
-            order = audit.order(connection, task, self.interest)
-        self.audits = [row for row in order if row not in skipped]
-        answered = snapshot(task)
-        self.none_of_these = answered.training.rows[answered.training.classes == answered.none]
-        self.known = known = answered.without_none()
+            self.skipped = skipped = set(skipped_by(connection, task, annotator))
+        self.known = known = snapshot(task)
         unseen = known.sample[~model.workspace.embedded.file.has(known.sample)]
-        self.unembedded = np.setdiff1d(unseen, [*skipped, *answered.training.rows])
+        self.unembedded = np.setdiff1d(unseen, [*skipped, *known.training.rows])
         self.working = model.workspace.working_sets.get(known, transductive=settings.transductive)
         self.labels = self.working.labels(known.training)
         rows = self.working.rows
-        closed = [*skipped, *self.none_of_these, *known.reserved]
+        closed = [*skipped, *known.reserved]
         self.open = (self.labels < 0) & ~np.isin(rows, closed)
         self.taken = np.isin(rows, list(self.leased))
         self.head = self._head_for_todays_classes()
         self.seed = settings.seed * 1_000_003 + len(known.training) + int(self.taken.sum())
         self.blocked = False  # Something that would have been offered is leased.
+
+    @cached_property
+    def interest(self) -> audit.Interest:
+        return audit_interest(self.model)
+
+    @cached_property
+    def audits(self) -> list[int]:
+        interest, task = self.interest, self.model.task
+        with task.read() as connection:
+            order = audit.order(connection, task, interest)
+        return [row for row in order if row not in self.skipped]
 
     def embeds_another(self) -> bool:
         """Whether an item that was waiting for its vector has one now. Some never will."""
@@ -119,18 +127,19 @@ class _Picker:
             self.blocked |= not self.leased.isdisjoint(self.audits)
             rows = [row for row in self.audits if row not in self.leased][:count]
             self.leased.update(rows)
-            return [(row, purpose, "A random sample, to measure accuracy") for row in rows]
+            return [(row, purpose, "A random sample, to measure the model") for row in rows]
         chosen = self._to_review(count) if purpose == "review" else self._to_train_on(count)
         self.taken[list(chosen)] = True
         return [(int(self.working.rows[at]), purpose, reason) for at, reason in chosen.items()]
 
-    def suggestions(self, row: int) -> list[tuple[str, float]]:
-        if self.head is None:
-            return []
-        vector = self.model.workspace.embedded.file.read(np.array([row]))
-        probabilities = self.head.probabilities(vector)[0]
-        best = np.argsort(-probabilities, kind="stable")[:_SUGGESTIONS]
-        return [(self.known.classes[at], float(probabilities[at])) for at in best]
+    def offer(self, item: Item, purpose: Purpose, reason: str) -> Offer:
+        """An audit is blind, so it gets no suggestion."""
+        if self.head is None or purpose == "audit":
+            return Offer(item, purpose, reason)
+        vector = self.model.workspace.embedded.file.read(np.array([item.row]))
+        *classes, none = self.head.answers(vector)[0].tolist()
+        best = sorted(zip(self.known.classes, classes, strict=True), key=lambda each: -each[1])
+        return Offer(item, purpose, reason, best[:_SUGGESTIONS], none)
 
     def _to_train_on(self, count: int) -> dict[int, str]:
         """Up to half are captured traffic, which is too few items to win picks by its bulk."""
@@ -150,7 +159,7 @@ class _Picker:
             head=self.head,
             class_count=len(self.known.classes),
             available=available,
-            pending=self.taken | np.isin(self.working.rows, self.none_of_these),
+            pending=self.taken,
         )
         picks = select(self.strategy, situation, count, seed=self.seed)
         return {pick.index: pick.reason for pick in picks}
@@ -177,4 +186,6 @@ class _Picker:
         names = self.model.column_names()
         column = {name: at for at, name in enumerate(names)}
         at = np.array([column.get(name, -1) for name in self.known.classes], np.int64)
-        return bundle.head.with_columns(at) if (at >= 0).sum() >= 2 else None
+        return (
+            bundle.head.with_columns(at) if (at >= 0).sum() + bool(bundle.head.parts) >= 2 else None
+        )

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import bdtr
 
 from fewlabel_learning.fitting.candidate import Candidate
 from fewlabel_learning.versions.registry import Verdict
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.heads.calibration import out_of_fold
+from fewlabel_models.statistics.intervals import p_worse
 
 MIN_LABELS = 30
 """Fewer labels than this cannot rank two encoders."""
@@ -27,9 +27,7 @@ class Contest:
 
     @property
     def p_worse(self) -> float:
-        """Exact one-sided McNemar test: the chance of so few wins if the two were equally good."""
-        wins, losses = int((self.new & ~self.old).sum()), int((self.old & ~self.new).sum())
-        return float(bdtr(wins, wins + losses, 0.5))
+        return p_worse(self.new, self.old)
 
     @property
     def encoder_is_worse(self) -> bool:
@@ -44,7 +42,7 @@ def judge(candidate: Candidate, served: Model | None) -> Verdict:
     provenance = candidate.provenance
     fitted = f"Fitted on {provenance.training_labels} labels"
     if candidate.learned is None:
-        fitted = "No classifier yet: it needs examples of two classes"
+        fitted = "No classifier yet: it needs two different answers"
     served = served.with_todays_classes() if served else None
     if served is None or served.bundle.head is None:
         return Verdict(True, f"{fitted}.")
@@ -81,9 +79,9 @@ def _on_validation(candidate: Candidate, served: Model) -> Contest | None:
     if candidate.learned is None or not len(shared):
         return None
     new = candidate.learned.head.probabilities(material.workspace.embedded.file.read(shared.rows))
-    old_names = np.array(served.class_names())
-    old = old_names[served.bundle.classify(embedded.file.read(shared.rows)).top]
-    truth = np.array(material.known.classes)[shared.classes]
+    old_names = np.array([*served.class_names(), None])
+    old = old_names[served.bundle.classify(embedded.file.read(shared.rows)).answer]
+    truth = np.array(material.known.answers)[shared.classes]
     return Contest(new.argmax(axis=1) == shared.classes, old == truth, "validation labels")
 
 

@@ -80,7 +80,8 @@ def publish(
             encoder_version=workspace.encoder.spec.version,
             created_at=datetime.now(UTC),
             classes=candidate.material.known.classes if learned else [],
-            threshold=learned.threshold if learned else 1.0,
+            threshold=learned.thresholds.min() if learned else 1.0,
+            class_thresholds=learned.thresholds.tolist() if learned else [],
             vector_columns=workspace.project.facts().vector_columns or [],
             provenance=made.model_dump(mode="json"),
         )

@@ -52,18 +52,16 @@ class Model:
         return replace(self, names=self.column_names())
 
     def pseudo_labels(self, rows: np.ndarray) -> dict[int, tuple[Answer, float]]:
-        """Class and confidence of those of `rows` whose confidence reaches the threshold."""
+        """The answer and its probability, for those of `rows` that the model is sure of."""
         file = self.workspace.embedded.file
         rows = rows[file.has(rows)]
         if self.bundle.head is None or not len(rows):
             return {}
-        names, found = self.class_names(), self.bundle.classify(file.read(rows))
+        names, found = [*self.class_names(), None], self.bundle.classify(file.read(rows))
+        certainty = found.certainty.tolist()
         return {
-            int(rows[at]): (
-                Answer.of(names[found.top[at]], machine=True),
-                float(found.confidence[at]),
-            )
-            for at in np.flatnonzero(found.accepted)
+            int(rows[at]): (Answer.of(names[found.answer[at]], machine=True), certainty[at])
+            for at in np.flatnonzero(found.sure)
         }
 
 

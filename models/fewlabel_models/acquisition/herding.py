@@ -4,7 +4,9 @@ An item is covered as far as it resembles a labeled one. Each pick is the item t
 coverage, summed over the pool with more weight on doubtful items.
 
 Coverage alone spends its labels on the large classes. So as the labels reveal imbalance, weight
-moves to items of small predicted classes and to items unlike any labeled one.
+moves to items of small predicted classes and to items unlike any labeled one. As far as the pool is
+"none of these", it moves to the items that may belong to a class: to find more of them, and to
+catch the near misses that the head would accept.
 """
 
 import heapq
@@ -16,7 +18,7 @@ from fewlabel_models.acquisition.situation import Pick, Situation
 from fewlabel_models.geometry.neighbours import nearest, unit
 from fewlabel_models.geometry.pool import Pool
 from fewlabel_models.heads.balance import imbalance
-from fewlabel_models.heads.linear import margins
+from fewlabel_models.heads.linear import margins, softmax
 
 SAMPLE = 2500
 _BLOCK = 32  # Rows of the kernel matrix that stay in the cache together.
@@ -24,11 +26,14 @@ _KERNEL_WIDTH = 0.3
 _DOUBT_SCALE = 0.5
 _RARITY_POWER = 0.5
 _NOVELTY_POWER = 3
+_HUNT = 0.5  # What a sure member of a class weighs, beside the head's chance of being wrong.
+_EXPLORE = 0.2  # The share of the hunt's weight that is spread evenly, once every class is found.
 
 
 def herding(situation: Situation, count: int, random: np.random.Generator) -> Iterator[Pick]:
     """Greedy facility location on a sample, evaluated lazily since gains only ever shrink."""
-    uneven = imbalance(situation.labels[situation.labels >= 0], situation.class_count)
+    labels, class_count = situation.labels, situation.class_count
+    uneven = imbalance(labels[(labels >= 0) & (labels < class_count)], class_count)
     doubt = _doubt(situation, uneven)
     rows, weights = _sample(doubt, random)
     sample = situation.candidates[rows]
@@ -72,7 +77,15 @@ def _doubt(situation: Situation, uneven: float) -> np.ndarray:
     strength = min(1, np.sum(situation.labels >= 0) / max(situation.class_count, 10))
     doubt = np.exp(-strength * leads / (_DOUBT_SCALE * np.median(leads) + 1e-9)) + 1e-9
     top = logits.argmax(axis=1)
-    return doubt * (np.bincount(top)[top] + 5.0) ** (-_RARITY_POWER * uneven)
+    doubt *= (np.bincount(top)[top] + 5.0) ** (-_RARITY_POWER * uneven)
+    if situation.head is None or not situation.head.parts:
+        return doubt
+    probabilities = softmax(logits).astype(np.float64)
+    none, found = probabilities[:, -1], (logits.shape[1] - 1) / situation.class_count
+    hunt = 1 - probabilities.max(axis=1) + _HUNT * (1 - none) + 1e-9
+    hunt = hunt / hunt.mean() + _EXPLORE / found**2
+    share = min(1, 2 * none.mean())
+    return (1 - share) * doubt / doubt.mean() + share * hunt / hunt.mean()
 
 
 def _sample(weights: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

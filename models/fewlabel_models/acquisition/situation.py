@@ -12,8 +12,8 @@ from fewlabel_models.heads.linear import LinearHead
 class Situation:
     """The state of labeling, as arrays over the pool.
 
-    `labels` is -1 where unlabeled. `head` is the served one, which may lag the labels. Picks come
-    from `available`. `pending` items are leased to someone or were answered "none of these".
+    `labels` is -1 where unlabeled, and `class_count` for "none of these". `head` is the served one,
+    which may lag the labels. Picks come from `available`. `pending` items are leased to someone.
     """
 
     pool: Pool
@@ -34,7 +34,7 @@ class Situation:
         return np.flatnonzero(self.available & (self.labels < 0) & ~self.pending)
 
     def logits(self) -> np.ndarray | None:
-        """(candidates, classes the head knows), or None until it can tell two classes apart."""
+        """(candidates, answers the head knows), or None until it can tell two apart."""
         if self.head is None or self.head.known.sum() < 2:
             return None
         return self.head.logits(self.pool.vectors)[self.candidates][:, self.head.known]

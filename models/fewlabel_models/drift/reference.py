@@ -9,17 +9,20 @@ from pathlib import Path
 
 import numpy as np
 
-from fewlabel_models.drift.territory import SPOT, Located, Territory
+from fewlabel_models.drift.territory import SPOT, Territory
+from fewlabel_models.runtime.classified import Classified
 
 _UNSEEN_FALL = 0.9  # Under a shift, accuracy falls almost twice as far as confidence does.
+_UNSEEN_NOVELTY = 0.8  # Inputs of a new class show only about half of their harm.
+_MOST_UNSEEN_NOVELTY = 0.06
 
 SCORES = np.dtype(
     [
         ("confidence", "<f4"),
-        ("discounted", "<f4"),  # Confidence, lowered for a distant input and raised for a near one.
+        ("discounted", "<f4"),  # Confidence, less for a class given to a distant input.
         ("shortfall", "<f4"),  # How far confidence lies below the reference's mean.
         ("confidence_rank", "<f4"),
-        ("class_rank", "<f4"),  # Uniform within the predicted class's stretch of `class_edges`.
+        ("class_rank", "<f4"),  # Uniform within the answer's stretch of `class_edges`.
         ("accepted", "?"),
         ("unfamiliar", "?"),
         ("taught", "?"),  # Familiar thanks to labels on inputs that the reference has none of.
@@ -50,15 +53,16 @@ class Reference:
 
     @classmethod
     def of(
-        cls, territory: Territory, probabilities: np.ndarray, typical: tuple[np.ndarray, Located]
+        cls, territory: Territory, probabilities: np.ndarray, typical: Classified
     ) -> "Reference":
-        """`probabilities` (m, classes) are of inputs that the head was not fitted on.
+        """`probabilities` (m, answers) are of inputs that the head was not fitted on.
 
-        `typical` pairs the confidence and location of some inputs from the pool's distribution.
+        `typical` holds some inputs from the pool's distribution, classified and located.
         """
         counts = np.bincount(probabilities.argmax(axis=1), minlength=probabilities.shape[1])
-        confidence, located = typical
-        trusted = 1 - np.average(strangeness(even_ranks(located.distance)), weights=confidence)
+        assert typical.located is not None
+        doubts = _doubts(typical, even_ranks(typical.located.distance))
+        trusted = 1 - np.average(doubts, weights=typical.certainty)
         return cls(territory, np.sort(probabilities.max(axis=1)), counts, float(trusted))
 
     @classmethod
@@ -80,24 +84,19 @@ class Reference:
 
     @property
     def class_edges(self) -> np.ndarray:
-        """(classes + 1,) from 0 to 1. Each class gets its share, and one never seen a sliver."""
+        """(answers + 1,) from 0 to 1. Each answer gets its share, and one never seen a sliver."""
         totals = np.r_[0, np.cumsum(self.class_counts + 0.1)]
         return totals / totals[-1]
 
-    def scores(
-        self,
-        top: np.ndarray,
-        confidence: np.ndarray,
-        accepted: np.ndarray,
-        located: Located,
-        random: np.random.Generator,
-    ) -> np.ndarray:
+    def scores(self, found: Classified, random: np.random.Generator) -> np.ndarray:
         """`SCORES` for n predictions. `random` breaks ties, which keeps the ranks uniform."""
         territory, edges = self.territory, self.class_edges
+        top, confidence, located = found.answer, found.certainty, found.located
+        assert located is not None
         scores = np.empty(len(top), SCORES)
-        scores["confidence"], scores["accepted"] = confidence, accepted
+        scores["confidence"], scores["accepted"] = confidence, found.accepted
         distance_rank = _rank(territory.distances, located.distance, random)
-        scores["discounted"] = confidence * (1 - strangeness(distance_rank)) / self.trusted
+        scores["discounted"] = confidence * (1 - _doubts(found, distance_rank)) / self.trusted
         scores["shortfall"] = 0 if self.accuracy is None else self.accuracy - confidence
         scores["confidence_rank"] = _rank(self.confidences, confidence, random)
         scores["unfamiliar"] = located.unfamiliar
@@ -112,11 +111,19 @@ class Reference:
 def estimated_accuracy(scores: np.ndarray) -> float:
     """Mean calibrated confidence, less the larger of two allowances for a shift.
 
-    One is for inputs that are stranger than usual, the other for a fall in confidence.
+    One is for inputs that are stranger than usual, the other for a fall in confidence. Inputs
+    of a new class are always wrong, yet many look ordinary, so the allowance grows by a few points.
     """
     confidence = scores["confidence"].mean()
-    fallen = confidence - _UNSEEN_FALL * scores["shortfall"].mean()
-    return float(max(0, min(confidence, fallen, scores["discounted"].mean())))
+    strange = confidence - scores["discounted"].mean()
+    allowance = max(0, strange, _UNSEEN_FALL * scores["shortfall"].mean())
+    allowance += min(_UNSEEN_NOVELTY * allowance, _MOST_UNSEEN_NOVELTY)
+    return float(max(0, confidence - allowance))
+
+
+def _doubts(found: Classified, distance_ranks: np.ndarray) -> np.ndarray:
+    """A strange input is likely to fit no class, so "none" is not doubted for it."""
+    return strangeness(distance_ranks) * (found.answer == found.top)
 
 
 def _rank(rising: np.ndarray, values: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -33,7 +33,7 @@ class Located:
     distance: np.ndarray
     unfamiliar: np.ndarray
 
-    def part(self, rows: slice) -> "Located":
+    def part(self, rows: slice | np.ndarray) -> "Located":
         return Located(*(values[rows] for values in vars(self).values()))
 
     @classmethod

@@ -6,12 +6,9 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from fewlabel_models.heads.linear import HeadKind, LinearHead, fit_supervised, softmax
-from fewlabel_models.statistics.scores import TARGET_PRECISION
 
 _FOLDS = 5
 _TEMPERATURE_RANGE = (0.1, 10.0)
-_THRESHOLDS = np.arange(50, 100) / 100
-_MIN_ACCEPTED = 10
 
 
 def fold_heads(
@@ -29,13 +26,13 @@ def fold_heads(
 def out_of_fold(
     vectors: np.ndarray, labels: np.ndarray, class_count: int, *, seed: int
 ) -> np.ndarray:
-    """Probabilities (n, classes) for each labeled item, from a head that did not see it.
+    """Probabilities (n, classes + 1) for each labeled item, from a head that did not see it.
 
     The only example of a class gets probability zero for that class, right or wrong.
     """
-    probabilities = np.zeros((len(labels), class_count), np.float32)
+    probabilities = np.zeros((len(labels), class_count + 1), np.float32)
     for held, head in fold_heads(vectors, labels, class_count, "logistic", seed=seed):
-        probabilities[held] = head.probabilities(vectors[held])
+        probabilities[held] = head.answers(vectors[held])
     return probabilities
 
 
@@ -58,16 +55,6 @@ def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
 def match_temperature(logits: np.ndarray, accuracy: float) -> float:
     """The temperature at which the mean top probability equals `accuracy`."""
     return _best_temperature(logits, lambda confidence: abs(confidence.mean() - accuracy))
-
-
-def fit_threshold(probabilities: np.ndarray, labels: np.ndarray) -> float:
-    """The lowest confidence above which predictions reach `TARGET_PRECISION`, else the highest."""
-    confidence, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
-    for threshold in _THRESHOLDS:
-        accepted = right[confidence >= threshold]
-        if len(accepted) >= _MIN_ACCEPTED and accepted.mean() >= TARGET_PRECISION:
-            break
-    return float(threshold)
 
 
 def _best_temperature(logits: np.ndarray, loss: Callable[[np.ndarray], float]) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fewlabel_models.geometry.neighbours import nearest, unit
 from fewlabel_models.geometry.pool import Pool
+from fewlabel_models.heads.evidence import Evidence
 
 _PLACEHOLDERS = frozenset(
     {"bucket", "category", "class", "cls", "cluster", "code", "group", "id", "intent", "label"}
@@ -36,14 +37,13 @@ def meaningful(names: Sequence[str]) -> np.ndarray:
     return np.array([bool(own) and words.count(own) == 1 for own in words], bool)
 
 
-def name_examples(
-    pool: Pool, labels: np.ndarray, names: Sequence[str], vectors: np.ndarray, classes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def name_examples(pool: Pool, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
     """The vectors and classes of the names and descriptions that are fit to learn from.
 
-    A class's first row in `vectors` embeds its name and any others its descriptions. A name does
-    not read like an item, so each is moved halfway to the pool items nearest to it.
+    A name does not read like an item, so each is moved halfway to the pool items nearest to it.
     """
+    labels, names = evidence.labels, evidence.names
+    vectors, classes = evidence.name_vectors, evidence.name_classes
     usable = np.ones(len(classes), bool)
     named, first_rows = np.unique(classes, return_index=True)
     if len(names):
@@ -78,13 +78,16 @@ def _borne_out(
     """Mark the names that the labeled items do not contradict.
 
     A name's agreement with an item of its class is the share of other classes' names that are
-    farther from the item. A name goes if its own agreement is low, and all go if the mean is.
+    farther from the item; for the only name, the share of other items that are farther from it.
+    A name goes if its own agreement is low, and all go if the mean is.
     """
     agreement = np.full(len(classes), np.nan)
     for row, name_class in enumerate(classes):
         similarities, rivals = items[labels == name_class] @ vectors.T, classes != name_class
         if len(similarities) and rivals.any():
             agreement[row] = np.mean(similarities[:, rivals] < similarities[:, [row]])
+        elif len(similarities) and len(others := items[labels != name_class] @ vectors[row]):
+            agreement[row] = np.mean(others < similarities[:, [row]])
     tested = agreement[~np.isnan(agreement)]
     if len(tested) and tested.mean() < _MIN_AGREEMENT:
         return np.zeros(len(classes), bool)

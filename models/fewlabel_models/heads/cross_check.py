@@ -7,11 +7,12 @@ import numpy as np
 from fewlabel_models.geometry.pool import Pool
 from fewlabel_models.heads.calibration import fit_temperature, fold_heads
 from fewlabel_models.heads.linear import HeadKind
+from fewlabel_models.statistics.intervals import p_worse
 
 _MIN_HELD_OUT = 20
 _MIN_TESTABLE = 0.75  # While many classes have one label, more are still to be found.
 _ENOUGH_HELD_OUT = 300
-_STANDARD_ERRORS = 1.5
+_LEVEL = 0.1
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,5 @@ def cross_check(
             break
     truth, logits = labels[np.concatenate(positions)], np.vstack(own)
     right_alone, right_smoothed = logits.argmax(1) == truth, np.vstack(smoothed).argmax(1) == truth
-    # McNemar's test, on the items that only one of the two gets right.
-    lost, gained = np.sum(right_alone & ~right_smoothed), np.sum(right_smoothed & ~right_alone)
-    disagrees = lost - gained > _STANDARD_ERRORS * np.sqrt(lost + gained)
-    return CrossCheck(len(truth), fit_temperature(logits, truth), bool(disagrees))
+    disagrees = p_worse(right_smoothed, right_alone) < _LEVEL
+    return CrossCheck(len(truth), fit_temperature(logits, truth), disagrees)

@@ -13,6 +13,7 @@ from fewlabel_models.heads.cross_check import cross_check
 from fewlabel_models.heads.evidence import Evidence
 from fewlabel_models.heads.linear import Examples, HeadKind, LinearHead, fit_head, fit_supervised
 from fewlabel_models.heads.pseudo_labels import by_graph, by_threshold, protection_needed
+from fewlabel_models.heads.thresholds import unaudited_threshold
 
 _ITERATIONS_PER_ROUND = 6
 _CONVERGED = 0.002  # The share of pseudo-labels that may still change.
@@ -47,13 +48,14 @@ class LearnSummary(BaseModel, frozen=True):
 class Learned:
     """The calibrated `head`, and the one from labels alone to compare it with.
 
-    `pseudo_labels` (n,) is -1 where none was used. `threshold` applies to calibrated confidence.
+    `pseudo_labels` (n,) is -1 where none was used. `thresholds` (classes,) apply to the calibrated
+    confidence.
     """
 
     head: LinearHead
     supervised: LinearHead
     pseudo_labels: np.ndarray
-    threshold: float
+    thresholds: np.ndarray
     summary: LearnSummary
 
 
@@ -72,7 +74,7 @@ class _Candidate:
 
 
 def learn(pool: Pool, evidence: Evidence, settings: LearnSettings, *, seed: int) -> Learned | None:
-    """Fit on labels, then names, then pseudo-labels. None until two classes have evidence.
+    """Fit on labels, then names, then pseudo-labels. None until two answers have evidence.
 
     The last head wins, unless there are enough validation labels and an earlier one does better.
     """
@@ -83,11 +85,9 @@ def learn(pool: Pool, evidence: Evidence, settings: LearnSettings, *, seed: int)
     candidates = [_Candidate(supervised, unused)] if supervised.known.sum() > 1 else []
 
     if settings.class_names and len(evidence.name_classes):
-        name_vectors, name_classes = name_examples(
-            pool, evidence.labels, evidence.names, evidence.name_vectors, evidence.name_classes
-        )
+        name_vectors, name_classes = name_examples(pool, evidence)
         vectors, labels = np.vstack([vectors, name_vectors]), np.r_[labels, name_classes]
-    genuine = Examples.balanced(vectors, labels)
+    genuine = Examples.balanced(vectors, labels, evidence.class_count)
     if len(labels) > labeled.sum() and len(np.unique(labels)) > 1:
         named = fit_head(genuine, evidence.class_count, settings.head)
         candidates.append(_Candidate(named, unused, names_used=True))
@@ -110,8 +110,9 @@ def learn(pool: Pool, evidence: Evidence, settings: LearnSettings, *, seed: int)
         names_used=best.names_used,
         pseudo_labels_per_class=np.bincount(used, minlength=evidence.class_count).tolist(),
     )
-    threshold = settings.threshold or calibrator.threshold(head)
-    return Learned(head, supervised, best.pseudo_labels, threshold, summary)
+    fixed = settings.threshold
+    thresholds = np.full(evidence.class_count, fixed) if fixed else calibrator.thresholds(head)
+    return Learned(head, supervised, best.pseudo_labels, thresholds, summary)
 
 
 def _self_train(
@@ -123,24 +124,26 @@ def _self_train(
         return [], "off"
     if settings.pseudo_labels == "graph" and calibrator.check and calibrator.check.graph_disagrees:
         return [], "graph_disagrees"
-    protection = protection_needed(evidence.labels, evidence.class_count)
+    protection = protection_needed(evidence.class_labels, evidence.class_count)
+    background = genuine.background(evidence.class_count)
     rounds: list[_Candidate] = []
     for number in range(1, settings.max_rounds + 1):
         if settings.pseudo_labels == "graph":
             pseudo = by_graph(pool, evidence.labels, last.head)
         else:
             calibrated = last.head.cooled(calibrator.temperature(last.head))
-            threshold = settings.threshold or calibrator.threshold(calibrated)
+            threshold = settings.threshold or unaudited_threshold(evidence.target_precision)
             pseudo = by_threshold(pool, evidence.labels, calibrated, threshold)
         if (pseudo.labels < 0).all():
             return rounds, "none_accepted"
         if rounds and np.mean(pseudo.labels != last.pseudo_labels) <= _CONVERGED:
             return rounds, "converged"
         head = fit_head(
-            genuine + pseudo.examples(pool, genuine, protection),
+            genuine + pseudo.examples(pool, genuine, protection, evidence.class_count),
             evidence.class_count,
             settings.head,
             start=last.head,
+            background=background,
             iterations=_ITERATIONS_PER_ROUND,
         )
         last = _Candidate(head, pseudo.labels, last.names_used, number)

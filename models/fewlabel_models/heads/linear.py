@@ -1,65 +1,107 @@
-"""The linear classifier on top of the encoder's vectors."""
+"""The linear classifier on top of the encoder's vectors.
 
-from dataclasses import dataclass
+Answers are numbered: the classes from zero, then "none of these". That one is a background and not
+a cluster, so the head gives it many columns, each for a part of it, and adds them up.
+"""
+
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from scipy.optimize import minimize
 
+from fewlabel_models.geometry.neighbours import nearest
+from fewlabel_models.geometry.prototypes import prototypes_of
+
 HeadKind = Literal["logistic", "svm"]
 
 INVERSE_PENALTY = 100.0
 SVM_MARGIN = 4.0  # In logits, so that both kinds of head start with similar confidence.
+MAX_PARTS = 64
 _UNKNOWN_BIAS = -1e4  # The bias of a class with no evidence.
 _FIRST_STEP = 8.0  # L-BFGS tries a step of length one first, far too short for these weights.
 
 
 @dataclass(frozen=True)
 class LinearHead:
-    """Softmax over `vectors @ weights + bias`: weights (D, classes), temperature folded in."""
+    """Softmax over `vectors @ weights + bias`: weights (D, columns), temperature folded in.
+
+    The last `parts` columns make up "none", by a log-sum-exp of the given `softness`. With no
+    parts, the head has no such answer.
+    """
 
     weights: np.ndarray
     bias: np.ndarray
+    parts: int = 0
+    softness: float = 1.0
+
+    @property
+    def class_count(self) -> int:
+        return len(self.bias) - self.parts
 
     @property
     def known(self) -> np.ndarray:
-        """Marks the classes that the head had evidence for. The others get probability zero."""
-        return self.bias > _UNKNOWN_BIAS / 2
+        """Marks the answers that the head had evidence for. The others get probability zero."""
+        return (self.bias > _UNKNOWN_BIAS / 2)[: self.class_count + 1]
 
     def logits(self, vectors: np.ndarray) -> np.ndarray:
-        return vectors @ self.weights + self.bias
+        """(..., answers)."""
+        logits = vectors @ self.weights + self.bias
+        if not self.parts:
+            return logits
+        classes, parts = logits[..., : -self.parts], logits[..., -self.parts :]
+        top = parts.max(axis=-1, keepdims=True)
+        terms = np.exp(np.maximum((parts - top) / self.softness, -40))
+        none = top + self.softness * np.log(terms.sum(axis=-1, keepdims=True))
+        return np.concatenate([classes, none], axis=-1)
 
     def probabilities(self, vectors: np.ndarray) -> np.ndarray:
         return softmax(self.logits(vectors))
+
+    def answers(self, vectors: np.ndarray) -> np.ndarray:
+        """`probabilities`, always with a last column for "none"."""
+        probabilities = self.probabilities(vectors)
+        if self.parts:
+            return probabilities
+        return np.concatenate([probabilities, np.zeros_like(probabilities[..., :1])], axis=-1)
 
     def predict(self, vectors: np.ndarray) -> np.ndarray:
         return self.logits(vectors).argmax(axis=1)
 
     def with_columns(self, columns: np.ndarray) -> "LinearHead":
         """The classes at `columns`, in that order. -1 adds a class with no evidence."""
+        columns = np.r_[columns, self.class_count : len(self.bias)]
         bias = np.where(columns >= 0, self.bias[columns], _UNKNOWN_BIAS).astype(np.float32)
-        return LinearHead(self.weights[:, columns], bias)
+        return replace(self, weights=self.weights[:, columns], bias=bias)
 
     def cooled(self, temperature: float) -> "LinearHead":
         """The same decisions, with logits divided by `temperature`."""
-        bias = np.where(self.known, self.bias / temperature, self.bias)
-        return LinearHead((self.weights / temperature).astype(np.float32), bias.astype(np.float32))
+        bias = np.where(self.bias > _UNKNOWN_BIAS / 2, self.bias / temperature, self.bias)
+        weights = (self.weights / temperature).astype(np.float32)
+        return LinearHead(weights, bias.astype(np.float32), self.parts, self.softness / temperature)
 
 
 @dataclass(frozen=True)
 class Examples:
-    """Vectors (n, D), their classes (n,) and how much each counts (n,)."""
+    """Vectors (n, D), their answers (n,) and how much each counts (n,)."""
 
     vectors: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
 
     @classmethod
-    def balanced(cls, vectors: np.ndarray, labels: np.ndarray) -> "Examples":
-        """Every class weighs the same, and the mean example weighs one."""
-        sizes = np.bincount(labels)
-        weights = len(labels) / (sizes[labels] * np.count_nonzero(sizes))
-        return cls(vectors, labels, weights.astype(np.float32))
+    def balanced(cls, vectors: np.ndarray, labels: np.ndarray, class_count: int) -> "Examples":
+        """Every class weighs the same. Its mean example weighs one, and so does each "none"."""
+        weights, real = np.ones(len(labels), np.float32), labels < class_count
+        sizes = np.bincount(labels[real])
+        weights[real] = real.sum() / (sizes[labels[real]] * np.count_nonzero(sizes))
+        return cls(vectors, labels, weights)
+
+    def background(self, class_count: int) -> np.ndarray:
+        """The centres (parts, D) of the "none" examples. Each is nearest to one at least."""
+        members = self.vectors[self.labels == class_count]
+        centres = prototypes_of(members, MAX_PARTS)
+        return centres[np.unique(nearest(members, centres, 1).indices)]
 
     def __add__(self, other: "Examples") -> "Examples":
         return Examples(
@@ -71,9 +113,9 @@ class Examples:
 
 def softmax(logits: np.ndarray) -> np.ndarray:
     """Row by row. Negligible terms become zero, as subnormal floats slow arithmetic many times."""
-    shifted = logits - logits.max(axis=1, keepdims=True)
+    shifted = logits - logits.max(axis=-1, keepdims=True)
     terms = np.exp(np.maximum(shifted, -40)) * (shifted > -40)
-    return terms / terms.sum(axis=1, keepdims=True)
+    return terms / terms.sum(axis=-1, keepdims=True)
 
 
 def margins(scores: np.ndarray) -> np.ndarray:
@@ -88,14 +130,19 @@ def fit_head(
     kind: HeadKind = "logistic",
     *,
     start: LinearHead | None = None,
+    background: np.ndarray | None = None,
     iterations: int = 25,
 ) -> LinearHead:
     """Minimise the weighted loss plus |weights, bias|² / (2 `INVERSE_PENALTY`) by L-BFGS.
 
-    `start` is a head that knows the same classes, to continue from.
+    `start` is a head to continue from. It knows the same classes, and has the same `background`.
     """
-    width = examples.vectors.shape[1]
-    classes, labels = np.unique(examples.labels, return_inverse=True)
+    width, columns = examples.vectors.shape[1], examples.labels.copy()
+    if background is None:
+        background = examples.background(class_count)
+    none = columns == class_count
+    columns[none] += nearest(examples.vectors[none], background, 1).indices.ravel()
+    classes, labels = np.unique(columns, return_inverse=True)
     loss_of = {"logistic": _cross_entropy, "svm": _squared_hinge}[kind]
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
@@ -107,7 +154,7 @@ def fit_head(
         loss = examples.weights @ losses + np.vdot(matrix, matrix) / (2 * INVERSE_PENALTY)
         return float(loss), _FIRST_STEP * gradient.ravel().astype(np.float64)
 
-    fitted = np.zeros((width + 1, class_count), np.float32)
+    fitted = np.zeros((width + 1, class_count + len(background)), np.float32)
     fitted[-1] = _UNKNOWN_BIAS
     fitted[:, classes] = np.vstack([start.weights, start.bias])[:, classes] if start else 0
     if len(classes) > 1:
@@ -115,14 +162,14 @@ def fit_head(
         first = fitted[:, classes].ravel() / _FIRST_STEP
         found = minimize(objective, first, jac=True, method="L-BFGS-B", options=options)
         fitted[:, classes] = _FIRST_STEP * found.x.reshape(width + 1, -1)
-    return LinearHead(fitted[:-1], fitted[-1])
+    return LinearHead(fitted[:-1], fitted[-1], len(background))
 
 
 def fit_supervised(
     vectors: np.ndarray, labels: np.ndarray, class_count: int, kind: HeadKind = "logistic"
 ) -> LinearHead:
     """The class-balanced head on labels alone."""
-    return fit_head(Examples.balanced(vectors, labels), class_count, kind)
+    return fit_head(Examples.balanced(vectors, labels, class_count), class_count, kind)
 
 
 def _cross_entropy(logits: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -14,23 +14,29 @@ _LABEL_PULL = 3.0  # A genuine label sways its neighbours this many times more t
 _EVENING = 0.6
 _MIN_MARGIN = 0.02
 _MAX_MEAN_WEIGHT = 0.5
+_BACKGROUND_POWER = 0.5
 
 
 @dataclass(frozen=True)
 class PseudoLabels:
-    """Per pool item: a class, or -1 where there is none, and how far to trust it."""
+    """Per pool item: an answer, or -1 where there is none, and how far to trust it."""
 
     labels: np.ndarray
     trust: np.ndarray
 
-    def examples(self, pool: Pool, genuine: Examples, protection: float) -> Examples:
+    def examples(self, pool: Pool, genuine: Examples, protection: float, none: int) -> Examples:
         """Weighted by trust, and together never heavier than the genuine examples.
 
         At `protection` 1 every class weighs the same. At 0 classes keep their sizes in the pool.
+        The answer `none` weighs against all of them together by the root of its size.
         """
         used = self.labels >= 0
         labels, trust = self.labels[used], self.trust[used]
         weights = trust / np.bincount(labels, trust)[labels] ** protection
+        if (labels == none).any():
+            sides = (labels == none).astype(np.int64)
+            weights /= np.bincount(sides, weights)[sides]
+            weights *= np.bincount(sides, trust)[sides] ** _BACKGROUND_POWER
         weights *= min(genuine.weights.sum(), _MAX_MEAN_WEIGHT * len(labels)) / weights.sum()
         return Examples(pool.vectors[used], labels, weights.astype(np.float32))
 
@@ -61,7 +67,7 @@ def by_graph(pool: Pool, labels: np.ndarray, head: LinearHead) -> PseudoLabels:
     As label spreading (Zhou et al., 2004), but starting from predictions, with labels held fixed.
     """
     labeled = labels >= 0
-    start = _evened(head.probabilities(pool.vectors), labels[labeled])
+    start = _evened(head.probabilities(pool.vectors), labels[labeled], head.class_count)
     start[labeled] = 0
     start[labeled, labels[labeled]] = _LABEL_PULL
     spread = start
@@ -73,15 +79,19 @@ def by_graph(pool: Pool, labels: np.ndarray, head: LinearHead) -> PseudoLabels:
     return PseudoLabels(np.where(accepted, spread.argmax(axis=1), -1), trust)
 
 
-def _evened(probabilities: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def _evened(probabilities: np.ndarray, labels: np.ndarray, class_count: int) -> np.ndarray:
     """Move part of the way toward classes of equal size, by Sinkhorn's iteration.
 
     Self-training lets a class with a lucky example swallow its neighbours; this pushes back. It
     weakens to nothing as either the labels or the predictions show that the sizes really differ.
+    "None" may be of any size, and is left as it is.
     """
-    uneven = max(imbalance(labels, probabilities.shape[1]), imbalance(probabilities.argmax(axis=1)))
+    top = probabilities.argmax(axis=1)
+    uneven = max(
+        imbalance(labels[labels < class_count], class_count), imbalance(top[top < class_count])
+    )
     boost = np.ones(probabilities.shape[1], np.float32)
-    present = probabilities.any(axis=0)
+    present = np.flatnonzero(probabilities[:, :class_count].any(axis=0))
     for _ in range(10):
         sizes = boost * ((1 / (probabilities @ boost)) @ probabilities)
         boost[present] *= sizes[present].mean() / np.maximum(sizes[present], 0.1)

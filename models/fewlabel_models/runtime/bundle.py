@@ -2,9 +2,9 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import compress
 from pathlib import Path
 
@@ -12,50 +12,16 @@ import numpy as np
 
 from fewlabel_models.atomic import staged
 from fewlabel_models.drift.reference import Reference
-from fewlabel_models.drift.territory import Located
 from fewlabel_models.errors import Conflict
-from fewlabel_models.heads.linear import LinearHead, softmax
+from fewlabel_models.heads.linear import LinearHead
 from fewlabel_models.modalities.inputs import Kind
+from fewlabel_models.runtime.classified import Classified
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_models.runtime.head_file import read_head, write_head
 from fewlabel_models.runtime.manifest import MANIFEST_FILE, Manifest, damaged, read_manifest
 
 HEAD_FILE = "head.onnx"
 REFERENCE_FILE = "drift.npz"
-
-
-@dataclass(frozen=True)
-class Classified:
-    """For n inputs: `probabilities` (n, classes); the rest (n,).
-
-    Locating inputs in the pool costs more than classifying them, so it waits until it is needed.
-    """
-
-    probabilities: np.ndarray
-    top: np.ndarray
-    confidence: np.ndarray
-    accepted: np.ndarray
-    locate: Callable[[], Located | None]
-
-    @cached_property
-    def located(self) -> Located | None:
-        return self.locate()
-
-    @cached_property
-    def unfamiliar(self) -> np.ndarray:
-        """Farther from the pool than 95% of the inputs that the model was made for."""
-        return self.located.unfamiliar if self.located else np.zeros(len(self.top), bool)
-
-    def part(self, rows: slice) -> "Classified":
-        """The first part taken locates every input, in one product."""
-        located = self.located.part(rows) if self.located else None
-        return Classified(
-            self.probabilities[rows],
-            self.top[rows],
-            self.confidence[rows],
-            self.accepted[rows],
-            lambda: located,
-        )
 
 
 @dataclass(frozen=True)
@@ -86,7 +52,7 @@ class Bundle:
             head = read_head(folder / HEAD_FILE) if manifest.classes else None
             listed = REFERENCE_FILE in manifest.checksums
             reference = Reference.read(folder / REFERENCE_FILE) if listed else None
-        except (OSError, ValueError, TypeError) as error:
+        except (OSError, ValueError, LookupError) as error:
             raise damaged(folder, error) from error
         names = manifest.classes  # An exported bundle repeats the name of merged classes.
         return cls(folder, manifest, reuse, head, reference, names).renamed(names)
@@ -96,13 +62,22 @@ class Bundle:
         new = dict(zip(self.manifest.classes, names, strict=True))
         columns = [new[name] for name in self.names]
         classes, head, reference = list(dict.fromkeys(names)), self.head, self.reference
-        if head is None or len(set(compress(columns, head.known))) < 2:  # It would always be sure.
+        if head is None or len(set(compress([*columns, None], head.known))) < 2:  # Always sure.
             classes, columns, head, reference = [], [], None, None
         elif reference and len(classes) < len(names):
-            counts = np.bincount(_positions(names), reference.class_counts)
+            answers = _positions([*names, None])[: len(reference.class_counts)]
+            counts = np.bincount(answers, reference.class_counts)
             reference = replace(reference, class_counts=counts)
         manifest = self.manifest.model_copy(update={"classes": classes})
         return Bundle(self.folder, manifest, self.encoder, head, reference, columns)
+
+    @cached_property
+    def thresholds(self) -> np.ndarray:
+        """One for each class. Classes that were merged keep the strictest of theirs."""
+        thresholds = np.zeros(len(self.manifest.classes))
+        stored = self.manifest.class_thresholds or self.manifest.threshold
+        np.maximum.at(thresholds, _positions(self.names), stored)
+        return thresholds
 
     @property
     def version(self) -> str:
@@ -119,30 +94,25 @@ class Bundle:
     def require_head(self) -> LinearHead:
         if self.head is None:
             raise Conflict(
-                "There is no classifier yet: it needs examples of two classes. Label items of a "
-                "second class (see /next-to-label), then refit or run `fewlabel train`."
+                "There is no classifier yet: it needs two different answers. Label items of a "
+                'second class or as "none of these", then refit or run `fewlabel train`.'
             )
         return self.head
 
     def classify(self, vectors: np.ndarray) -> Classified:
         # Row by row, since a product of whole matrices rounds differently for each batch size.
-        probabilities = softmax(self.require_head().logits(vectors[:, None])[:, 0])
+        answers = self.require_head().answers(vectors[:, None])[:, 0]
         if len(self.names) > len(self.manifest.classes):
-            merged = np.zeros((len(vectors), len(self.manifest.classes)), probabilities.dtype)
-            np.add.at(merged.T, _positions(self.names), probabilities.T)
-            probabilities = merged.clip(max=1)
-        confidence = probabilities.max(axis=1)
-        accepted = confidence >= self.manifest.threshold
-        top = probabilities.argmax(axis=1)
-        return Classified(probabilities, top, confidence, accepted, partial(self._locate, vectors))
-
-    def _locate(self, vectors: np.ndarray) -> Located | None:
-        return self.reference.territory.locate(vectors) if self.reference else None
+            merged = np.zeros((len(vectors), len(self.manifest.classes) + 1), answers.dtype)
+            np.add.at(merged.T, _positions([*self.names, None]), answers.T)
+            answers = merged.clip(max=1)
+        located = self.reference.territory.locate(vectors) if self.reference else None
+        return Classified.of(answers, self.thresholds, located)
 
 
-def _positions(names: Sequence[str]) -> list[int]:
+def _positions(names: Sequence[str | None]) -> list[int]:
     """Where each name stands among the distinct ones."""
-    found: dict[str, int] = {}
+    found: dict[str | None, int] = {}
     return [found.setdefault(name, len(found)) for name in names]
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from fewlabel_models.errors import FewlabelError, InvalidInput, NotFound
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST_FILE = "manifest.json"
 
 
@@ -22,6 +22,7 @@ class Manifest(BaseModel, frozen=True):
     created_at: datetime
     classes: list[str]
     threshold: float
+    class_thresholds: list[float] = []  # One for each column, in the place of `threshold`.
     vector_columns: list[str] = []  # The table columns that a vector model reads, in order.
     provenance: dict[str, Any]
     checksums: dict[str, str] = {}

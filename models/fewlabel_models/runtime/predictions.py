@@ -2,34 +2,37 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import numpy as np
 from pydantic import Field
 
-if TYPE_CHECKING:  # The client uses this module, and has no need of onnxruntime.
-    from fewlabel_models.runtime.bundle import Classified
+from fewlabel_models.runtime.classified import Classified
 
 
 @dataclass(frozen=True)
 class Prediction:
-    label: str
-    confidence: float
+    """The model's answer is "none of these" when `none` exceeds `confidence`, and else `label`."""
+
+    label: Annotated[str, Field(description="The likeliest class")]
+    confidence: Annotated[float, Field(description="Its probability")]
     probabilities: Annotated[dict[str, float], Field(description="The likeliest class first")]
-    accepted: Annotated[bool, Field(description="False below the threshold: abstain if you can")]
+    none: Annotated[float, Field(description="The probability that no class fits")]
+    accepted: Annotated[bool, Field(description="Act on `label` only when this is true")]
     unfamiliar: Annotated[bool, Field(description="Far from the pool: trust the rest less")]
     truncated: Annotated[bool, Field(description="The text was longer than the encoder reads")]
 
 
 def predictions(
-    classes: Sequence[str], found: "Classified", truncated: Sequence[bool], top_k: int | None
+    classes: Sequence[str], found: Classified, truncated: Sequence[bool], top_k: int | None
 ) -> list[Prediction]:
     """One for each row of `found`, listing `top_k` classes or all. A tie goes to the earlier."""
-    order = (-found.probabilities).argsort(axis=1, kind="stable")[:, :top_k]
+    order = (-found.probabilities[:, :-1]).argsort(axis=1, kind="stable")[:, :top_k]
     ranked = found.probabilities[np.arange(len(order))[:, None], order].tolist()
-    flags = (found.accepted.tolist(), found.unfamiliar.tolist(), truncated)
+    arrays = (found.probabilities[:, -1], found.accepted, found.unfamiliar)
+    rest = (*(each.tolist() for each in arrays), truncated)
     answers = []
-    for best, shares, *flagged in zip(order.tolist(), ranked, *flags, strict=True):
+    for best, shares, *more in zip(order.tolist(), ranked, *rest, strict=True):
         probabilities = dict(zip(map(classes.__getitem__, best), shares, strict=True))
-        answers.append(Prediction(classes[best[0]], shares[0], probabilities, *flagged))
+        answers.append(Prediction(classes[best[0]], shares[0], probabilities, *more))
     return answers

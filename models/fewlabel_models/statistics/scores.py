@@ -1,24 +1,25 @@
 """How good predictions are, with 95% intervals. They hold only for a random labeled sample."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 from pydantic import BaseModel
-from scipy.special import betaincinv
 
-_Z = 1.959964
+from fewlabel_models.replies import Interval
+from fewlabel_models.statistics.intervals import clopper_pearson, effective, tally, wilson
+from fewlabel_models.statistics.sample import Sample
+
 _RESAMPLES = 1000
 _BINS = 10
-TARGET_PRECISION = 0.95
-
-Interval = tuple[float, float]
 
 
 class ClassScore(BaseModel):
-    """`recall` and `f1` are None for a class with no item in the sample."""
+    """`recall` and `f1` are None for a class with no item in the sample.
 
-    name: str
+    Here and in `Confusion`, a name that is None stands for "none of these".
+    """
+
+    name: str | None
     support: int
     precision: float | None
     recall: float | None
@@ -27,8 +28,8 @@ class ClassScore(BaseModel):
 
 
 class Confusion(BaseModel):
-    label: str
-    predicted: str
+    label: str | None
+    predicted: str | None
     count: int
 
 
@@ -39,7 +40,7 @@ class Bin(BaseModel):
 
 
 class Automation(BaseModel):
-    """The largest share of items, taken by falling confidence, that is 95% right.
+    """The largest share of items, put in a class by falling confidence, that is precise enough.
 
     `share` is what the sample shows. `assured_share` is what it supports with 95% confidence.
     """
@@ -63,58 +64,43 @@ class Scores(BaseModel):
     automation: Automation
 
 
-def wilson(successes: int, trials: int) -> Interval:
-    """Wilson's (1927) score interval for a proportion."""
-    centre = (successes + _Z**2 / 2) / (trials + _Z**2)
-    half = _Z * (successes * (trials - successes) / trials + _Z**2 / 4) ** 0.5 / (trials + _Z**2)
-    return max(0.0, centre - half), min(1.0, centre + half)
-
-
-def paired_gain(new: np.ndarray, old: np.ndarray) -> tuple[float, Interval]:
-    """The gain in accuracy on the same items, with Agresti and Min's (2005) interval."""
-    wins, losses, count = (new & ~old).sum() + 0.5, (old & ~new).sum() + 0.5, len(new) + 2
-    centre = (wins - losses) / count
-    half = _Z * np.sqrt(wins + losses - (wins - losses) ** 2 / count) / count
-    return float(new.mean() - old.mean()), (float(centre - half), float(centre + half))
-
-
-def score(truth: Sequence[str], predicted: Sequence[str], confidence: np.ndarray) -> Scores:
-    """Macro-F1 averages over the classes that occur in `truth`."""
-    names = sorted({*truth, *predicted})
-    index = {name: at for at, name in enumerate(names)}
-    cells = Counter((index[a], index[b]) for a, b in zip(truth, predicted, strict=True))
-    pairs, counts = np.array(list(cells)), np.array(list(cells.values()))
-    right = np.array([a == b for a, b in zip(truth, predicted, strict=True)])
+def score(sample: Sample, target: float) -> Scores:
+    """Macro-F1 averages over the answers that people gave, "none" among them."""
+    names, right, weights = sample.names, sample.right, effective(sample.weights)
+    pairs, cell = np.unique(np.c_[sample.truth, sample.answers], axis=0, return_inverse=True)
+    counts = np.bincount(cell, weights)
     hits, support, claimed = _tallies(pairs, counts, len(names))
     macro_f1 = _macro_f1(hits, support, claimed)
-    reliability = _reliability(right, confidence)
+    bins = np.minimum((sample.confidence * _BINS).astype(int), _BINS - 1)
+    mistakes = Counter(zip(sample.truth[~right], sample.answers[~right], strict=True))
+
+    def class_score(at: int) -> ClassScore:
+        members, total, said = sample.truth == at, support[at], claimed[at]
+        return ClassScore(
+            name=names[at],
+            support=members.sum(),
+            precision=hits[at] / said if said else None,
+            recall=hits[at] / total if total else None,
+            recall_interval=wilson(*tally(right[members], weights[members])) if total else None,
+            f1=2 * hits[at] / (total + said) if total else None,
+        )
+
     return Scores(
         count=len(right),
-        accuracy=right.mean(),
-        accuracy_interval=wilson(int(right.sum()), len(right)),
+        accuracy=np.average(right, weights=weights),
+        accuracy_interval=wilson(*tally(right, weights)),
         macro_f1=macro_f1,
         macro_f1_interval=_macro_f1_interval(pairs, counts, len(names), macro_f1),
-        majority_baseline=support.max() / len(right),
-        calibration_error=sum(b.count * abs(b.accuracy - b.confidence) for b in reliability)
-        / len(right),
-        per_class=[
-            ClassScore(
-                name=name,
-                support=total,
-                precision=hit / said if said else None,
-                recall=hit / total if total else None,
-                recall_interval=wilson(hit, total) if total else None,
-                f1=2 * hit / (total + said) if total else None,
-            )
-            for name, hit, total, said in zip(names, hits, support, claimed, strict=True)
-        ],
+        majority_baseline=support.max() / support.sum(),
+        calibration_error=np.abs(np.bincount(bins, weights * (right - sample.confidence))).sum()
+        / weights.sum(),
+        per_class=list(map(class_score, range(len(names)))),
         confusions=[
             Confusion(label=names[a], predicted=names[b], count=count)
-            for (a, b), count in cells.most_common()
-            if a != b
-        ][:20],
-        reliability=reliability,
-        automation=_automation(right, confidence),
+            for (a, b), count in mistakes.most_common(20)
+        ],
+        reliability=[_bin(sample, bins == each) for each in np.unique(bins)],
+        automation=_automation(sample, target),
     )
 
 
@@ -136,36 +122,40 @@ def _macro_f1_interval(
 
     With next to no errors the bootstrap sees no spread, so Wilson's interval is the least width.
     """
-    total = int(counts.sum())
-    draws = np.random.default_rng(0).multinomial(total, counts / total, _RESAMPLES)
+    total = counts.sum()
+    draws = np.random.default_rng(0).multinomial(round(total), counts / total, _RESAMPLES)
     values = np.array([_macro_f1(*_tallies(pairs, draw, size)) for draw in draws])
     low, high = observed + np.quantile(values - values.mean(), [0.025, 0.975])
-    least = wilson(round(observed * total), total)
+    least = wilson(observed * total, total)
     return max(0.0, min(low, least[0])), min(1.0, max(high, least[1]))
 
 
-def _reliability(right: np.ndarray, confidence: np.ndarray) -> list[Bin]:
-    bins = np.minimum((confidence * _BINS).astype(int), _BINS - 1)
-    members = (bins == each for each in np.unique(bins))
-    return [
-        Bin(confidence=confidence[inside].mean(), accuracy=right[inside].mean(), count=inside.sum())
-        for inside in members
-    ]
+def _bin(sample: Sample, inside: np.ndarray) -> Bin:
+    confidence, accuracy = (
+        np.average(each[inside], weights=sample.weights[inside])
+        for each in (sample.confidence, sample.right)
+    )
+    return Bin(confidence=confidence, accuracy=accuracy, count=inside.sum())
 
 
-def _automation(right: np.ndarray, confidence: np.ndarray) -> Automation:
-    order = np.argsort(-confidence, kind="stable")
-    falling = confidence[order]
-    ends = np.flatnonzero(np.r_[falling[1:] < falling[:-1], True])  # A threshold cannot split ties.
-    taken, correct = ends + 1, np.cumsum(right[order])[ends]
-    passing = np.flatnonzero(correct / taken >= TARGET_PRECISION)
+def _automation(sample: Sample, target: float) -> Automation:
+    order = np.argsort(-sample.confidence, kind="stable")
+    order = order[sample.answers[order] != sample.none]
+    falling, weights, right = sample.confidence[order], sample.weights[order], sample.right[order]
+    ends = np.flatnonzero(np.diff(falling, append=-1))  # A threshold cannot split ties.
+    taken = weights.cumsum()[ends]
+    passing = np.flatnonzero((weights * right).cumsum()[ends] / taken >= target)
     if not len(passing):
         return Automation(share=0, threshold=None, assured_share=0)
-    # Clopper-Pearson lower bounds at ten shares fixed in advance, with Bonferroni's correction.
-    tested = np.unique(np.searchsorted(taken, np.arange(1, 11) * len(right) / 10))
-    bounds = betaincinv(correct[tested], taken[tested] - correct[tested] + 1, 0.05 / 10)
+    # Lower bounds at ten shares fixed in advance, with Bonferroni's correction.
+    tested = np.unique(np.searchsorted(taken, np.arange(1, 11) * taken[-1] / 10 - 1e-9))
+    assured = [
+        taken[at]
+        for at, end in zip(tested, ends[tested] + 1, strict=True)
+        if clopper_pearson(*tally(right[:end], weights[:end]), 0.05 / 10)[0] >= target
+    ]
     return Automation(
-        share=taken[passing[-1]] / len(right),
+        share=taken[passing[-1]] / sample.weights.sum(),
         threshold=falling[ends[passing[-1]]],
-        assured_share=taken[tested][bounds >= TARGET_PRECISION].max(initial=0) / len(right),
+        assured_share=max(assured, default=0) / sample.weights.sum(),
     )

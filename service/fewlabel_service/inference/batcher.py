@@ -17,7 +17,8 @@ from fewlabel_models.cores import usable_cores
 from fewlabel_models.errors import InvalidInput, TooLarge
 from fewlabel_models.modalities.inputs import WireInput
 from fewlabel_models.modalities.preprocessing import Prepared
-from fewlabel_models.runtime.bundle import Bundle, Classified
+from fewlabel_models.runtime.bundle import Bundle
+from fewlabel_models.runtime.classified import Classified
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_service.monitoring.instruments import Instruments
 

@@ -7,7 +7,7 @@ from itertools import compress
 from typing import Any
 
 from fewlabel_models.modalities.inputs import Input
-from fewlabel_models.runtime.bundle import Classified
+from fewlabel_models.runtime.classified import Classified
 from fewlabel_store.items import captured
 from fewlabel_store.project import Project
 
@@ -31,7 +31,7 @@ class Capture:
 
     def offer(self, inputs: Sequence[Any], found: Classified) -> None:
         """Hold a request's doubtful inputs in memory, as they arrived. The oldest give way."""
-        doubtful = compress(inputs, found.unfamiliar | ~found.accepted)
+        doubtful = compress(inputs, ~found.sure)
         self._held.extend(each for each in doubtful if len(each) <= _LONGEST_INPUT)
 
     def store(self, project: Project, decode: Callable[[Any], Input], *, drifting: bool) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from prometheus_client import Metric
 
 from fewlabel_learning.fitting.provenance import PoolFigures, Provenance
-from fewlabel_learning.status import status
+from fewlabel_learning.status import counts as project_counts
 from fewlabel_models.drift.reference import estimated_accuracy
 from fewlabel_models.errors import Conflict, Unavailable
 from fewlabel_models.runtime.bundle import Bundle
@@ -47,7 +47,7 @@ def store(project: Project | None) -> list[Metric]:
 
 
 def _labeling(project: Project) -> Iterator[Metric]:
-    found = status(project.task())
+    found = project_counts(project.task())
     yield _single("items", "Items in the project", found.items)
     by_use = {use: getattr(found, f"{use}_labels") for use in ("training", "validation", "test")}
     yield _split("labels", "Items that people labeled", "use", by_use)
@@ -102,7 +102,7 @@ def _pseudo_labels(
             accepted[name] += pool.accepted_per_class[at]
             predicted[name] += pool.predicted_per_class[at]
         per_class = {name: accepted[name] / total for name, total in predicted.items() if total}
-    meaning = "Share whose calibrated top probability reaches the threshold"
+    meaning = "Share of predictions that are accepted"
     yield _split("pseudo_label_acceptance_ratio", meaning, "source", shares)
     yield _split(
         "pseudo_label_class_acceptance_ratio", f"{meaning}, in the pool", "class", per_class

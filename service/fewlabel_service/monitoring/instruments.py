@@ -40,7 +40,9 @@ class Instruments:
         self.request_seconds = _histogram("request_seconds", "Time to answer", _SECONDS, "route")
         stages = _histogram("stage_seconds", "Time in one stage of a request", _SECONDS, "stage")
         self._stages = {stage: stages.labels(stage) for stage in _STAGES}
-        self.confidence = _histogram("prediction_confidence", "Top-class probability", _CONFIDENCES)
+        self.confidence = _histogram(
+            "prediction_confidence", "The answer's probability", _CONFIDENCES
+        )
         self.predictions = _counter("predictions", "Predictions served", "class", "accepted")
         self.unfamiliar = _counter("unfamiliar_predictions", "Predictions flagged unfamiliar")
         self.refit_seconds = _histogram("refit_seconds", "Time to refit the head", _FIT_SECONDS)

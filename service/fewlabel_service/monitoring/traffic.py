@@ -10,13 +10,14 @@ from pydantic import BaseModel
 
 from fewlabel_models.drift.reference import estimated_accuracy
 from fewlabel_models.drift.statistics import drift_tests
-from fewlabel_models.drift.territory import Located
-from fewlabel_models.runtime.bundle import Bundle, Classified
+from fewlabel_models.runtime.bundle import Bundle
+from fewlabel_models.runtime.classified import Classified
 from fewlabel_service.monitoring.instruments import FLUSH_SECONDS, Instruments
 from fewlabel_service.monitoring.window import Recent, Window
 
 MIN_WINDOW = 100
 _FLUSH_PREDICTIONS = 128
+_NONE = "(none of these)"
 
 
 class DriftResult(BaseModel, from_attributes=True):
@@ -74,19 +75,17 @@ class Traffic:
         )
 
     def _record(self, bundle: Bundle, parts: tuple[Classified, ...]) -> None:
-        top, confidence, accepted = (
-            np.concatenate([getattr(part, name) for part in parts])
-            for name in ("top", "confidence", "accepted")
+        found, instruments, reference = (
+            Classified.joined(parts),
+            self._instruments,
+            bundle.reference,
         )
-        instruments, reference = self._instruments, bundle.reference
-        for value in confidence.tolist():
+        for value in found.certainty.tolist():
             instruments.confidence.observe(value)
-        outcomes = Counter(zip(top.tolist(), accepted.tolist(), strict=True))
+        names = [*bundle.manifest.classes, _NONE]
+        outcomes = Counter(zip(found.answer.tolist(), found.accepted.tolist(), strict=True))
         for (at, passed), count in outcomes.items():
-            name = bundle.manifest.classes[at]
-            instruments.predictions.labels(name, str(passed).lower()).inc(count)
+            instruments.predictions.labels(names[at], str(passed).lower()).inc(count)
         if reference is not None:
-            located = Located.joined(part.located for part in parts if part.located)
-            instruments.unfamiliar.inc(int(located.unfamiliar.sum()))
-            scores = reference.scores(top, confidence, accepted, located, self._random)
-            self.window.append(scores, reference.territory)
+            instruments.unfamiliar.inc(int(found.unfamiliar.sum()))
+            self.window.append(reference.scores(found, self._random), reference.territory)

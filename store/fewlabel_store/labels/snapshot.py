@@ -1,7 +1,6 @@
 """What a fit may know, read at one moment. Test labels are not in it."""
 
-from dataclasses import dataclass, replace
-from itertools import compress
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -62,14 +61,10 @@ class Snapshot:
     def none(self) -> int:
         return len(self.classes)
 
-    def without_none(self) -> Self:
-        real = self.training.classes != self.none
-        return replace(
-            self,
-            training=self.training.where(real),
-            selections=list(compress(self.selections, real)),
-            validation=self.validation.where(self.validation.classes != self.none),
-        )
+    @property
+    def answers(self) -> list[str | None]:
+        """What each position stands for."""
+        return [*self.classes, None]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 
 from fewlabel_models.errors import InvalidInput, NotFound
-from fewlabel_store.database.schema import TaskKind, tasks
+from fewlabel_store.database.schema import TaskKind, labels, tasks
 
 if TYPE_CHECKING:
     from fewlabel_store.project import Project
@@ -33,6 +33,13 @@ class Task:
     @property
     def revision(self) -> int:
         return self._facts().revision
+
+    @property
+    def latest_change(self) -> str:
+        """Differs after any answer, skip or change of settings. The revision misses some."""
+        with self.read() as connection:
+            last = connection.scalar(sa.select(sa.func.max(labels.c.id)))
+            return f"{self.facts(connection).revision}.{last}"
 
     @property
     def target_precision(self) -> float:

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
 from fewlabel_learning.evaluation.report.comparisons import Step
-from fewlabel_models.statistics.scores import Bin, wilson
+from fewlabel_models.statistics.intervals import wilson
+from fewlabel_models.statistics.scores import Bin
 
 INK = "#2456d6"
 

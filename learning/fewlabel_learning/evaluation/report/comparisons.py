@@ -11,7 +11,8 @@ from fewlabel_learning.fitting.settings import TrainSettings
 from fewlabel_models.geometry.neighbours import unit
 from fewlabel_models.heads.learner import learn
 from fewlabel_models.heads.linear import fit_supervised
-from fewlabel_models.statistics.scores import Interval, paired_gain, wilson
+from fewlabel_models.replies import Interval
+from fewlabel_models.statistics.intervals import audit_weights, paired_gain, tally, wilson
 
 _CURVE_POINTS = 5
 _WORTHWHILE = 0.02
@@ -68,9 +69,10 @@ def compare(material: Material, settings: TrainSettings) -> Comparisons:
                 stages.append(("+ class names", total, predicted == evidence.validation_labels))
         if settings.learn.pseudo_labels != "off":
             stages.append(("+ pseudo-labels", total, curve[-1][2]))
-    steps = _steps(curve)
+    weights = audit_weights(material.validation.chances)
+    steps = _steps(curve, weights)
     return Comparisons(
-        learning_curve=steps, contributions=_steps(stages), more_labels=_outlook(steps[-1])
+        learning_curve=steps, contributions=_steps(stages, weights), more_labels=_outlook(steps[-1])
     )
 
 
@@ -82,13 +84,13 @@ def _labels_alone(material: Material, width: int) -> np.ndarray:
     return predicted == evidence.validation_labels
 
 
-def _steps(runs: list[tuple[str, int, np.ndarray]]) -> list[Step]:
+def _steps(runs: list[tuple[str, int, np.ndarray]], weights: np.ndarray) -> list[Step]:
     steps = []
     for at, (name, labels, right) in enumerate(runs):
-        interval = wilson(int(right.sum()), len(right))
-        step = Step(name=name, labels=labels, accuracy=right.mean(), interval=interval)
+        hits, count = tally(right, weights)
+        step = Step(name=name, labels=labels, accuracy=hits / count, interval=wilson(hits, count))
         if at:
-            step.gain, step.gain_interval = paired_gain(right, runs[at - 1][2])
+            step.gain, step.gain_interval = paired_gain(right, runs[at - 1][2], weights)
         steps.append(step)
     return steps
 

@@ -7,14 +7,15 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel
 
-from fewlabel_learning.evaluation.held_out import score_rows
+from fewlabel_learning.evaluation.audit_results import validation_promise, validation_sample
 from fewlabel_learning.evaluation.report.comparisons import Comparisons, compare
 from fewlabel_learning.evaluation.report.mistakes import likely_mistakes
 from fewlabel_learning.fitting.candidate import Material, gather
 from fewlabel_learning.fitting.provenance import Distillation
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.heads.learner import LearnSummary
-from fewlabel_models.statistics.scores import Scores
+from fewlabel_models.replies import Promise
+from fewlabel_models.statistics.scores import Scores, score
 from fewlabel_store.items import catalog
 from fewlabel_store.project import Project
 
@@ -22,18 +23,19 @@ _MISTAKES_SHOWN = 20
 
 
 class ClassCounts(BaseModel):
-    name: str
+    name: str | None  # None is "none of these", here and in `Mistake`.
     genuine_labels: int
     predicted: int  # Unlabeled items of the working set that the model puts here.
-    accepted: int  # Those of them whose confidence reaches the threshold.
+    accepted: int  # Those of them that it accepts.
+    threshold: float | None = None
 
 
 class Mistake(BaseModel):
     id: str
     row: int
     text: str | None
-    label: str
-    suggestion: str
+    label: str | None
+    suggestion: str | None
     confidence: float
 
 
@@ -51,11 +53,12 @@ class Report(Comparisons):
     pseudo_labels: int
     unlabeled: int
     accepted: int
-    threshold: float
+    threshold: float  # The lowest of the classes'. Above 1, nothing is accepted.
     expected_wrong_pseudo_labels: float
     near_copies_left_out: int
     learning: LearnSummary | None
     validation: Scores | None  # None: accuracy is unmeasured.
+    promise: Promise | None
     classes: list[ClassCounts]
     likely_mistakes: list[Mistake]
     pretraining: dict[str, Any] | None
@@ -71,9 +74,9 @@ def build_report(model: Model) -> Report:
     project, manifest, made = model.project, model.bundle.manifest, model.provenance
     origin, pool = made.origin, made.pool
     material = gather(model.workspace, transductive=origin.settings.transductive)
-    audited = zip(material.validation.rows, material.validation.classes, strict=True)
-    labels = {int(row): material.known.classes[at] for row, at in audited}
-    validation = score_rows(model, labels) if model.bundle.head else None
+    known, validation = material.known, None
+    if model.bundle.head and len(material.validation):
+        validation = score(validation_sample(model, known), known.target_precision)
     trained = pretraining_file(project, manifest.encoder_version)
     return Report(
         **dict(compare(material, origin.settings)),
@@ -86,7 +89,7 @@ def build_report(model: Model) -> Report:
         data_access="transductive" if origin.settings.transductive else "inductive",
         selection=made.selections,
         genuine_labels=made.training_labels,
-        validation_labels=len(labels),
+        validation_labels=len(material.validation),
         pseudo_labels=pool.pseudo_labels if pool else 0,
         unlabeled=pool.unlabeled if pool else 0,
         accepted=pool.accepted if pool else 0,
@@ -95,6 +98,7 @@ def build_report(model: Model) -> Report:
         near_copies_left_out=origin.near_copies,
         learning=made.learning,
         validation=validation,
+        promise=validation_promise(model, known),
         classes=_class_counts(model, material),
         likely_mistakes=_mistakes(material),
         pretraining=json.loads(trained.read_bytes()) if trained.exists() else None,
@@ -103,7 +107,7 @@ def build_report(model: Model) -> Report:
 
 
 def _class_counts(model: Model, material: Material) -> list[ClassCounts]:
-    names, pool = material.known.classes, model.provenance.pool
+    names, pool = material.known.answers, model.provenance.pool
     genuine = np.bincount(material.training.classes, minlength=len(names))
     counts = {
         name: ClassCounts(name=name, genuine_labels=count, predicted=0, accepted=0)
@@ -114,6 +118,12 @@ def _class_counts(model: Model, material: Material) -> list[ClassCounts]:
         if pool and name in counts:
             counts[name].predicted += pool.predicted_per_class[at]
             counts[name].accepted += pool.accepted_per_class[at]
+    for name, threshold in zip(model.class_names(), model.bundle.thresholds.tolist(), strict=True):
+        if name in counts:
+            counts[name].threshold = threshold
+    counts[None].predicted = pool.predicted_none if pool else 0
+    if not counts[None].genuine_labels and material.known.none not in material.validation.classes:
+        del counts[None]
     return list(counts.values())
 
 
@@ -131,13 +141,19 @@ def _notes(model: Model, material: Material, *, measured: bool) -> list[str]:
     made = model.provenance
     notes = [*made.origin.caveats(model.project.facts().recalled), *made.origin.warnings]
     if made.learning is None:
-        notes.append("There is no classifier yet: it needs examples of two classes.")
+        notes.append("There is no classifier yet: it needs two different answers.")
     elif made.learning.calibration == "none":
         notes.append("Confidence is not calibrated: there are too few labels to do it.")
     if not measured:
         notes.append(
             "Accuracy is unmeasured: there are no audit labels. Label items from /next-to-label "
             'with purpose "audit", or run `fewlabel add FILE --split validation`.'
+        )
+    none = material.known.none
+    if none in material.validation.classes and none not in material.training.classes:
+        notes.append(
+            'Some audit items fit no class, but no training item was answered "none of these", so '
+            "the model cannot give that answer. Label more training items."
         )
     if made.labels_left_out:
         notes.append(

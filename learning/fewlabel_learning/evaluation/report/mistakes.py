@@ -14,19 +14,19 @@ _MIN_CONFIDENCE = 0.5
 @dataclass(frozen=True)
 class Suspect:
     row: int
-    label: str
-    suggestion: str
+    label: str | None
+    suggestion: str | None
     confidence: float
 
 
 def likely_mistakes(material: Material, limit: int) -> list[Suspect]:
     """Training labels that a head fitted without them disagrees with, the most doubtful first."""
-    rows, labels, names = material.training.rows, material.training.classes, material.known.classes
+    rows, labels, names = material.training.rows, material.training.classes, material.known.answers
     examples = np.bincount(labels, minlength=len(names))
     if (examples >= _MIN_EXAMPLES).sum() < 2:
         return []
     vectors = material.workspace.embedded.file.read(rows)
-    probabilities = out_of_fold(vectors, labels, len(names), seed=0)
+    probabilities = out_of_fold(vectors, labels, material.known.none, seed=0)
     top, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
     lead = confidence - probabilities[np.arange(len(rows)), labels]
     doubtful = (top != labels) & (confidence >= _MIN_CONFIDENCE)

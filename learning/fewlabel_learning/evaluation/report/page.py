@@ -33,6 +33,7 @@ def render(project: Project, report: Report) -> str:
     environment.filters |= {
         "percent": lambda share: "–" if share is None else f"{share:.1%}",
         "span": lambda pair: f"{pair[0]:.1%} to {pair[1]:.1%}",
+        "answer": lambda name: "None of these" if name is None else name,
         "points": lambda change: f"{100 * change:+.1f}",
     }
     pictures = {

@@ -1,7 +1,6 @@
 """The project's items and classes."""
 
-from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from fastapi import Query, Request, Response
@@ -76,14 +75,14 @@ class TasksReply(BaseModel):
     tasks: list[tasks.TaskSummary]
 
 
-@router.get("/status", response_model=Status)
-def project_status(request: Request) -> dict[str, Any]:
+@router.get("/status")
+def project_status(request: Request) -> Status:
     """As `fewlabel status`. A server with only a bundle has no items."""
     runtime = runtime_of(request)
     if runtime.has_project:
-        return asdict(status(runtime.served.task))
+        return status(runtime.served.task, runtime.served.current)
     bundle = runtime.bundle()
-    return asdict(Status(bundle.kind, bundle.manifest.classes, bundle.version))
+    return Status(bundle.kind, bundle.manifest.classes, bundle.version)
 
 
 @router.post("/items")

@@ -38,6 +38,7 @@ class Offer(ItemView):
     purpose: offers.Purpose
     reason: str
     suggestions: list[Suggestion]
+    none: float | None = Field(None, description="The probability that no class fits")
 
 
 class NextReply(BaseModel):
@@ -94,6 +95,7 @@ def next_to_label(request: Request, body: NextRequest = NextRequest()) -> dict[s
         | {
             "purpose": offer.purpose,
             "reason": offer.reason,
+            "none": offer.none,
             "suggestions": [Suggestion(label=name, confidence=p) for name, p in offer.suggestions],
         }
         for offer in batch.offers

@@ -24,6 +24,7 @@ class MapPoint(ItemView):
     answered: bool
     label: str | None = Field(None, description='From a person. Absent for "none of these"')
     predicted: str | None = Field(None, description="From the model")
+    predicted_none: bool | None = Field(None, description='The model says "none of these"')
 
 
 class MapReply(BaseModel):
@@ -36,7 +37,7 @@ def overview(request: Request) -> Report:
     runtime = runtime_of(request)
 
     def stamp() -> str:
-        return f"{runtime.bundle().version} {runtime.served.task.revision}"
+        return f"{runtime.bundle().version} {runtime.served.task.latest_change}"
 
     return shared(runtime.project, "overview", Report, stamp, lambda: build_report(runtime.model()))
 
@@ -57,7 +58,8 @@ def map_of_pool(request: Request) -> dict[str, Any]:
         view(each.item, model.bundle.kind)
         | {"text": each.item.text and each.item.text[:_EXCERPT], "metadata": {}}
         | answer_view(each.item)
-        | {"x": each.x, "y": each.y, "predicted": each.predicted}
+        | {"x": each.x, "y": each.y, "predicted": each.predicted and each.predicted.label}
+        | {"predicted_none": True if each.predicted and not each.predicted.classes else None}
         for each in pool_map(model)
     ]
     return {"points": points}

@@ -29,9 +29,23 @@ class LikelyMistake(ItemView):
     suggestion: Suggestion = Field(description="From a head fitted without this label")
 
 
+class NullableSuggestion(BaseModel):
+    label: str | None
+    confidence: float
+
+
+class NoneMistake(ItemView):
+    """A likely mistake in which the label or the suggestion is null, for "none of these"."""
+
+    label: str | None
+    annotator: str
+    suggestion: NullableSuggestion
+
+
 class ReviewReply(BaseModel):
     disputes: list[Dispute]
     mistakes: list[LikelyMistake]
+    none_mistakes: list[NoneMistake]
 
 
 @router.get("/review", response_model=ReviewReply, response_model_exclude_unset=True)
@@ -44,6 +58,14 @@ def review(request: Request, limit: Annotated[int, Query(ge=1, le=1000)] = 50) -
     closed = history.settled(task, [each.row for each in suspects]) | disputes.keys()
     suspects = [each for each in suspects if each.row not in closed][:limit]
     found = catalog.describe(task, [*disputes, *(each.row for each in suspects)])
+    mistakes: dict[bool, list[dict[str, Any]]] = {False: [], True: []}
+    for each in suspects:
+        if (item := found.get(each.row)) and item.answer and item.answer.label == each.label:
+            mistakes[None in (each.label, each.suggestion)].append(
+                view(item, kind)
+                | {"label": each.label, "annotator": item.answer.annotator}
+                | {"suggestion": {"label": each.suggestion, "confidence": each.confidence}}
+            )
     return {
         "disputes": [
             view(item, kind)
@@ -52,13 +74,8 @@ def review(request: Request, limit: Annotated[int, Query(ge=1, le=1000)] = 50) -
             for row, opinions in disputes.items()
             if (item := found.get(row)) and item.answer
         ],
-        "mistakes": [
-            view(item, kind)
-            | {"label": each.label, "annotator": item.answer.annotator}
-            | {"suggestion": Suggestion(label=each.suggestion, confidence=each.confidence)}
-            for each in suspects
-            if (item := found.get(each.row)) and item.answer and item.answer.label == each.label
-        ],
+        "mistakes": mistakes[False],
+        "none_mistakes": mistakes[True],
     }
 
 

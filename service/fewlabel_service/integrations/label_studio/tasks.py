@@ -55,8 +55,8 @@ def predict_tasks(runtime: Runtime, tasks: Sequence[Task], config: str) -> list[
                 vector = None
             if vector is not None:
                 found = bundle.classify(vector)
-                if choice := choices[found.top[0]]:
-                    entry = {"model_version": bundle.version, "score": float(found.confidence[0])}
+                if choice := [*choices, None][found.answer[0]]:
+                    entry = {"model_version": bundle.version, "score": float(found.certainty[0])}
                     entry["result"] = question.result(choice)
             results.append(entry)
     return results
