@@ -186,7 +186,7 @@ def test_images_are_labeled_behind_an_api_key(visit, images):
 
 def test_the_overview_says_how_to_measure_accuracy_and_draws_the_map(visit, images):
     page = visit(images, "overview", key=KEY)
-    expect(page.get_by_role("link", name="Label audit items")).to_be_visible()
+    expect(page.locator(".panels").get_by_role("link", name="Label audit items")).to_be_visible()
     expect(page.get_by_role("img", name=re.compile(r"A map of \d+ items"))).to_be_visible()
     expect(page.get_by_text("Not enough traffic yet")).to_be_visible()
 

@@ -24,9 +24,16 @@ type View = (root: HTMLElement, params: URLSearchParams, signal: AbortSignal) =>
 /** A class's name, or null for "none of these". */
 type Label = string | null;
 type Item = Pick<Schema["Hit"], "id" | "text" | "url" | "metadata">;
-type Tile = Item & { label?: Label; answer?: { label: Label }; deleted?: boolean };
-type Leased = Tile & Schema["Offer"] & { version: string; leasedAt: number; undone?: boolean };
+type Tile = Item & {
+  label?: Label;
+  answered?: boolean | null;
+  answer?: { label: Label };
+  deleted?: boolean;
+};
+type Leased = Tile &
+  Schema["Offer"] & { hints: Guess[]; version: string; leasedAt: number; undone?: boolean };
 type Purpose = Schema["Offer"]["purpose"];
+type Guess = { label: Label; confidence: number };
 type Hint = { label: Label; confidence?: number; note?: string; passive?: boolean };
 type Choice = Hint & { key?: string; isNew?: boolean };
 type Commands = Record<string, (shift: boolean) => void>;

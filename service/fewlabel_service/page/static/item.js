@@ -9,8 +9,23 @@ export const largeImage = (/** @type {Item} */ item) => `${item.url}`;
 export const smallImage = (/** @type {Item} */ item) => `${item.url}&size=320`;
 export const labelName = (/** @type {Label} */ label) => label ?? "None of these";
 
-/** A name such as `card_not_working`, free to wrap after underscores. @param {string} name */
-export const breakable = (name) => name.split(/(?<=_)/).map((part) => [part, h("wbr")]);
+/** What a person said, as the server holds it, or undefined. @param {Tile} item */
+export const givenLabel = (item) => item.label ?? (item.answered ? null : undefined);
+
+/**
+ * The classes with "none of these" among them, the likeliest first. A class wins a tie.
+ * @param {Guess[]} classes @param {number | null} [none]
+ */
+export const ranked = (classes, none) =>
+  classes
+    .concat(none ? { label: null, confidence: none } : [])
+    .sort((a, b) => b.confidence - a.confidence);
+
+/** A name such as `card_not_working`, free to wrap after underscores. @param {Label} label */
+export const breakable = (label) =>
+  labelName(label)
+    .split(/(?<=_)/)
+    .map((part) => [part, h("wbr")]);
 
 const columns = (/** @type {Item} */ item) =>
   Object.entries(item.metadata).filter(([, value]) => value != null && value !== "");

@@ -1,7 +1,7 @@
 // The pool as points coloured by class. Pointing at one shows it; clicking finds its like.
 
 import { fill, h, notice, number } from "../dom.js";
-import { content, similarLink } from "../item.js";
+import { content, givenLabel, labelName, similarLink } from "../item.js";
 import { project } from "../project.js";
 
 /** @typedef {Schema["MapPoint"]} Point */
@@ -11,7 +11,17 @@ const REACH = 14; // Pixels from the pointer within which a point is picked.
 const MOST_CAPTIONS = 16;
 const GOLDEN_ANGLE = 137.508;
 
-/** A function from a class's name to its colour. */
+const isLabeled = (/** @type {Point} */ point) => givenLabel(point) !== undefined;
+
+/** A person's answer, or else the model's, or undefined. @param {Point} point */
+const labelOf = (point) =>
+  isLabeled(point)
+    ? givenLabel(point)
+    : point.predicted_none
+      ? null
+      : (point.predicted ?? undefined);
+
+/** A function from a class's name to its colour. "None of these" is grey. */
 export function classColours() {
   const order = new Map(project.classes.map((name, at) => [name, at]));
   return (/** @type {Label | undefined} */ name) => {
@@ -37,11 +47,11 @@ export function poolMap(points, signal) {
     tip.hidden = !found;
     canvas.classList.toggle("pointing", Boolean(found));
     if (found && found !== pointed) {
-      const verdict = found.label
-        ? `Labeled ${found.label}`
-        : found.predicted
-          ? `Predicted ${found.predicted}`
-          : "Unlabeled";
+      const label = labelOf(found);
+      const verdict =
+        label === undefined
+          ? "Unlabeled"
+          : `${isLabeled(found) ? "Labeled" : "Predicted"} ${labelName(label)}`;
       fill(tip, content(found), h("b.small", null, verdict));
       const [left, top] = place(canvas, found);
       const translate = `${found.x > 0.5 ? "calc(-100% - 12px)" : "12px"} ${found.y > 0.5 ? "-100%" : "0"}`;
@@ -59,7 +69,7 @@ export function poolMap(points, signal) {
   const observer = new ResizeObserver(() => paint(canvas, points));
   observer.observe(canvas);
   signal.addEventListener("abort", () => observer.disconnect());
-  const legend = `${number(points.length)} items, alike ones together. Solid points are labeled, pale ones predicted. Click one to search.`;
+  const legend = `${number(points.length)} items, alike ones together. Solid points are labeled, pale ones predicted, and grey ones have no class. Click one to search.`;
   return [h("div.map", null, canvas, tip), h("p.soft.small", null, legend)];
 }
 
@@ -79,8 +89,8 @@ function paint(canvas, points) {
   pen.scale(devicePixelRatio, devicePixelRatio);
   for (const labeled of [false, true]) {
     pen.globalAlpha = labeled ? 1 : 0.35;
-    for (const each of points.filter(({ label }) => Boolean(label) === labeled)) {
-      pen.fillStyle = colour(each.label ?? each.predicted);
+    for (const each of points.filter((point) => isLabeled(point) === labeled)) {
+      pen.fillStyle = colour(labelOf(each));
       pen.beginPath();
       pen.arc(...place(canvas, each), points.length < 500 ? 4 : 2.8, 0, 2 * Math.PI);
       pen.fill();
@@ -102,7 +112,7 @@ function caption(/** @type {CanvasRenderingContext2D} */ pen, /** @type {Point[]
   });
   /** @param {number[]} values */
   const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
-  const groups = [...Map.groupBy(points, (each) => each.label ?? each.predicted)];
+  const groups = [...Map.groupBy(points, labelOf)];
   /** @type {{left: number, right: number, y: number}[]} */ const taken = [];
   for (const [name, members] of groups.sort((a, b) => b[1].length - a[1].length)) {
     if (!name) continue;

@@ -2,7 +2,7 @@
 
 import { Board } from "./board.js";
 import { button, h } from "../dom.js";
-import { labelName } from "../item.js";
+import { givenLabel, labelName } from "../item.js";
 import { outbox } from "./outbox.js";
 
 /** An item gets its `answer` here. @template {Tile} T @extends {Board<T>} */
@@ -35,7 +35,7 @@ export class AnswerBoard extends Board {
   save(items, labelOf, onUndo) {
     // The server ignores a repeated answer, so undoing one would take back the first.
     const held = (/** @type {T} */ item) =>
-      item.answer ? item.answer.label : this.settle ? undefined : (item.label ?? undefined);
+      item.answer ? item.answer.label : this.settle ? undefined : givenLabel(item);
     const changed = items.filter((item) => held(item) !== labelOf(item));
     const before = changed.map((item) => item.answer);
     const labels = changed.map((item) => ({ id: item.id, label: labelOf(item) }));

@@ -1,6 +1,7 @@
 // The items leased to this annotator and not yet shown.
 
 import { post } from "../api.js";
+import { ranked } from "../item.js";
 import { outbox } from "./outbox.js";
 import { project } from "../project.js";
 
@@ -105,7 +106,8 @@ export class Feed {
     for (const item of unseen) {
       this.#seen.add(item.id);
       this.#held.add(item.id);
-      this.#ready.push({ ...item, version, leasedAt: Date.now() });
+      const hints = ranked(item.suggestions, item.none);
+      this.#ready.push({ ...item, hints, version, leasedAt: Date.now() });
       if (item.url) new Image().src = this.options.imageUrl(item);
     }
   }

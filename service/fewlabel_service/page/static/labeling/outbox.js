@@ -8,6 +8,9 @@ import { project } from "../project.js";
 const LONGEST_PAUSE = 5;
 const REFUSALS = [400, 404, 409, 413, 422]; // Anything else may pass by itself.
 
+/** It makes a repeated request act once. Pages on plain HTTP have no `crypto.randomUUID`. */
+const requestId = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+
 class Outbox extends EventTarget {
   /** @type {Entry[]} */ waiting = [];
   /** @type {Entry[]} */ refused = [];
@@ -28,11 +31,11 @@ class Outbox extends EventTarget {
   }
 
   skip(/** @type {string[]} */ ids) {
-    this.#add({ path: "/skip", body: { ids } });
+    this.#add({ path: "/skip", body: { ids, request_id: requestId() } });
   }
 
   undo(/** @type {string} */ id) {
-    this.#add({ path: "/undo", body: { id } });
+    this.#add({ path: "/undo", body: { id, request_id: requestId() } });
   }
 
   async emptied() {

@@ -3,8 +3,8 @@
 // A key acts on what is on the screen when it is pressed. Nothing is buffered, a held key counts
 // once, and a key keeps its meaning for as long as its item is shown.
 
-import { button, fill, h, meter, percent, press } from "../dom.js";
-import { breakable, labelName } from "../item.js";
+import { fill, h, meter, percent, press } from "../dom.js";
+import { breakable } from "../item.js";
 import { outbox } from "./outbox.js";
 import { classKey, project } from "../project.js";
 
@@ -39,8 +39,7 @@ export class Picker {
   constructor({ onPick, commands, signal }) {
     this.onPick = onPick;
     this.commands = commands;
-    const none = button(labelName(null), () => this.#pick(null), { key: "−" });
-    this.element = h("div.picker", null, this.#input, this.#list, none);
+    this.element = h("div.picker", null, this.#input, this.#list);
     document.addEventListener("keydown", (event) => this.#onKey(event), { signal });
   }
 
@@ -51,7 +50,9 @@ export class Picker {
    */
   offer(hints, { sudden = false } = {}) {
     this.#hints = hints;
-    this.#shortlist = hints ? shortlist(hints) : [];
+    this.#shortlist = hints
+      ? [...shortlist(hints.filter((hint) => hint.label !== null)), noneRow(hints)]
+      : [];
     this.#deafUntil = sudden ? performance.now() + READING_MS : 0;
     this.#input.value = "";
     this.#filter();
@@ -96,7 +97,8 @@ export class Picker {
 
   #draw() {
     const rows = this.#rows.map((row, at) => this.#row(row, at));
-    const unlisted = this.#input.value.trim() ? 0 : project.classes.length - rows.length;
+    const listed = this.#rows.filter((row) => row.label !== null).length;
+    const unlisted = this.#input.value.trim() ? 0 : project.classes.length - listed;
     const help = !project.classes.length
       ? "There are no classes yet. Type a name to add the first."
       : unlisted > 0 && `Type to reach ${unlisted} more.`;
@@ -112,7 +114,7 @@ export class Picker {
   #row({ label, key, confidence, note, isNew }, at) {
     const active = at === this.#active;
     return h(
-      isNew ? "div.choice.new" : "div.choice",
+      isNew ? "div.choice.new" : label === null ? "div.choice.none" : "div.choice",
       {
         id: `choice-${at}`,
         role: "option",
@@ -120,7 +122,7 @@ export class Picker {
         ...press(() => this.#pick(label, isNew)),
       },
       key && h("kbd", null, key),
-      h("span.name", null, isNew ? `Add class “${label}”` : breakable(labelName(label))),
+      h("span.name", null, isNew ? `Add class “${label}”` : breakable(label)),
       active ? h("kbd.enter", null, "Enter") : isNew && h("kbd", null, "Shift+Enter"),
       note && h("span.soft.small", null, note),
       confidence != null && h("span.confidence", null, meter(confidence), percent(confidence)),
@@ -169,8 +171,7 @@ export class Picker {
     if (key === "Escape") return () => this.#clear();
     if (typing) return null;
     const row = this.#shortlist.find((each) => each.key === key);
-    if (row) return () => this.#pick(row.label);
-    return key === NONE_KEY && !initials().has(key) ? () => this.#pick(null) : null;
+    return row && (() => this.#pick(row.label));
   }
 
   #enter(/** @type {boolean} */ shift) {
@@ -191,6 +192,12 @@ export class Picker {
 }
 
 const initials = () => new Set(project.classes.map((name) => name[0]));
+
+/** @param {Hint[]} hints */
+const noneRow = (hints) => ({
+  ...(hints.find((hint) => hint.label === null) ?? { label: null }),
+  key: initials().has(NONE_KEY) ? undefined : NONE_KEY,
+});
 
 /**
  * Up to ten classes keep their keys from item to item. With more, the keys go to the hints.

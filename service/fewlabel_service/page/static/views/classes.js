@@ -16,6 +16,7 @@ import {
   table,
   waiting,
 } from "../dom.js";
+import { labelName } from "../item.js";
 import { outbox } from "../labeling/outbox.js";
 import { classKey, project } from "../project.js";
 
@@ -79,13 +80,14 @@ export function classesView(root) {
     });
 
   function draw() {
-    if (!classes.length)
+    const none = project.status.none_of_these;
+    if (!classes.length && !none)
       return fill(
         card,
         notice("No classes yet", "Add them here, or type a new name while you label."),
       );
     classes.sort((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));
-    const most = Math.max(1, ...classes.map((each) => each.labeled));
+    const most = Math.max(1, none, ...classes.map((each) => each.labeled));
     const actions = Object.entries({ Describe: describe, Rename: rename, Merge: merge });
     const shown = classes.filter((each) => classKey(each.name).includes(classKey(filter.value)));
     const rows = shown.map((each) => [
@@ -94,6 +96,13 @@ export function classesView(root) {
       figure(number(each.labeled)),
       figure(actions.map(([text, action]) => button(text, () => action(each), { kind: "quiet" }))),
     ]);
+    if (none && classKey(labelName(null)).includes(classKey(filter.value)))
+      rows.push([
+        h("td", null, h("i", null, labelName(null))),
+        h("td.bar", null, meter(none / most)),
+        figure(number(none)),
+        figure(),
+      ]);
     fill(card, table(["Class", "", "Labels", ""], rows));
   }
 

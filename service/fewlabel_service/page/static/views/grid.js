@@ -8,9 +8,9 @@ import { outbox } from "../labeling/outbox.js";
 import { project } from "../project.js";
 import { emptyFeed, purposeChoice, purposeIn } from "../labeling/queue.js";
 
-const isSuggested = (/** @type {Leased} */ item) => !item.answer && item.suggestions.length > 0;
+const isSuggested = (/** @type {Leased} */ item) => !item.answer && item.hints.length > 0;
 /** Audit items wait for a person. @param {Leased} item */
-const isOpen = (item) => !item.answer && !item.suggestions.length;
+const isOpen = (item) => !item.answer && !item.hints.length;
 
 /** @type {View} */
 export function gridView(root, params, signal) {
@@ -27,7 +27,7 @@ export function gridView(root, params, signal) {
   const board = new AnswerBoard({
     signal,
     caption,
-    hints: (items) => (items.length === 1 ? items[0].suggestions : []),
+    hints: (items) => (items.length === 1 ? items[0].hints : []),
     onChange: drawButton,
     onRemove(items) {
       feed.answered(items);
@@ -43,7 +43,7 @@ export function gridView(root, params, signal) {
     if (!board.picker.listening || page.every(isOpen)) return;
     board.save(
       page.filter(isSuggested),
-      (item) => item.suggestions[0].label,
+      (item) => item.hints[0].label,
       () => returnTo(page),
     );
     feed.answered(page.filter((item) => item.answer));
@@ -68,10 +68,7 @@ export function gridView(root, params, signal) {
   }
 
   function turnPage(/** @type {Leased[]} */ kept) {
-    const group = (/** @type {Leased} */ item) => item.suggestions[0]?.label ?? "";
-    const items = [...kept, ...feed.take(size - kept.length)].sort((a, b) =>
-      group(a).localeCompare(group(b)),
-    );
+    const items = [...kept, ...feed.take(size - kept.length)].sort(bySuggestion);
     board.show(items, emptyFeed(feed, "grid"));
     drawButton();
     scrollTo(0, 0);
@@ -94,8 +91,16 @@ export function gridView(root, params, signal) {
   board.picker.focus();
 }
 
+/** Items with no suggestion, then class by class, then "none of these". */
+function bySuggestion(/** @type {Leased} */ a, /** @type {Leased} */ b) {
+  const [first, second] = [a.hints[0]?.label, b.hints[0]?.label];
+  return (
+    Number(first === null) - Number(second === null) || (first ?? "").localeCompare(second ?? "")
+  );
+}
+
 function caption(/** @type {Leased} */ item) {
-  const [best] = item.suggestions;
+  const [best] = item.hints;
   if (item.answer) return answerChip(item.answer);
   if (!best)
     return h("span.chip.audit", null, item.purpose === "audit" ? "Audit item" : "You choose");

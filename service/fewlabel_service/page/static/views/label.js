@@ -70,7 +70,7 @@ export function labelView(root, params, signal) {
       history.slice(-RECENT).reverse().map(answerRow),
     );
     const [item, picture] = [current, stage.querySelector("img")];
-    const offer = () => item === current && picker.offer(item?.suggestions ?? null, { sudden });
+    const offer = () => item === current && picker.offer(item?.hints ?? null, { sudden });
     if (!picture || picture.complete) return offer();
     picker.offer(null); // Nobody can label an image that they cannot see yet.
     picture.onload = picture.onerror = offer;

@@ -20,6 +20,7 @@ import {
 } from "../dom.js";
 import { breakable } from "../item.js";
 import { project } from "../project.js";
+import { promiseCard } from "./promise.js";
 
 const OUTLOOK = {
   paying: "More labels are still paying.",
@@ -76,6 +77,7 @@ export function overviewView(root, _params, signal) {
       button("Refresh", load),
       report,
     ),
+    promiseCard(signal),
     figures,
     h(
       "div.panels",
@@ -130,7 +132,9 @@ function tiles(/** @type {Found} */ { "/overview": report, "/drift": drift }) {
 function curvePanel(/** @type {Reply<"/overview">} */ report) {
   if (!report.learning) {
     const label = h("a.button.primary", { href: "#/label" }, "Start labeling");
-    return notice("There is no classifier yet", "It needs examples of two classes.", label);
+    const text =
+      "It needs examples of two different answers. One class and “None of these” will do.";
+    return notice("There is no classifier yet", text, label);
   }
   if (!report.learning_curve.length) {
     const audit = h("a.button.primary", { href: "#/label?purpose=audit" }, "Label audit items");
@@ -150,7 +154,6 @@ function curvePanel(/** @type {Reply<"/overview">} */ report) {
 
 /** @param {Schema["ClassSummary"][]} classes @param {Reply<"/overview">} [report] */
 function classTable(classes, report) {
-  if (!classes.length) return notice("No classes yet", "They appear as you label.");
   const colour = classColours();
   const predicted = new Map(
     report?.classes.map((each) => [
@@ -158,9 +161,12 @@ function classTable(classes, report) {
       percent(each.predicted / Math.max(1, report.unlabeled), 1),
     ]),
   );
-  const most = Math.max(1, ...classes.map((each) => each.labeled));
+  const none = { name: null, labeled: project.status.none_of_these };
   classes.sort((a, b) => b.labeled - a.labeled);
-  const rows = classes.map(({ name, labeled }) => [
+  const answers = none.labeled || predicted.has(null) ? [...classes, none] : classes;
+  if (!answers.length) return notice("No classes yet", "They appear as you label.");
+  const most = Math.max(1, ...answers.map((each) => each.labeled));
+  const rows = answers.map(({ name, labeled }) => [
     h("td", null, h("span.swatch", { style: { background: colour(name) } }), breakable(name)),
     h("td.bar", null, meter(labeled / most)),
     figure(number(labeled)),

@@ -2,6 +2,7 @@
 
 import { post } from "../api.js";
 import { failure, fill, h, heading, meter, notice, percent, waiting } from "../dom.js";
+import { labelName, ranked } from "../item.js";
 import { project } from "../project.js";
 import { inputForm } from "../query.js";
 
@@ -35,13 +36,19 @@ export function predictView(root) {
 }
 
 /** @param {Schema["Prediction"]} prediction @param {string} version */
-function verdict({ label, probabilities, accepted, unfamiliar, truncated }, version) {
-  const ranked = Object.entries(probabilities).sort((a, b) => b[1] - a[1]);
+function verdict(
+  { label, confidence, probabilities, none, accepted, unfamiliar, truncated },
+  version,
+) {
+  const classes = Object.entries(probabilities).map(([name, p]) => ({
+    label: name,
+    confidence: p,
+  }));
   return [
     h(
       "div.row",
       null,
-      h("h1", null, label),
+      h("h1", null, labelName(none > confidence ? null : label)),
       accepted ? h("span.chip.good", null, "Accepted") : h("span.chip.audit", null, "Not accepted"),
       unfamiliar && h("span.chip.bad", null, "Unlike anything in the pool"),
       truncated && h("span.chip", null, "Only the start was read"),
@@ -50,13 +57,13 @@ function verdict({ label, probabilities, accepted, unfamiliar, truncated }, vers
     h(
       "table",
       null,
-      ranked.map(([name, p]) =>
+      ranked(classes, none).map((each) =>
         h(
           "tr",
           null,
-          h("td", null, name),
-          h("td.bar", null, meter(p)),
-          h("td.figure", null, percent(p, 1)),
+          h("td", null, labelName(each.label)),
+          h("td.bar", null, meter(each.confidence)),
+          h("td.figure", null, percent(each.confidence, 1)),
         ),
       ),
     ),

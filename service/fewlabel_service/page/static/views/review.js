@@ -6,7 +6,7 @@ import { button, failure, fill, h, heading, notice, percent, waiting } from "../
 import { labelName } from "../item.js";
 import { outbox } from "../labeling/outbox.js";
 
-/** @typedef {Tile & Reply<"/review">["disputes" | "mistakes"][number]} Doubt */
+/** @typedef {Tile & Reply<"/review">["disputes" | "mistakes" | "none_mistakes"][number]} Doubt */
 
 /** @type {View} */
 export function reviewView(root, _params, signal) {
@@ -17,12 +17,12 @@ export function reviewView(root, _params, signal) {
     board.show([], waiting("Checking each label against the others…"));
     try {
       await outbox.emptied();
-      const { disputes, mistakes } = await get("/review");
+      const { disputes, mistakes, none_mistakes } = await get("/review");
       const empty = notice(
         "Nothing to review",
         "Nobody disagrees, and no label contradicts the others.",
       );
-      board.show([...disputes, ...mistakes], empty);
+      board.show([...disputes, ...mistakes, ...none_mistakes], empty);
     } catch (error) {
       board.show([], failure(error));
     }

@@ -4,7 +4,7 @@ import { AnswerBoard, answerChip } from "../labeling/answers.js";
 import { post } from "../api.js";
 import { ask } from "../dialogs.js";
 import { button, failure, fill, h, heading, notice, waiting } from "../dom.js";
-import { metadata } from "../item.js";
+import { givenLabel, labelName, metadata } from "../item.js";
 import { outbox } from "../labeling/outbox.js";
 import { project } from "../project.js";
 import { inputForm } from "../query.js";
@@ -50,9 +50,10 @@ export function searchView(root, params, signal) {
   });
 
   function caption(/** @type {Tile & Schema["Hit"]} */ hit) {
+    const given = givenLabel(hit);
     const label = hit.answer
       ? answerChip(hit.answer)
-      : hit.label != null && h("span.chip.train", null, hit.label);
+      : given !== undefined && h("span.chip.train", null, labelName(given));
     return [
       label,
       metadata(hit, filterBy),
@@ -111,7 +112,9 @@ export function searchView(root, params, signal) {
       await outbox.emptied();
       const { results } = await post("/search", request);
       if (request !== latest) return;
-      const hits = results[0].filter((hit) => !unlabeled || hit.label === null).slice(0, SHOWN);
+      const hits = results[0]
+        .filter((hit) => !unlabeled || givenLabel(hit) === undefined)
+        .slice(0, SHOWN);
       board.show(hits, notice("Nothing found", "No item passes these filters."));
       if (hits.length && !signal.aborted) board.picker.focus();
     } catch (error) {
