@@ -22,10 +22,11 @@ from benchmarks.labeled_sets import prepare, read_split, through_adapter
 from benchmarks.labels import copy_project
 from fewlabel_learning.evaluation.audit_results import validation_promise, validation_sample
 from fewlabel_learning.fitting.settings import TrainSettings
-from fewlabel_learning.queue.offers import Purpose, next_to_label
+from fewlabel_learning.queue.offers import next_to_label
 from fewlabel_learning.versions.refits import refit
 from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.answers import Answer
+from fewlabel_models.replies import Purpose
 from fewlabel_models.statistics.scores import score
 from fewlabel_store.items.erasure import delete_items
 from fewlabel_store.labels import classes, history

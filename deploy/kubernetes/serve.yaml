@@ -32,7 +32,7 @@ spec:
           labelSelector: {matchLabels: *labels}
       containers:
         - name: fewlabel
-          image: fewlabel:0.2.1
+          image: fewlabel:0.3.0
           args: [serve]
           envFrom:
             - secretRef: {name: fewlabel}

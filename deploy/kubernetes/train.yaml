@@ -24,7 +24,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: train
-          image: fewlabel-train:0.2.1  # Built with --build-arg EXTRAS=postgres,train.
+          image: fewlabel-train:0.3.0  # Built with --build-arg EXTRAS=postgres,train.
           args: [train]
           envFrom:
             - secretRef: {name: fewlabel}

@@ -1,6 +1,5 @@
 """Commands on a project's classes."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -20,7 +19,7 @@ def list_classes(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = Fal
 
     found = summaries(open_project(project).task())
     rows = ((each.name, each.labeled, each.description or "") for each in found)
-    result = {"classes": [each.name for each in found], "details": list(map(asdict, found))}
+    result = {"classes": [each.name for each in found], "details": list(map(dict, found))}
     show(result, table(["Class", "Labels", "Description"], rows), as_json)
 
 

@@ -80,7 +80,7 @@ def status(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) ->
     if promise := found.promise:
         lines.append(f"Promise  {promise.summary}")
         lines += [f"\n{acceptance_table(promise)}"] * bool(promise.audited)
-    show(asdict(found) | {"promise": promise and promise.model_dump()}, "\n".join(lines), as_json)
+    show(found.model_dump(), "\n".join(lines), as_json)
 
 
 def export(

@@ -76,7 +76,7 @@ def resume(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) ->
     served = ServedModel(open_project(project))
     served.registry.resume()
     outcome = refit(served)
-    show(asdict(outcome), f"Serving {outcome.model_version}. {outcome.reason}", as_json)
+    show(dict(outcome), f"Serving {outcome.model_version}. {outcome.reason}", as_json)
 
 
 @models.command()

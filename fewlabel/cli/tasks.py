@@ -1,6 +1,5 @@
 """Commands on a project's tasks."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 import typer
@@ -20,7 +19,7 @@ def list_tasks(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
     found = summaries(open_project(project))
     rows = ((each.name, each.kind, f"{100 * each.target_precision:g}%") for each in found)
     text = table(["Task", "Kind", "Target precision"], rows)
-    show({"tasks": list(map(asdict, found))}, text, as_json)
+    show({"tasks": [each.model_dump() for each in found]}, text, as_json)
 
 
 @tasks.command("set")

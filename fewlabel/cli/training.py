@@ -1,6 +1,5 @@
 """`fewlabel train`."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -116,7 +115,7 @@ def _lead(
     if report.distillation:
         result |= {"distillation": report.distillation.model_dump()}
     text = f"Model {outcome.model_version} is current. {outcome.reason}\nReport: {page}"
-    show(asdict(outcome) | result | {"report": str(page)}, text, as_json)
+    show(dict(outcome) | result | {"report": str(page)}, text, as_json)
 
 
 def _nested(flags: dict[str, Any]) -> dict[str, Any]:

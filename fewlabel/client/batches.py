@@ -10,9 +10,9 @@ import orjson
 
 from fewlabel.client.connection import Connection, to_json
 from fewlabel.client.inputs import blaming
-from fewlabel.client.results import ServedModel
 from fewlabel_models.errors import Conflict, FewlabelError
 from fewlabel_models.modalities.inputs import modality_of
+from fewlabel_models.replies import ServedModel
 
 _NAMES_AT_ONCE = 10_000
 _BODY_SHARE = 0.9  # Leaves room for a request's other fields.

@@ -10,12 +10,25 @@ import httpx
 import numpy as np
 from pydantic import BaseModel, TypeAdapter
 
-from fewlabel.client import results
 from fewlabel.client.batches import Batcher
 from fewlabel.client.connection import Connection
 from fewlabel.client.inputs import Given, Name, NewItem, Scalar, listed, listed_inputs
-from fewlabel.client.results import ClassSummary, Embeddings, Hit, Prediction
+from fewlabel.client.results import Embeddings, Prediction
 from fewlabel_models.errors import InvalidInput
+from fewlabel_models.replies import (
+    Added,
+    ClassSummary,
+    Drift,
+    Hit,
+    Offers,
+    Outcome,
+    Purpose,
+    Recorded,
+    Review,
+    ServedModel,
+    Status,
+    TaskSummary,
+)
 
 Tally = TypeVar("Tally", bound=BaseModel)
 
@@ -58,15 +71,15 @@ class Client:
     def close(self) -> None:
         self._server.close()
 
-    def model(self) -> results.ServedModel:
-        return results.ServedModel(**self._server.get_json("/model"))
+    def model(self) -> ServedModel:
+        return ServedModel(**self._server.get_json("/model"))
 
-    def status(self) -> results.Status:
-        return results.Status(**self._server.get_json("/status"))
+    def status(self) -> Status:
+        return Status(**self._server.get_json("/status"))
 
-    def drift(self) -> results.Drift:
+    def drift(self) -> Drift:
         """Whether the latest predictions look like the inputs that the model was made for."""
-        return results.Drift(**self._server.get_json("/drift"))
+        return Drift(**self._server.get_json("/drift"))
 
     def report(self) -> dict[str, Any]:
         """The figures of `fewlabel report --json`."""
@@ -117,12 +130,12 @@ class Client:
         )
         return [[Hit(**hit) for hit in hits] for reply in replies for hits in reply["results"]]
 
-    def add(self, items: Iterable[Given | NewItem] | Given | NewItem) -> results.Added:
+    def add(self, items: Iterable[Given | NewItem] | Given | NewItem) -> Added:
         """Store inputs as items, any labels as imported. Adding one again changes nothing."""
         given = self._listed(items)
         new = [each if isinstance(each, NewItem) else NewItem(each) for each in given]
         replies = self._batcher.post("/items", "items", new, {})
-        return _total(results.Added(), replies)
+        return _total(Added(), replies)
 
     def delete(self, ids: Iterable[Name] | Name) -> int:
         return self._count("/items/delete", ids, {}, repeatable=False)
@@ -136,20 +149,20 @@ class Client:
         count: int = 10,
         *,
         strategy: str | None = None,
-        purpose: results.Purpose | None = None,
-    ) -> results.Offers:
+        purpose: Purpose | None = None,
+    ) -> Offers:
         """Lease the items most worth labeling to this client's annotator."""
         body = {"count": count, "strategy": strategy, "purpose": purpose} | self._who
-        return results.Offers(**self._server.post("/next-to-label", body, repeatable=False))
+        return Offers(**self._server.post("/next-to-label", body, repeatable=False))
 
-    def label(self, labels: Mapping[Any, Name | None], *, settle: bool = False) -> results.Recorded:
+    def label(self, labels: Mapping[Any, Name | None], *, settle: bool = False) -> Recorded:
         """Store a label for each id; None answers "none of these". `settle` overrules others."""
         entries = [{"id": id, "label": label} for id, label in labels.items()]
         for id, label in labels.items():
             if isinstance(label, float | np.floating) and not np.isfinite(label):
                 raise InvalidInput(f"The label of {id!r} is {label}. Leave out the blank cells.")
         replies = self._batcher.post("/labels", "labels", entries, {"settle": settle} | self._who)
-        return _total(results.Recorded(), replies)
+        return _total(Recorded(), replies)
 
     def skip(self, ids: Iterable[Name] | Name) -> int:
         return self._count("/skip", ids, self._once())
@@ -164,18 +177,18 @@ class Client:
         """Take back this annotator's latest label or skip, and return its item's id."""
         return self._server.post("/undo", {"id": id} | self._once())["id"]
 
-    def review(self, limit: int = 50) -> results.Review:
+    def review(self, limit: int = 50) -> Review:
         """Disputed items and likely mistakes. `label(..., settle=True)` closes them."""
-        return results.Review(**self._server.get_json("/review", limit=limit))
+        return Review(**self._server.get_json("/review", limit=limit))
 
-    def refit(self) -> results.Refit:
+    def refit(self) -> Outcome:
         """Wait until a head fitted on every stored label is served, or was turned down."""
-        return results.Refit(**self._server.post("/refit", {}))
+        return Outcome(**self._server.post("/refit", {}))
 
-    def tasks(self) -> list[results.Task]:
+    def tasks(self) -> list[TaskSummary]:
         return _tasks(self._server.get_json("/tasks"))
 
-    def set_target_precision(self, target: float) -> list[results.Task]:
+    def set_target_precision(self, target: float) -> list[TaskSummary]:
         """The share of accepted answers that must be right. `refit` waits until it is in force."""
         return _tasks(self._server.post("/tasks/set", {"target_precision": target}))
 
@@ -212,8 +225,8 @@ def _total(empty: Tally, replies: list[Any]) -> Tally:
     return type(empty)(**{name: sum((r[name] for r in replies), zero) for name, zero in empty})
 
 
-def _tasks(reply: Any) -> list[results.Task]:
-    return [results.Task(**each) for each in reply["tasks"]]
+def _tasks(reply: Any) -> list[TaskSummary]:
+    return [TaskSummary(**each) for each in reply["tasks"]]
 
 
 def _classes(reply: Any) -> list[ClassSummary]:

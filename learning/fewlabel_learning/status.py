@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
@@ -10,7 +9,7 @@ import sqlalchemy as sa
 from fewlabel_learning.evaluation.shared_results import shared
 from fewlabel_learning.versions.registry import Registry
 from fewlabel_models.errors import FewlabelError
-from fewlabel_models.replies import Promise
+from fewlabel_models.replies import Promise, Status
 from fewlabel_store.database.connections import facts
 from fewlabel_store.database.schema import RESERVED, answers, audits, items, of_item
 from fewlabel_store.labels.classes import ClassList
@@ -18,27 +17,6 @@ from fewlabel_store.labels.tasks import Task
 
 if TYPE_CHECKING:
     from fewlabel_learning.versions.served import Model
-
-
-@dataclass(frozen=True)
-class Status:
-    """Each count of labels includes the answers "none of these"."""
-
-    kind: str | None
-    classes: list[str]
-    model_version: str | None
-    items: int = 0
-    labeled: int = 0
-    training_labels: int = 0
-    validation_labels: int = 0
-    test_labels: int = 0
-    none_of_these: int = 0
-    disputed: int = 0
-    reserved: int = 0
-    pretrain_only: int = 0
-    refit_pending: bool = False
-    rollback_held: bool = False
-    promise: Promise | None = None
 
 
 def status(task: Task, served: "Callable[[], Model] | None" = None) -> Status:
@@ -59,7 +37,8 @@ def status(task: Task, served: "Callable[[], Model] | None" = None) -> Status:
         return f"{Registry(task.project).serving().current} {task.latest_change}"
 
     with suppress(FewlabelError):  # A damaged model must not hide the rest.
-        return replace(found, promise=shared(task.project, "promise", Promise | None, stamp, check))
+        promise = shared(task.project, "promise", Promise | None, stamp, check)
+        return found.model_copy(update={"promise": promise})
     return found
 
 

@@ -3,11 +3,15 @@
 Fields that a newer server adds are ignored.
 """
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from fewlabel_models.modalities.inputs import Kind
+
 Interval = tuple[float, float]
+Purpose = Literal["train", "audit", "review"]
+QueueState = Literal["ready", "all_leased", "finished"]
 Verdict = Literal["holds", "unproven", "broken"]
 
 
@@ -32,3 +36,148 @@ class Promise(BaseModel, frozen=True):
     skipped: int = Field(description="Items of the sample that were skipped and have no answer")
     overall: Acceptance
     by_class: list[ClassAcceptance]
+
+
+class ServedModel(BaseModel, frozen=True):
+    kind: Kind
+    classes: list[str]
+    model_version: str
+    encoder_version: str
+    dimensions: int
+    max_inputs: int
+    max_body_bytes: int
+
+
+class Status(BaseModel, frozen=True):
+    """Each count of labels includes the answers "none of these"."""
+
+    kind: Kind | None
+    classes: list[str]
+    model_version: str | None
+    items: int = 0
+    labeled: int = 0
+    training_labels: int = 0
+    validation_labels: int = 0
+    test_labels: int = 0
+    none_of_these: int = 0
+    disputed: int = 0
+    reserved: int = 0
+    pretrain_only: int = 0
+    refit_pending: bool = False
+    rollback_held: bool = False
+    promise: Promise | None = None
+
+
+class ItemView(BaseModel, frozen=True):
+    """A text has `text`. An image has `url`, on the server."""
+
+    id: str
+    text: str | None = None
+    url: str | None = None
+    metadata: dict[str, Any]
+
+
+class Hit(ItemView, frozen=True):
+    score: float
+    answered: bool
+    label: str | None = Field(description='From a person. Null if answered "none of these"')
+
+
+class Suggestion(BaseModel, frozen=True):
+    label: str
+    confidence: float
+
+
+class Offer(ItemView, frozen=True):
+    purpose: Purpose
+    reason: str
+    suggestions: list[Suggestion]
+    none: float | None = Field(None, description="The probability that no class fits")
+
+
+class Offers(BaseModel, frozen=True):
+    """With no `items`, `state` tells "others hold the rest" from "nothing is left"."""
+
+    items: list[Offer]
+    state: QueueState
+    model_version: str
+
+
+class Dispute(ItemView, frozen=True):
+    label: str | None = Field(description="The opinion that counts: a blind one, else the latest")
+    opinions: dict[str, str | None] = Field(description='By annotator; null is "none of these"')
+
+
+class LikelyMistake(ItemView, frozen=True):
+    label: str
+    annotator: str
+    suggestion: Suggestion = Field(description="From a head fitted without this label")
+
+
+class NullableSuggestion(BaseModel, frozen=True):
+    label: str | None
+    confidence: float
+
+
+class NoneMistake(ItemView, frozen=True):
+    """A likely mistake in which the label or the suggestion is null, for "none of these"."""
+
+    label: str | None
+    annotator: str
+    suggestion: NullableSuggestion
+
+
+class Review(BaseModel, frozen=True):
+    disputes: list[Dispute]
+    mistakes: list[LikelyMistake]
+    none_mistakes: list[NoneMistake]
+
+
+class DriftTest(BaseModel, frozen=True):
+    name: str
+    value: float
+    limit: float
+    fired: bool
+
+
+class Drift(BaseModel, frozen=True):
+    """`window` is how many predictions were judged, of the `window_size` that can be."""
+
+    state: Literal["not_enough_data", "steady", "drifting"]
+    window: int
+    window_size: int
+    estimated_accuracy: float | None = None
+    tests: list[DriftTest] = []
+
+
+class Recorded(BaseModel, frozen=True):
+    stored: int = 0
+    unchanged: int = 0
+    disputed: int = 0
+
+
+class Added(BaseModel, frozen=True):
+    ids: list[str] = []
+    added: int = 0
+    duplicates: int = 0
+    conflicts: list[str] = Field([], description="Labels that differ from one already stored")
+
+
+class Outcome(BaseModel, frozen=True):
+    """`model_version` is the version being served; `promoted` is about the latest candidate."""
+
+    model_version: str
+    promoted: bool
+    reason: str
+
+
+class TaskSummary(BaseModel, frozen=True):
+    name: str
+    kind: str
+    target_precision: float
+
+
+class ClassSummary(BaseModel, frozen=True):
+    name: str
+    description: str | None
+    labeled: int

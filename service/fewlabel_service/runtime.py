@@ -6,10 +6,11 @@ from itertools import islice
 import numpy as np
 from starlette.requests import Request
 
-from fewlabel_learning.versions.refits import Outcome, refit
+from fewlabel_learning.versions.refits import refit
 from fewlabel_learning.versions.served import Model, ServedModel
 from fewlabel_models.errors import Conflict
 from fewlabel_models.modalities.inputs import WireInput
+from fewlabel_models.replies import Drift, Outcome
 from fewlabel_models.runtime.bundle import Bundle
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_models.runtime.predictions import Prediction, predictions
@@ -17,7 +18,7 @@ from fewlabel_service.api.errors import logger
 from fewlabel_service.inference.batcher import Batcher, Embeddings
 from fewlabel_service.monitoring.capture import Capture
 from fewlabel_service.monitoring.instruments import Instruments
-from fewlabel_service.monitoring.traffic import DriftReport, Traffic
+from fewlabel_service.monitoring.traffic import Traffic
 from fewlabel_service.settings import ServiceSettings
 from fewlabel_store.project import Project
 
@@ -58,7 +59,7 @@ class Runtime:
     def bundle(self) -> Bundle:
         return self._alone or self.model().bundle
 
-    def drift(self) -> DriftReport:
+    def drift(self) -> Drift:
         return self.traffic.report(self.traffic.window.read(), self.bundle())
 
     def refit(self, *, wait: bool = True) -> Outcome:

@@ -8,10 +8,11 @@ import numpy as np
 from fewlabel_learning.fitting.candidate import Candidate
 from fewlabel_learning.fitting.provenance import Distillation
 from fewlabel_learning.versions.promotion import MIN_LABELS, Contest, judge
-from fewlabel_learning.versions.refits import Outcome, publish
+from fewlabel_learning.versions.refits import publish
 from fewlabel_learning.versions.registry import Verdict
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.modalities.inputs import Input
+from fewlabel_models.replies import Outcome
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_training.corpora.project_corpus import read_inputs
 
@@ -38,7 +39,7 @@ def publish_student(
         of_full = Verdict(False, "Its student is served.")
     first = publish(full, large.files, of_full, instead_of)
     instead_of = first.current if first.promoted else instead_of
-    return Outcome.of(publish(student, small.files, verdict, instead_of))
+    return publish(student, small.files, verdict, instead_of).outcome
 
 
 def _compare(student: Candidate, full: Candidate) -> Distillation:

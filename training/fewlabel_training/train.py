@@ -10,12 +10,13 @@ from fewlabel_learning.fitting.provenance import Provenance
 from fewlabel_learning.fitting.settings import TrainSettings
 from fewlabel_learning.fitting.workspace import Workspace
 from fewlabel_learning.versions.promotion import MIN_LABELS, judge
-from fewlabel_learning.versions.refits import Outcome, publish, refit, refit_with
+from fewlabel_learning.versions.refits import publish, refit, refit_with
 from fewlabel_learning.versions.registry import FITTING, Registry
 from fewlabel_learning.versions.served import Model, ServedModel
 from fewlabel_models.atomic import remove, write_text
 from fewlabel_models.errors import Conflict, FewlabelError
 from fewlabel_models.progress import SILENT, Progress
+from fewlabel_models.replies import Outcome
 from fewlabel_models.runtime.manifest import read_manifest
 from fewlabel_store.items.erasure import finish_erasing
 from fewlabel_store.labels.snapshot import snapshot
@@ -110,7 +111,7 @@ def _publish(project: Project, built: list["Built"], progress: Progress, engine:
             if students:
                 return publish_student(students[0], candidate, rival, instead_of)
             verdict = judge(candidate, rival)
-            return Outcome.of(publish(candidate, full.encoder.files, verdict, instead_of))
+            return publish(candidate, full.encoder.files, verdict, instead_of).outcome
 
 
 def _rival(served: ServedModel, progress: Progress) -> Model | None:

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
@@ -12,14 +11,12 @@ from fewlabel_learning.versions.served import Model
 from fewlabel_models.acquisition import Situation, select
 from fewlabel_models.chunks import chunks_of
 from fewlabel_models.heads.linear import LinearHead
+from fewlabel_models.replies import Purpose, QueueState
 from fewlabel_store.items import catalog
 from fewlabel_store.items.catalog import Item
 from fewlabel_store.labels import audit, leases
 from fewlabel_store.labels.history import skipped_by
 from fewlabel_store.labels.snapshot import snapshot
-
-Purpose = Literal["train", "audit", "review"]
-State = Literal["ready", "all_leased", "finished"]
 
 _MIX: dict[Purpose, float] = {"audit": 0.2, "review": 0.05, "train": 0.75}
 # The first labels buy the most accuracy, so the mix spends them all on training.
@@ -44,7 +41,7 @@ class Batch:
     """With no offers, `state` tells "others hold the rest" from "nothing is left for you"."""
 
     offers: list[Offer]
-    state: State
+    state: QueueState
 
 
 def next_to_label(

@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,21 +10,9 @@ from fewlabel_learning.fitting.candidate import Candidate, fit
 from fewlabel_learning.versions.promotion import judge
 from fewlabel_learning.versions.registry import FITTING, Registry, Serving, Verdict
 from fewlabel_learning.versions.served import Model, ServedModel
+from fewlabel_models.replies import Outcome
 from fewlabel_models.runtime.bundle import write_bundle
 from fewlabel_models.runtime.manifest import Manifest
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """`model_version` is the version being served; `promoted` is about the latest candidate."""
-
-    model_version: str
-    promoted: bool
-    reason: str
-
-    @classmethod
-    def of(cls, state: Serving) -> "Outcome":
-        return cls(state.require_current(), state.promoted, state.reason)
 
 
 def refit(
@@ -47,7 +34,7 @@ def refit(
         # An old version promoted by hand stays until labels change, or someone waits for a refit.
         outdated = wait and state.promoted and served.current().provenance.revision != revision
         if state.revision == revision and not outdated:
-            return Outcome.of(state)
+            return state.outcome
         return watch(lambda: _new_head(served.current()))
 
 
@@ -65,7 +52,7 @@ def _new_head(model: Model, learn: dict[str, Any] | None = None) -> Outcome:
     candidate = fit(model.workspace, origin, "train" if learn else "refit")
     verdict = judge(candidate, model)
     bundle = model.bundle
-    return Outcome.of(publish(candidate, bundle.encoder_files, verdict, bundle.folder.name))
+    return publish(candidate, bundle.encoder_files, verdict, bundle.folder.name).outcome
 
 
 def publish(

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from fewlabel_models.atomic import PARTIAL, remove, require_free, staged, write_text
 from fewlabel_models.errors import Conflict, FewlabelError, NotFound
 from fewlabel_models.progress import SILENT, Progress
+from fewlabel_models.replies import Outcome
 from fewlabel_models.runtime.manifest import MANIFEST_FILE, Manifest, read_manifest
 from fewlabel_store.database.connections import Busy
 from fewlabel_store.labels.classes import model_names
@@ -48,6 +49,11 @@ class Serving:
     @property
     def current(self) -> str | None:
         return self.history[-1] if self.history else None
+
+    @property
+    def outcome(self) -> Outcome:
+        version = self.require_current()
+        return Outcome(model_version=version, promoted=self.promoted, reason=self.reason)
 
     def require_current(self) -> str:
         if self.current is None:

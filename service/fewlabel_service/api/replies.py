@@ -11,20 +11,6 @@ from fewlabel_models.modalities.inputs import Kind, modality_of
 from fewlabel_store.items.catalog import Item
 
 
-class ItemView(BaseModel):
-    """A text has `text`. An image has `url`, on this server."""
-
-    id: str
-    text: str | None = None
-    url: str | None = None
-    metadata: dict[str, Any]
-
-
-class Suggestion(BaseModel):
-    label: str
-    confidence: float
-
-
 def view(item: Item, kind: Kind) -> dict[str, Any]:
     content = {} if item.text is None else {"text": item.text}
     if modality_of(kind).is_file:

@@ -11,8 +11,8 @@ from fewlabel_learning.fitting.provenance import PoolFigures, Provenance
 from fewlabel_learning.status import counts as project_counts
 from fewlabel_models.drift.reference import estimated_accuracy
 from fewlabel_models.errors import Conflict, Unavailable
+from fewlabel_models.replies import Drift
 from fewlabel_models.runtime.bundle import Bundle
-from fewlabel_service.monitoring.traffic import DriftReport
 from fewlabel_store.items import captured
 from fewlabel_store.labels.review_counts import pseudo_label_reviews
 from fewlabel_store.project import Project
@@ -20,7 +20,7 @@ from fewlabel_store.project import Project
 _OUTCOMES = {"confirmed": True, "corrected": False}
 
 
-def model_and_traffic(bundle: Bundle, records: np.ndarray, report: DriftReport) -> Iterator[Metric]:
+def model_and_traffic(bundle: Bundle, records: np.ndarray, report: Drift) -> Iterator[Metric]:
     provenance, manifest = Provenance.of(bundle.manifest), bundle.manifest
     yield from _drift(records, report)
     yield from _pseudo_labels(provenance.pool, bundle.names, records)
@@ -71,7 +71,7 @@ def _reviews(project: Project | None) -> Iterator[Metric]:
         yield metric
 
 
-def _drift(records: np.ndarray, report: DriftReport) -> Iterator[Metric]:
+def _drift(records: np.ndarray, report: Drift) -> Iterator[Metric]:
     yield _single("window_predictions", "Predictions in the window", report.window)
     ready = report.state != "not_enough_data"
     yield _single("window_ready", "1 once the window holds enough to test for drift", ready)

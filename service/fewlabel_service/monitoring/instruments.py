@@ -14,7 +14,7 @@ from prometheus_client import Counter, Histogram, Metric, values
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.values import MultiProcessValue
 
-from fewlabel_learning.versions.refits import Outcome
+from fewlabel_models.replies import Outcome
 
 FLUSH_SECONDS = 0.25
 

@@ -3,13 +3,12 @@
 import asyncio
 from collections import Counter
 from itertools import groupby
-from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel
 
 from fewlabel_models.drift.reference import estimated_accuracy
 from fewlabel_models.drift.statistics import drift_tests
+from fewlabel_models.replies import Drift, DriftTest
 from fewlabel_models.runtime.bundle import Bundle
 from fewlabel_models.runtime.classified import Classified
 from fewlabel_service.monitoring.instruments import FLUSH_SECONDS, Instruments
@@ -18,21 +17,6 @@ from fewlabel_service.monitoring.window import Recent, Window
 MIN_WINDOW = 100
 _FLUSH_PREDICTIONS = 128
 _NONE = "(none of these)"
-
-
-class DriftResult(BaseModel, from_attributes=True):
-    name: str
-    value: float
-    limit: float
-    fired: bool
-
-
-class DriftReport(BaseModel):
-    state: Literal["not_enough_data", "steady", "drifting"]
-    window: int
-    window_size: int
-    estimated_accuracy: float | None = None
-    tests: list[DriftResult] = []
 
 
 class Traffic:
@@ -61,17 +45,17 @@ class Traffic:
             bundles, parts = zip(*run, strict=True)
             self._record(bundles[0], parts)
 
-    def report(self, recent: Recent, bundle: Bundle) -> DriftReport:
+    def report(self, recent: Recent, bundle: Bundle) -> Drift:
         count, size = len(recent.scores), self.window.size
         if bundle.reference is None or count < min(MIN_WINDOW, size):
-            return DriftReport(state="not_enough_data", window=count, window_size=size)
+            return Drift(state="not_enough_data", window=count, window_size=size)
         tests = drift_tests(recent.scores, bundle.reference, recent.spots)
-        return DriftReport(
+        return Drift(
             state="drifting" if any(test.fired for test in tests) else "steady",
             window=count,
             window_size=size,
             estimated_accuracy=estimated_accuracy(recent.scores),
-            tests=[DriftResult.model_validate(test) for test in tests],
+            tests=[DriftTest(**vars(test), fired=test.fired) for test in tests],
         )
 
     def _record(self, bundle: Bundle, parts: tuple[Classified, ...]) -> None:

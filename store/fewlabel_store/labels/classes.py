@@ -3,13 +3,13 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
 from functools import cache, lru_cache
 
 import sqlalchemy as sa
 
 from fewlabel_models.answers import Answer
 from fewlabel_models.errors import Conflict, InvalidInput, NotFound, TooLarge
+from fewlabel_models.replies import ClassSummary
 from fewlabel_models.runtime.manifest import Manifest
 from fewlabel_store.database.schema import Ids, answers, classes
 from fewlabel_store.labels.tasks import Task, ask_for_refit
@@ -135,20 +135,16 @@ class ClassList:
         return dict(self.connection.execute(query.group_by(answers.c.classes)).all())
 
 
-@dataclass(frozen=True)
-class ClassSummary:
-    name: str
-    description: str | None
-    labeled: int
-
-
 def summaries(task: Task) -> list[ClassSummary]:
     labeled: Counter[int] = Counter()
     with task.read() as connection:
         known = ClassList(connection, task)
         for ids, count in known.tally().items():
             labeled.update(dict.fromkeys(ids, count))
-    return [ClassSummary(row.name, row.description, labeled[row.id]) for row in known.live.values()]
+    return [
+        ClassSummary(name=row.name, description=row.description, labeled=labeled[row.id])
+        for row in known.live.values()
+    ]
 
 
 def declare(task: Task, names: Iterable[str], description: str | None = None) -> None:

@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from fewlabel_models.answers import Answer
 from fewlabel_models.errors import Conflict, InvalidInput
+from fewlabel_models.replies import Recorded
 from fewlabel_store.database.connections import where_in
 from fewlabel_store.database.schema import answers, items, labels
 from fewlabel_store.items.catalog import rows_by_id
@@ -34,13 +35,6 @@ class Given:
     @property
     def annotator(self) -> str:
         return self.answer.annotator or ANONYMOUS
-
-
-@dataclass(frozen=True)
-class Recorded:
-    stored: int
-    unchanged: int
-    disputed: int
 
 
 def record(task: Task, given: Sequence[Given], *, settle: bool = False) -> Recorded:
@@ -80,7 +74,7 @@ def record(task: Task, given: Sequence[Given], *, settle: bool = False) -> Recor
             )
         disputed = append(known, events)
         leases.end(connection, task, selections)  # Another's audit goes on, and will outrank this.
-    return Recorded(len(events), len(given) - len(events), disputed)
+    return Recorded(stored=len(events), unchanged=len(given) - len(events), disputed=disputed)
 
 
 def skip(task: Task, ids: Sequence[str], annotator: str, request_id: str | None = None) -> None:

@@ -1,13 +1,13 @@
 """A task is one question about the items. Its classes, answers, audit and leases are its own."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
 from fewlabel_models.errors import InvalidInput, NotFound
+from fewlabel_models.replies import TaskSummary
 from fewlabel_store.database.schema import TaskKind, labels, tasks
 
 if TYPE_CHECKING:
@@ -77,17 +77,10 @@ class Task:
             return self.facts(connection)
 
 
-@dataclass(frozen=True)
-class TaskSummary:
-    name: str
-    kind: TaskKind
-    target_precision: float
-
-
 def summaries(project: "Project") -> list[TaskSummary]:
     query = sa.select(*tasks.c["name", "kind", "target_precision"]).order_by(tasks.c.id)
     with project.database.read() as connection:
-        return [TaskSummary(*each) for each in connection.execute(query)]
+        return [TaskSummary(**each._mapping) for each in connection.execute(query)]
 
 
 def in_any_task(table: sa.Table) -> sa.ColumnElement[bool]:

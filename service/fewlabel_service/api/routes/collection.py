@@ -7,10 +7,11 @@ from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
-from fewlabel_learning.status import Status, status
+from fewlabel_learning.status import status
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.answers import Answer
 from fewlabel_models.errors import NotFound
+from fewlabel_models.replies import Added, ClassSummary, Status, TaskSummary
 from fewlabel_service.api.bodies import Body, Ids, Name, OneInput, Scalar, Text, new_router
 from fewlabel_service.api.replies import Count
 from fewlabel_service.runtime import runtime_of
@@ -37,13 +38,6 @@ class ItemsRequest(Body):
     annotator: Name | None = None
 
 
-class ItemsReply(BaseModel):
-    ids: list[str]
-    added: int
-    duplicates: int
-    conflicts: list[str] = Field(description="Labels that differ from one already stored")
-
-
 class DeleteRequest(Body):
     ids: Ids
 
@@ -64,7 +58,7 @@ class Merge(Body):
 
 
 class ClassesReply(BaseModel):
-    classes: list[classes.ClassSummary]
+    classes: list[ClassSummary]
 
 
 class TaskSettings(Body):
@@ -72,7 +66,7 @@ class TaskSettings(Body):
 
 
 class TasksReply(BaseModel):
-    tasks: list[tasks.TaskSummary]
+    tasks: list[TaskSummary]
 
 
 @router.get("/status")
@@ -82,11 +76,11 @@ def project_status(request: Request) -> Status:
     if runtime.has_project:
         return status(runtime.served.task, runtime.served.current)
     bundle = runtime.bundle()
-    return Status(bundle.kind, bundle.manifest.classes, bundle.version)
+    return Status(kind=bundle.kind, classes=bundle.manifest.classes, model_version=bundle.version)
 
 
 @router.post("/items")
-async def add_items(body: ItemsRequest, request: Request) -> ItemsReply:
+async def add_items(body: ItemsRequest, request: Request) -> Added:
     """Add every item or none. They can be searched as soon as this replies."""
     runtime = runtime_of(request)
     model = runtime.model()
@@ -96,7 +90,7 @@ async def add_items(body: ItemsRequest, request: Request) -> ItemsReply:
     return await run_in_threadpool(_store, model, body, embedded.vectors)
 
 
-def _store(model: Model, body: ItemsRequest, vectors: np.ndarray) -> ItemsReply:
+def _store(model: Model, body: ItemsRequest, vectors: np.ndarray) -> Added:
     modality = model.bundle.encoder.modality
     records = [
         Record(
@@ -110,7 +104,7 @@ def _store(model: Model, body: ItemsRequest, vectors: np.ndarray) -> ItemsReply:
     outcomes = add_records(model.project, modality.kind, records, all_or_none=True).outcomes
     model.workspace.embedded.keep(np.array([each.row for each in outcomes]), vectors)
     added = sum(each.status == "added" for each in outcomes)
-    return ItemsReply(
+    return Added(
         ids=[str(each.id) for each in outcomes],
         added=added,
         duplicates=len(outcomes) - added,

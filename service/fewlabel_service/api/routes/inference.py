@@ -8,7 +8,7 @@ from fastapi import Request, Response
 from pydantic import BaseModel, Field, PositiveInt
 
 from fewlabel_models.errors import Conflict
-from fewlabel_models.modalities.inputs import Kind
+from fewlabel_models.replies import ServedModel
 from fewlabel_models.runtime.bundle import Bundle
 from fewlabel_models.runtime.predictions import Prediction
 from fewlabel_service.api.bodies import Body, Inputs, new_router
@@ -41,16 +41,6 @@ class EmbedReply(BaseModel):
     truncated: list[bool]
 
 
-class ModelReply(BaseModel):
-    kind: Kind
-    classes: list[str]
-    model_version: str
-    encoder_version: str
-    dimensions: int
-    max_inputs: int
-    max_body_bytes: int
-
-
 class EncoderMismatch(Conflict):
     code = "encoder_mismatch"
 
@@ -70,11 +60,11 @@ def encoded(vectors: np.ndarray, encoding: str) -> np.ndarray | list[str]:
 
 
 @router.get("/model")
-async def served_model(request: Request) -> ModelReply:
+async def served_model(request: Request) -> ServedModel:
     """What the served model reads and answers, and how much one request may hold."""
     runtime = runtime_of(request)
     bundle = runtime.bundle()
-    return ModelReply(
+    return ServedModel(
         kind=bundle.kind,
         classes=bundle.manifest.classes,
         model_version=bundle.version,

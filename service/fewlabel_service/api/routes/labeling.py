@@ -7,11 +7,11 @@ from fastapi import Request
 from pydantic import BaseModel, Field
 
 from fewlabel_learning.queue import offers
-from fewlabel_learning.versions.refits import Outcome
 from fewlabel_models.acquisition import STRATEGIES
 from fewlabel_models.answers import Answer
+from fewlabel_models.replies import Offers, Outcome, Purpose, Recorded, Suggestion
 from fewlabel_service.api.bodies import MAX_ENTRIES, Body, Ids, Name, new_router
-from fewlabel_service.api.replies import Count, ItemView, Suggestion, view
+from fewlabel_service.api.replies import Count, view
 from fewlabel_service.runtime import runtime_of
 from fewlabel_store.items import catalog
 from fewlabel_store.labels import history, leases
@@ -31,20 +31,7 @@ class ByAnnotator(Body):
 class NextRequest(ByAnnotator):
     count: int = Field(10, ge=1, le=1000)
     strategy: Strategy = "herding"
-    purpose: offers.Purpose | None = Field(None, description="A mix of the three by default")
-
-
-class Offer(ItemView):
-    purpose: offers.Purpose
-    reason: str
-    suggestions: list[Suggestion]
-    none: float | None = Field(None, description="The probability that no class fits")
-
-
-class NextReply(BaseModel):
-    items: list[Offer]
-    state: offers.State
-    model_version: str
+    purpose: Purpose | None = Field(None, description="A mix of the three by default")
 
 
 class Label(Body):
@@ -77,7 +64,7 @@ class Undone(BaseModel):
     id: str
 
 
-@router.post("/next-to-label", response_model=NextReply, response_model_exclude_none=True)
+@router.post("/next-to-label", response_model=Offers, response_model_exclude_none=True)
 def next_to_label(request: Request, body: NextRequest = NextRequest()) -> dict[str, Any]:
     """Lease the items most worth labeling. Nobody else is offered them until the lease ends."""
     runtime = runtime_of(request)
@@ -104,7 +91,7 @@ def next_to_label(request: Request, body: NextRequest = NextRequest()) -> dict[s
 
 
 @router.post("/labels")
-def store_labels(body: LabelsRequest, request: Request) -> history.Recorded:
+def store_labels(body: LabelsRequest, request: Request) -> Recorded:
     """Store every label or none. The reply comes once they are on disk; a retry counts once."""
     model = runtime_of(request).model()
     rows = catalog.find_rows(model.project, [each.id for each in body.labels])

@@ -6,9 +6,9 @@ from fastapi import Request, Response
 from prometheus_client import Metric, generate_latest
 from starlette.concurrency import run_in_threadpool
 
+from fewlabel_models.replies import Drift
 from fewlabel_service.api.bodies import new_router
 from fewlabel_service.monitoring import gauges
-from fewlabel_service.monitoring.traffic import DriftReport
 from fewlabel_service.runtime import Runtime, runtime_of
 
 router = new_router("monitoring")
@@ -40,7 +40,7 @@ async def metrics(request: Request) -> Response:
 
 
 @router.get("/drift")
-async def drift(request: Request) -> DriftReport:
+async def drift(request: Request) -> Drift:
     """Whether the latest predictions look like the inputs that the model was made for."""
     runtime = runtime_of(request)
     runtime.traffic.flush()

@@ -9,8 +9,9 @@ from pydantic import BaseModel, Field
 from fewlabel_learning.evaluation.pool_map import pool_map
 from fewlabel_learning.evaluation.report.figures import Report, build_report
 from fewlabel_learning.evaluation.shared_results import shared
+from fewlabel_models.replies import ItemView
 from fewlabel_service.api.bodies import new_router
-from fewlabel_service.api.replies import ItemView, answer_view, view
+from fewlabel_service.api.replies import answer_view, view
 from fewlabel_service.runtime import runtime_of
 
 router = new_router("project")
@@ -18,7 +19,7 @@ router = new_router("project")
 _EXCERPT = 240
 
 
-class MapPoint(ItemView):
+class MapPoint(ItemView, frozen=True):
     x: float
     y: float
     answered: bool

@@ -3,14 +3,14 @@
 from typing import Annotated, Any
 
 from fastapi import Query, Request
-from pydantic import BaseModel, Field
 
 from fewlabel_learning.evaluation.report.mistakes import Suspect, likely_mistakes
 from fewlabel_learning.evaluation.shared_results import shared
 from fewlabel_learning.fitting.candidate import gather
 from fewlabel_learning.versions.served import Model
+from fewlabel_models.replies import Review
 from fewlabel_service.api.bodies import new_router
-from fewlabel_service.api.replies import ItemView, Suggestion, view
+from fewlabel_service.api.replies import view
 from fewlabel_service.runtime import runtime_of
 from fewlabel_store.items import catalog
 from fewlabel_store.labels import history
@@ -18,37 +18,7 @@ from fewlabel_store.labels import history
 router = new_router("labeling")
 
 
-class Dispute(ItemView):
-    label: str | None = Field(description="The opinion that counts: a blind one, else the latest")
-    opinions: dict[str, str | None] = Field(description='By annotator; null is "none of these"')
-
-
-class LikelyMistake(ItemView):
-    label: str
-    annotator: str
-    suggestion: Suggestion = Field(description="From a head fitted without this label")
-
-
-class NullableSuggestion(BaseModel):
-    label: str | None
-    confidence: float
-
-
-class NoneMistake(ItemView):
-    """A likely mistake in which the label or the suggestion is null, for "none of these"."""
-
-    label: str | None
-    annotator: str
-    suggestion: NullableSuggestion
-
-
-class ReviewReply(BaseModel):
-    disputes: list[Dispute]
-    mistakes: list[LikelyMistake]
-    none_mistakes: list[NoneMistake]
-
-
-@router.get("/review", response_model=ReviewReply, response_model_exclude_unset=True)
+@router.get("/review", response_model=Review, response_model_exclude_unset=True)
 def review(request: Request, limit: Annotated[int, Query(ge=1, le=1000)] = 50) -> dict[str, Any]:
     """Items that people disagree on, and unsettled labels that the other labels contradict."""
     model = runtime_of(request).model()

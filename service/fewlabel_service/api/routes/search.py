@@ -11,8 +11,9 @@ from starlette.concurrency import run_in_threadpool
 
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.errors import Conflict, TooLarge
+from fewlabel_models.replies import Hit
 from fewlabel_service.api.bodies import Body, Ids, Inputs, Name, Scalar, Text, new_router
-from fewlabel_service.api.replies import ItemView, answer_view, json_response, view
+from fewlabel_service.api.replies import answer_view, json_response, view
 from fewlabel_service.api.routes.inference import require_encoder
 from fewlabel_service.runtime import runtime_of
 from fewlabel_store.items import catalog
@@ -36,12 +37,6 @@ class SearchRequest(Body):
         if (self.inputs is None) == (self.ids is None):
             raise ValueError("Give either `inputs` or `ids`")
         return self
-
-
-class Hit(ItemView):
-    score: float
-    answered: bool
-    label: str | None = Field(description='From a person. If answered, null is "none of these"')
 
 
 class SearchReply(BaseModel):

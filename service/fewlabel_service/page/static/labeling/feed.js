@@ -99,7 +99,7 @@ export class Feed {
     return post("/next-to-label", { annotator: this.#annotator, count, purpose });
   }
 
-  #accept(/** @type {Schema["NextReply"]} */ { items, state, model_version: version }) {
+  #accept(/** @type {Schema["Offers"]} */ { items, state, model_version: version }) {
     this.state = state === "ready" ? "loading" : state;
     const unseen = items.filter((item) => !this.#seen.has(item.id));
     if (unseen.length) this.#drop(isStale);
