@@ -21,6 +21,7 @@ from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_training.backbones.pretrained import export_backbone, load_backbone
 from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.export.parity import rounding_noise, torch_vectors
+from tests.small_pools import in_memory
 
 
 def read_corpus(data: Path) -> Corpus:
@@ -28,7 +29,7 @@ def read_corpus(data: Path) -> Corpus:
         paths = sorted(p for p in data.rglob("*") if p.suffix.lower() in (".jpg", ".jpeg", ".png"))
         return Corpus("image", len(paths), lambda at: [paths[i].read_bytes() for i in at], "")
     with data.open(encoding="utf-8", newline="") as file:
-        return Corpus.of("text", [row["text"] for row in csv.DictReader(file)])
+        return in_memory("text", [row["text"] for row in csv.DictReader(file)])
 
 
 def main() -> None:

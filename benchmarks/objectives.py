@@ -23,9 +23,9 @@ from fewlabel_models.heads.linear import fit_supervised
 from fewlabel_models.modalities.inputs import Input, Kind, modality_of
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_training.backbones.pretrained import export_backbone
-from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.loop.fine_tuning import fine_tune
 from fewlabel_training.loop.pretraining import OBJECTIVES, pretrain
+from tests.small_pools import in_memory
 
 
 @dataclass(frozen=True)
@@ -62,8 +62,8 @@ def vectors() -> Task:
 
 def encoders(task: Task, chosen: np.ndarray, steps: int, work: Path) -> Iterator[str]:
     """Write each encoder to `work / "encoder"` in turn, and yield its title."""
-    corpus, folder = Corpus.of(task.kind, task.pool), work / "encoder"
-    labeled = Corpus.of(task.kind, corpus.read(chosen.tolist()))
+    corpus, folder = in_memory(task.kind, task.pool), work / "encoder"
+    labeled = in_memory(task.kind, corpus.read(chosen.tolist()))
     candidates = {"untrained": PretrainSettings(steps=1, learning_rate=1e-12)} | {
         name: PretrainSettings(objective=name, steps=steps)
         for name in OBJECTIVES

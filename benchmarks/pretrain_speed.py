@@ -20,8 +20,8 @@ from benchmarks.scratch_sets import fashion_mnist, png
 from fewlabel_learning.fitting.pretrain_settings import PretrainSettings
 from fewlabel_models.geometry.neighbours import nearest, unit
 from fewlabel_models.runtime.encoder import Encoder
-from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.loop.pretraining import pretrain
+from tests.small_pools import in_memory
 
 ROOT = Path(__file__).resolve().parent.parent
 NEIGHBOURS = 20
@@ -59,7 +59,7 @@ def main() -> None:
 
         files = [png(each) for each in np.concatenate([pool, test])]
         settings = PretrainSettings(minutes=0.4 * arguments.minutes)
-        corpus = Corpus.of("image", files[: len(pool)])
+        corpus = in_memory("image", files[: len(pool)])
         started = time.perf_counter()
         run = pretrain(corpus, settings, work / "ours", checkpoints=work, seed=0).run
         seconds = time.perf_counter() - started

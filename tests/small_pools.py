@@ -1,10 +1,13 @@
 """Small labeled pools of each kind, as (inputs, labels), that need no download."""
 
+import hashlib
 import io
 
 import numpy as np
 from PIL import Image
 from sklearn.datasets import load_digits
+
+from fewlabel_training.corpora.corpus import Corpus
 
 TOPICS = [
     ["card", "refund", "invoice", "charge", "payment", "receipt", "fee", "balance"],
@@ -27,6 +30,14 @@ def pool(kind, count=240):
     if kind == "image":
         return [png(each * 15) for each in digits.images[:count]], digits.target[:count]
     return list(digits.data[:count].astype(np.float32)), digits.target[:count]
+
+
+def in_memory(kind, inputs):
+    """A corpus with no project behind it."""
+    digest = hashlib.sha256()
+    for each in inputs:
+        digest.update(each.encode() if isinstance(each, str) else bytes(each))
+    return Corpus(kind, len(inputs), lambda at: [inputs[i] for i in at], digest.hexdigest())
 
 
 def neighbour_accuracy(vectors, labels):

@@ -24,8 +24,8 @@ from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_store.labels.snapshot import Labeled
 from fewlabel_store.project import Project
 from fewlabel_training.backbones.pretrained import export_backbone
-from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.corpora.project_corpus import read_inputs
+from tests.small_pools import in_memory
 
 DRAWS = 5
 PER_CLASS = 8
@@ -57,7 +57,7 @@ def draws(labels: np.ndarray, per_class: int) -> list[np.ndarray]:
 def precisions(bench: Bench, name: str, inputs: list[Input], truth: np.ndarray) -> None:
     pool = bench.split(name, "train")
     classes, labels = np.unique(pool.labels, return_inverse=True)
-    corpus, right = Corpus.of("image" if name == "cifar10" else "text", pool.inputs), {}
+    corpus, right = in_memory("image" if name == "cifar10" else "text", pool.inputs), {}
     for precision in ("auto", "fp32"):
         with tempfile.TemporaryDirectory() as folder:
             export_backbone(

@@ -16,7 +16,7 @@ from transformers.models.auto.image_processing_auto import AutoImageProcessor
 from fewlabel_models.errors import InvalidInput, Unavailable
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_training.backbones.pretrained import export_backbone, load_backbone
-from fewlabel_training.corpora.corpus import Corpus
+from tests.small_pools import in_memory
 from tests.tiny_backbones import (
     LAYERS,
     MAX_TOKENS,
@@ -46,7 +46,7 @@ def texts(tmp_path):
 
 
 def exported(folder, inputs, **options):
-    corpus = Corpus.of("text" if isinstance(inputs[0], str) else "image", inputs)
+    corpus = in_memory("text" if isinstance(inputs[0], str) else "image", inputs)
     options = {"precision": "fp32"} | options
     export_backbone(str(folder), corpus, folder.parent / "encoder", **options)
     return Encoder.load(folder.parent / "encoder")

@@ -15,13 +15,12 @@ from fewlabel_store.items import catalog
 from fewlabel_store.items.intake import add_records
 from fewlabel_store.project import Project
 from fewlabel_training import builder, students
-from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.export.encoder_folder import export_encoder
 from fewlabel_training.loop.distillation import distill
 from fewlabel_training.loop.randomness import seeded_weights
 from fewlabel_training.modalities.training import training_of
 from tests import samples
-from tests.small_pools import pool
+from tests.small_pools import in_memory, pool
 
 
 def model(project, version=None):
@@ -42,7 +41,7 @@ class Peaks(nn.Module):
 @pytest.mark.parametrize(("kind", "count", "steps"), [("image", 48, 30), ("text", 120, 100)])
 def test_a_student_comes_to_give_its_teachers_vectors(kind, count, steps, tmp_path):
     inputs = pool(kind, count)[0]
-    corpus = Corpus.of(kind, inputs)
+    corpus = in_memory(kind, inputs)
     reading = training_of(kind).preprocessor(corpus, seed=0)
     with seeded_weights(0):
         network = Peaks(reading.tokenizer.get_vocab_size()) if kind == "text" else nn.Flatten()

@@ -8,18 +8,17 @@ from fewlabel_learning.fitting.pretrain_settings import FineTuneSettings
 from fewlabel_models.errors import Conflict
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_training.backbones.pretrained import export_backbone
-from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.loop.fine_tuning import fine_tune
 from fewlabel_training.loop.randomness import Randomness, seeded_weights
 from fewlabel_training.objectives.consistency import ConsistentClassifier, disagreement
 from fewlabel_training.objectives.views import Views
 from tests.clusters import WIDTH, clusters
-from tests.small_pools import TOPICS, pool, separation
+from tests.small_pools import TOPICS, in_memory, pool, separation
 from tests.tiny_backbones import image_backbone, text_backbone
 
 
 def tune(folder, backbone, kind, inputs, labels, unlabeled=(), **settings):
-    corpus, labeled = Corpus.of(kind, [*inputs, *unlabeled]), Corpus.of(kind, inputs)
+    corpus, labeled = in_memory(kind, [*inputs, *unlabeled]), in_memory(kind, inputs)
     work, settings = folder / "work", FineTuneSettings(**settings)
     result = fine_tune(
         str(backbone), corpus, labeled, labels, settings, folder / "tuned", checkpoints=work, seed=0
@@ -49,7 +48,7 @@ def test_a_backbone_comes_out_with_its_classes_further_apart(kind, tmp_path):
         inputs, labels = pool(kind, 100)
         inputs, labels = [inputs[at] for at in np.flatnonzero(labels < 2)], labels[labels < 2]
         backbone = image_backbone(tmp_path / "tiny")
-    export_backbone(str(backbone), Corpus.of(kind, inputs), tmp_path / "frozen")
+    export_backbone(str(backbone), in_memory(kind, inputs), tmp_path / "frozen")
     frozen = Encoder.load(tmp_path / "frozen")
     tuned, result = tune(tmp_path, backbone, kind, inputs, labels, steps=30, learning_rate=1e-3)
     assert (tuned.spec.backbone, result.objective) == ("tiny", "consistency")

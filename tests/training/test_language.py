@@ -1,8 +1,8 @@
 import pytest
 
 from fewlabel_models.modalities.inputs import modality_of
-from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.modalities.text import MULTILINGUAL, TRAINING
+from tests.small_pools import in_memory
 
 ENGLISH = ["My card does not work", "Where is my parcel?", "I forgot my password", "Wrong bill"]
 GERMAN = ["Meine Karte funktioniert nicht", "Ich möchte mein Konto kündigen", "Wo ist mein Paket?"]
@@ -19,7 +19,7 @@ GERMAN = ["Meine Karte funktioniert nicht", "Ich möchte mein Konto kündigen", 
     ],
 )
 def test_other_languages_get_the_multilingual_backbone_and_a_note(texts):
-    name, note = TRAINING.default_backbone(Corpus.of("text", texts))
+    name, note = TRAINING.default_backbone(in_memory("text", texts))
     assert name == MULTILINGUAL
     assert "not in English" in note
 
@@ -34,7 +34,7 @@ def test_other_languages_get_the_multilingual_backbone_and_a_note(texts):
     ],
 )
 def test_commands_jargon_and_a_few_strays_keep_the_english_backbone(texts):
-    assert TRAINING.default_backbone(Corpus.of("text", texts)) == (
+    assert TRAINING.default_backbone(in_memory("text", texts)) == (
         modality_of("text").backbone,
         None,
     )

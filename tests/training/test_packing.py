@@ -9,8 +9,8 @@ import transformers
 from fewlabel_models.runtime import gpu
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_training.backbones.pretrained import export_backbone
-from fewlabel_training.corpora.corpus import Corpus
 from tests import samples
+from tests.small_pools import in_memory
 from tests.tiny_backbones import LAYERS, image_backbone, text_backbone, write_json
 
 TEXTS = [text for text, _ in samples.tickets(40)] + ["a", "refund " * 50]
@@ -18,7 +18,7 @@ PICTURES = [samples.picture(colour, at) for at, colour in enumerate(list(samples
 
 
 def exported(backbone, inputs, precision="auto"):
-    corpus = Corpus.of("text" if isinstance(inputs[0], str) else "image", inputs)
+    corpus = in_memory("text" if isinstance(inputs[0], str) else "image", inputs)
     export_backbone(str(backbone), corpus, backbone.parent / "encoder", precision=precision)
     return Encoder.load(backbone.parent / "encoder")
 

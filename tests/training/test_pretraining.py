@@ -11,10 +11,9 @@ from fewlabel_learning.fitting.pretrain_settings import PretrainSettings
 from fewlabel_models.errors import Conflict, InvalidInput
 from fewlabel_models.geometry.neighbours import graph, unit
 from fewlabel_models.runtime.encoder import Encoder
-from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.loop import pretraining
 from fewlabel_training.loop.pretraining import pretrain
-from tests.small_pools import TOPICS, neighbour_accuracy, png, pool
+from tests.small_pools import TOPICS, in_memory, neighbour_accuracy, png, pool
 
 NETWORK_OBJECTIVES = ("contrastive", "vicreg", "masked")
 NO_LEARNING = 1e-12
@@ -23,7 +22,7 @@ NO_LEARNING = 1e-12
 @pytest.fixture
 def run(tmp_path):
     def run(kind, inputs, seed=0, **settings):
-        folder, corpus = tmp_path / "encoder", Corpus.of(kind, inputs)
+        folder, corpus = tmp_path / "encoder", in_memory(kind, inputs)
         settings = PretrainSettings(**settings)
         result = pretrain(corpus, settings, folder, checkpoints=tmp_path / "work", seed=seed)
         return Encoder.load(folder), result

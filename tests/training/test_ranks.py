@@ -15,7 +15,6 @@ from fewlabel_learning.versions.registry import Registry
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_store.project import Project
 from fewlabel_training.cluster.ranks import ALONE, Ranks
-from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.corpora.decoded import Decoded
 from fewlabel_training.loop.pretraining import OBJECTIVES, pretrain
 from fewlabel_training.loop.training_loop import Budget
@@ -23,7 +22,7 @@ from fewlabel_training.modalities.training import training_of
 from fewlabel_training.objectives.base import Setup
 from tests import samples
 from tests.servers import free_port
-from tests.small_pools import pool
+from tests.small_pools import in_memory, pool
 from tests.two_ranks import fit, one_step
 
 ON_LOOPBACK = {"GLOO_SOCKET_IFNAME": socket.if_indextoname(1), "CUDA_VISIBLE_DEVICES": ""}
@@ -36,7 +35,7 @@ CASES = [
 
 def case(kind, name, folder):
     """Eleven rows split unevenly."""
-    corpus = Corpus.of(kind, pool(kind, 11)[0])
+    corpus = in_memory(kind, pool(kind, 11)[0])
     preprocessor = training_of(kind).preprocessor(corpus, seed=0)
     batch = Decoded(corpus, preprocessor, folder / f"{kind}.npy", SILENT).sample(11, 0)
     objective = OBJECTIVES[name](Setup(PretrainSettings(objective=name), preprocessor, batch))
@@ -97,7 +96,7 @@ def test_what_cannot_be_shared_trains_on_rank_0_and_says_so(tmp_path, objective,
     ranks, progress, orders, notes = Ranks(), Progress(), [], []
     ranks.count, ranks.order, progress.note = 8, orders.append, notes.append
     result = pretrain(
-        Corpus.of("vector", pool("vector", 6)[0]),
+        in_memory("vector", pool("vector", 6)[0]),
         PretrainSettings(objective=objective, steps=2),
         tmp_path / "encoder",
         checkpoints=tmp_path,

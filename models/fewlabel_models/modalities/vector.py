@@ -38,11 +38,26 @@ class Vectors(Modality):
     views = default_views = ("swap", "noise")
 
     def from_python(self, value: Any) -> Input:
-        with suppress(TypeError, ValueError, OverflowError), np.errstate(over="ignore"):
-            vector = np.array(value, np.float32)
-            if vector.ndim == 1 and np.isfinite(vector).all():
-                return vector
+        with suppress(InvalidInput):
+            return checked_vector(value)
         return super().from_python(value)
 
 
 MODALITY = Vectors()
+
+
+def checked_vector(values: Any) -> np.ndarray:
+    """A float32 copy of shape (dimensions,), every entry finite."""
+    try:
+        with np.errstate(over="ignore"):
+            vector = np.array(values, np.float32)
+    except (TypeError, ValueError, OverflowError):
+        vector = np.empty(0, np.float32)
+    if vector.ndim != 1 or not vector.size:
+        raise InvalidInput(f"Got {values!r:.40} for a vector. Give a list such as [0.1, 0.2].")
+    if not np.isfinite(vector).all():
+        raise InvalidInput(
+            f"Number {np.argmin(np.isfinite(vector)) + 1} of the vector is missing, infinite or "
+            "beyond 3e38. Fill it in."
+        )
+    return vector

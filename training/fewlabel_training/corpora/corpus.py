@@ -1,6 +1,5 @@
 """The inputs that may shape an encoder's weights, read on demand."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -17,14 +16,6 @@ class Corpus:
     size: int
     read: Callable[[Sequence[int]], list[Input]]
     fingerprint: str
-
-    @classmethod
-    def of(cls, kind: Kind, inputs: Sequence[Input]) -> "Corpus":
-        """Wrap inputs that are already in memory."""
-        digest = hashlib.sha256()
-        for each in inputs:
-            digest.update(each.encode() if isinstance(each, str) else bytes(each))
-        return cls(kind, len(inputs), lambda at: [inputs[i] for i in at], digest.hexdigest())
 
     def __len__(self) -> int:
         return self.size

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from fewlabel_models.errors import InvalidInput
+from fewlabel_models.modalities.vector import checked_vector
 from fewlabel_store.files.sources.records import Record, Rejected, Source
-from fewlabel_store.files.sources.vectors import checked_vector
 
 
 def open_matrix(path: Path) -> Source:

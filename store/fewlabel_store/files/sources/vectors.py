@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from fewlabel_models.errors import InvalidInput
+from fewlabel_models.modalities.vector import checked_vector
 from fewlabel_store.files.sources.tables import Cells, is_blank
 
 _NUMBER = re.compile(r"\s*[+-]?(?:\d[\d.,]*|[.,]\d+)(?:[eE][+-]?\d+)?\s*")
@@ -39,23 +40,6 @@ def columns_holding(
         return bool(passes) and 2 * sum(passes) >= len(passes)
 
     return [column for column in columns if holds(column)]
-
-
-def checked_vector(values: Any) -> np.ndarray:
-    """A float32 copy of shape (dimensions,), every entry finite."""
-    try:
-        with np.errstate(over="ignore"):
-            vector = np.array(values, np.float32)
-    except (TypeError, ValueError, OverflowError):
-        vector = np.empty(0, np.float32)
-    if vector.ndim != 1 or not vector.size:
-        raise InvalidInput(f"Got {values!r:.40} for a vector. Give a list such as [0.1, 0.2].")
-    if not np.isfinite(vector).all():
-        raise InvalidInput(
-            f"Number {np.argmin(np.isfinite(vector)) + 1} of the vector is missing, infinite or "
-            "beyond 3e38. Fill it in."
-        )
-    return vector
 
 
 def list_reader(column: str, sample: Sequence[Cells]) -> Callable[[Cells], np.ndarray]:
