@@ -11,6 +11,7 @@ import numpy as np
 
 from fewlabel_learning.versions.registry import Registry
 from fewlabel_learning.versions.served import ServedModel
+from fewlabel_models.modalities.inputs import modality_of
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_store.files.sinks import write_rows
 from fewlabel_store.files.sources.records import Placement
@@ -20,7 +21,8 @@ from fewlabel_store.project import Project
 
 
 def export_items(project: Project, path: Path, progress: Progress = SILENT) -> int:
-    content = {"text": {"text": str}, "image": {"path": str}, "vector": {}}[project.kind]
+    modality = modality_of(project.kind)
+    content = {"text": str} if modality.reads_words else {"path": str} if modality.is_file else {}
     columns: dict[str, type] = {"id": str, **content, "label": str, "source": str}
     columns |= {"annotator": str, "confidence": float, "model_version": str}
     columns |= {"group": str, "split": str, "blind": bool}
