@@ -28,6 +28,7 @@ from tests.tiny_backbones import (
 
 WORDS = ["card", "lost", "refund", "late", "parcel", "query"]
 TEXTS = ["card", "Lost card, late refund!", "parcel late " * 40]
+PROMPTS = "config_sentence_transformers.json"
 
 
 def picture(seed, size):
@@ -117,6 +118,25 @@ def test_a_dense_layer_and_a_prompt_left_out_of_pooling_are_honoured(texts):
     states = token_states(texts, prefix="query: ")
     expected = [dense(each[3:].mean(0)).tanh() for each in states]  # Skips [CLS], query and ":".
     assert_same_directions(exported(texts, TEXTS).embed(TEXTS), expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "files", "prompt"),
+    [
+        ("e5-small-v2", {}, "query: "),
+        ("models--intfloat--multilingual-e5-base/snapshots/1f", {}, "query: "),
+        ("renamed", {"README.md": "---\nmodel-index:\n- name: e5-large\n---"}, "query: "),
+        ("modernbert-embed-base", {PROMPTS: '{"prompts": {}}'}, "classification: "),
+        ("e5-base", {PROMPTS: '{"prompts": {"a": "lost "}, "default_prompt_name": "a"}'}, "lost "),
+        ("multilingual-e5-large-instruct", {}, ""),
+        ("e5-small/phase5-base", {"README.md": "It beats e5-small."}, ""),
+    ],
+)
+def test_a_family_gets_the_prompt_of_its_card_unless_one_is_declared(texts, name, files, prompt):
+    folder = shutil.copytree(texts, texts.parent / name)
+    for file, content in files.items():
+        (folder / file).write_text(content)
+    assert load_backbone(str(folder), "text")[1].spec.prefix == prompt
 
 
 def test_a_causal_model_keeps_its_mask_and_gives_its_last_token(texts):

@@ -21,6 +21,7 @@ from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.preprocessing import Preprocessor
 from fewlabel_models.modalities.text import TextSpec
 from fewlabel_training.backbones.hub import load_weights, read_settings
+from fewlabel_training.backbones.prompts import prompt_of
 
 MAX_TOKENS = 1024
 """Attention's cost grows with the square of the length, so longer limits are cut to this."""
@@ -102,7 +103,7 @@ def load_text_backbone(root: Path, folder: Path) -> tuple[nn.Module, Preprocesso
     spec = TextSpec(
         max_tokens=min(limit, _positions(model), MAX_TOKENS),
         lowercase=declared.get("do_lower_case", False),
-        prefix=_prompt(read_settings(root / "config_sentence_transformers.json")),
+        prefix=prompt_of(root),
     )
 
     if config.model_type == "clip":
@@ -125,13 +126,6 @@ def _positions(model: PreTrainedModel) -> int:
     if count is None or count < 0:
         return MAX_TOKENS
     return count if padding is None else count - padding - 1
-
-
-def _prompt(settings: dict[str, Any]) -> str:
-    """The default prompt, else one for classification, else the prefix that E5 always wants."""
-    prompts = {name.lower(): text for name, text in (settings.get("prompts") or {}).items()}
-    name = settings.get("default_prompt_name") or "classification"
-    return prompts.get(name.lower()) or ("query: " if prompts.get("query") == "query: " else "")
 
 
 def _layer(class_path: str, folder: Path, spec: TextSpec, tokenizer: Tokenizer) -> nn.Module:

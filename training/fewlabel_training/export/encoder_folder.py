@@ -40,7 +40,7 @@ from fewlabel_training.export.tracing import OUTPUT_NAME, trace_quickly, trace_t
 from fewlabel_training.export.wiring import Wiring
 from fewlabel_training.quiet import first_line
 
-EDITION = 2
+EDITION = 3
 """Raise it when exports improve, so that `train` does not reuse a project's earlier one."""
 PARITY_SAMPLES = 3
 MAX_GRAPH_BYTES = 2_100_000_000
