@@ -41,6 +41,27 @@ type Posted<P> = P extends Route<"post"> ? { path: P; body: Sent<P> } : never;
 type Action = Posted<"/labels" | "/skip" | "/undo">;
 type Entry = Action & { key: string; reason?: string };
 
+type Kind = NonNullable<Schema["Status"]["kind"]>;
+/** An input as the server takes it. */
+type Input = string | number[];
+type Size = "small" | "large";
+type InputForm = { action: string; placeholder: string; onInput: (input: Input) => void };
+
+interface Modality {
+  content: (item: Item, size: Size) => HTMLElement;
+  /** Fetches ahead what `content` will need. */
+  preload?: (item: Item, size: Size) => void;
+  thumbnail?: (item: Item) => HTMLElement;
+  /** What was entered, where the form does not go on showing it. */
+  example?: (input: Input) => HTMLElement;
+  form: (form: InputForm) => HTMLElement;
+  howToSearch: string;
+  /** An item is taken in at a glance, so tiles are smaller and a page holds more. */
+  compact?: boolean;
+  /** The content is the user's columns. */
+  showsColumns?: boolean;
+}
+
 interface BoardOptions<T> {
   /** What goes under an item. */
   caption: (item: T) => Child;

@@ -97,13 +97,3 @@ export const number = (/** @type {number} */ value) => value.toLocaleString("en"
 export const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
 /** @param {number} seconds */
 export const sleep = (seconds) => new Promise((resolve) => setTimeout(resolve, 1000 * seconds));
-
-/** The file as a data URL, which the server takes as an image input. @param {File} file */
-export function dataUrl(file) {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(reader.result);
-    reader.onerror = () => reject(reader.error);
-    reader.readAsDataURL(file);
-  });
-}

@@ -3,10 +3,7 @@
 import { post } from "./api.js";
 import { ask } from "./dialogs.js";
 import { h, press } from "./dom.js";
-import { project } from "./project.js";
 
-export const largeImage = (/** @type {Item} */ item) => `${item.url}`;
-export const smallImage = (/** @type {Item} */ item) => `${item.url}&size=320`;
 export const labelName = (/** @type {Label} */ label) => label ?? "None of these";
 
 /** What a person said, as the server holds it, or undefined. @param {Tile} item */
@@ -27,29 +24,15 @@ export const breakable = (label) =>
     .split(/(?<=_)/)
     .map((part) => [part, h("wbr")]);
 
-const columns = (/** @type {Item} */ item) =>
+export const columnsOf = (/** @type {Item} */ item) =>
   Object.entries(item.metadata).filter(([, value]) => value != null && value !== "");
-
-/** The text or the image. A vector has neither, so its id and columns stand for it. */
-export function content(/** @type {Item} */ item, imageUrl = smallImage) {
-  if (item.url)
-    return h("img.picture", { src: imageUrl(item), alt: "The item's image", draggable: "false" });
-  if (item.text != null) return h("p.text", { dir: "auto" }, item.text);
-  const rows = [["id", item.id], ...columns(item)];
-  return h(
-    "dl.columns",
-    null,
-    rows.map(([name, value]) => [h("dt", null, String(name)), h("dd", null, String(value))]),
-  );
-}
 
 /**
  * The user's other columns. With `onPick`, each is a button.
  * @param {Item} item @param {(name: string, value: any) => void} [onPick]
  */
 export function metadata(item, onPick) {
-  if (project.status.kind === "vector" && !onPick) return [];
-  return columns(item).map(([name, value]) => {
+  return columnsOf(item).map(([name, value]) => {
     const parts = [h("span.soft", null, name), ` ${value}`];
     if (!onPick) return h("span.chip", { title: String(value) }, parts);
     return h(

@@ -1,7 +1,8 @@
 // The pool as points coloured by class. Pointing at one shows it; clicking finds its like.
 
 import { fill, h, notice, number } from "../dom.js";
-import { content, givenLabel, labelName, similarLink } from "../item.js";
+import { givenLabel, labelName, similarLink } from "../item.js";
+import { modality } from "../modalities.js";
 import { project } from "../project.js";
 
 /** @typedef {Schema["MapPoint"]} Point */
@@ -52,7 +53,7 @@ export function poolMap(points, signal) {
         label === undefined
           ? "Unlabeled"
           : `${isLabeled(found) ? "Labeled" : "Predicted"} ${labelName(label)}`;
-      fill(tip, content(found), h("b.small", null, verdict));
+      fill(tip, modality().content(found, "small"), h("b.small", null, verdict));
       const [left, top] = place(canvas, found);
       const translate = `${found.x > 0.5 ? "calc(-100% - 12px)" : "12px"} ${found.y > 0.5 ? "-100%" : "0"}`;
       Object.assign(tip.style, { left: `${left}px`, top: `${top}px`, translate });

@@ -1,9 +1,9 @@
 // Many items at once, with a cursor, a selection and a class picker beside them.
 
 import { button, counted, fill, h } from "../dom.js";
-import { confirmDelete, content, similarLink } from "../item.js";
+import { confirmDelete, similarLink } from "../item.js";
+import { modality } from "../modalities.js";
 import { Picker } from "./picker.js";
-import { project } from "../project.js";
 
 /** @template {Tile} T */
 export class Board {
@@ -15,7 +15,7 @@ export class Board {
     role: "listbox",
     "aria-label": "Items",
     "aria-multiselectable": "true",
-    "data-kind": project.status.kind,
+    "data-compact": modality().compact,
   });
   #title = h("h2");
 
@@ -133,7 +133,7 @@ export class Board {
     return h(
       "article.tile",
       { role: "option", "data-id": item.id, onclick },
-      content(item),
+      modality().content(item, "small"),
       h("footer"),
     );
   }

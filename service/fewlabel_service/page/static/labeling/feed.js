@@ -2,6 +2,7 @@
 
 import { post } from "../api.js";
 import { ranked } from "../item.js";
+import { modality } from "../modalities.js";
 import { outbox } from "./outbox.js";
 import { project } from "../project.js";
 
@@ -19,8 +20,8 @@ export class Feed {
 
   /**
    * Fetches `count` at a time, calls `onChange` after each try, and lets go when `signal` aborts.
-   * @param {{purpose: Purpose | null, count: number, imageUrl: (item: Item) => string,
-   *   signal: AbortSignal, onChange: () => void}} options
+   * @param {{purpose: Purpose | null, count: number, size: Size, signal: AbortSignal,
+   *   onChange: () => void}} options
    */
   constructor(options) {
     const { signal } = (this.options = options);
@@ -108,7 +109,7 @@ export class Feed {
       this.#held.add(item.id);
       const hints = ranked(item.suggestions, item.none);
       this.#ready.push({ ...item, hints, version, leasedAt: Date.now() });
-      if (item.url) new Image().src = this.options.imageUrl(item);
+      modality().preload?.(item, this.options.size);
     }
   }
 }

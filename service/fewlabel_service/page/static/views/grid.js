@@ -3,9 +3,9 @@
 import { AnswerBoard, answerChip } from "../labeling/answers.js";
 import { button, counted, fill, h, heading, percent } from "../dom.js";
 import { Feed } from "../labeling/feed.js";
-import { breakable, smallImage } from "../item.js";
+import { breakable } from "../item.js";
+import { modality } from "../modalities.js";
 import { outbox } from "../labeling/outbox.js";
-import { project } from "../project.js";
 import { emptyFeed, purposeChoice, purposeIn } from "../labeling/queue.js";
 
 const isSuggested = (/** @type {Leased} */ item) => !item.answer && item.hints.length > 0;
@@ -14,13 +14,13 @@ const isOpen = (item) => !item.answer && !item.hints.length;
 
 /** @type {View} */
 export function gridView(root, params, signal) {
-  const size = project.status.kind === "image" ? 24 : 12;
+  const perPage = modality().compact ? 24 : 12;
   const confirmButton = button("", confirm, { kind: "primary" });
   const onChange = () => board.items.length || turnPage([]);
   const feed = new Feed({
     purpose: purposeIn(params),
-    count: size,
-    imageUrl: smallImage,
+    count: perPage,
+    size: "small",
     signal,
     onChange,
   });
@@ -68,7 +68,7 @@ export function gridView(root, params, signal) {
   }
 
   function turnPage(/** @type {Leased[]} */ kept) {
-    const items = [...kept, ...feed.take(size - kept.length)].sort(bySuggestion);
+    const items = [...kept, ...feed.take(perPage - kept.length)].sort(bySuggestion);
     board.show(items, emptyFeed(feed, "grid"));
     drawButton();
     scrollTo(0, 0);

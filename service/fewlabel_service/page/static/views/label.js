@@ -2,7 +2,8 @@
 
 import { button, fill, h, heading } from "../dom.js";
 import { Feed } from "../labeling/feed.js";
-import { confirmDelete, content, labelName, largeImage, metadata, similarLink } from "../item.js";
+import { confirmDelete, labelName, metadata, similarLink } from "../item.js";
+import { modality } from "../modalities.js";
 import { outbox } from "../labeling/outbox.js";
 import { Picker } from "../labeling/picker.js";
 import { emptyFeed, purposeChoice, purposeIn } from "../labeling/queue.js";
@@ -22,7 +23,7 @@ export function labelView(root, params, signal) {
   const feed = new Feed({
     purpose: purposeIn(params),
     count: BATCH,
-    imageUrl: largeImage,
+    size: "large",
     signal,
     onChange,
   });
@@ -88,8 +89,8 @@ export function labelView(root, params, signal) {
         h(`span.chip.${item.purpose}`, null, BADGES[item.purpose]),
         h("span.soft", null, reason),
       ),
-      h("div.content", { "data-id": item.id }, content(item, largeImage)),
-      h("div.row", null, metadata(item)),
+      h("div.content", { "data-id": item.id }, modality().content(item, "large")),
+      h("div.row", null, !modality().showsColumns && metadata(item)),
       h(
         "footer.row",
         null,
@@ -129,7 +130,7 @@ const answerRow = ({ item, outcome }) =>
   h(
     "div.answer",
     null,
-    item.url && h("img", { src: largeImage(item), alt: "" }),
+    modality().thumbnail?.(item),
     h("span", { dir: "auto" }, item.text?.slice(0, 300) ?? item.id),
     h("span.chip", null, outcome),
   );

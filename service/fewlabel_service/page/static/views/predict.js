@@ -3,24 +3,22 @@
 import { post } from "../api.js";
 import { failure, fill, h, heading, meter, notice, percent, waiting } from "../dom.js";
 import { labelName, ranked } from "../item.js";
+import { modality } from "../modalities.js";
 import { project } from "../project.js";
-import { inputForm } from "../query.js";
 
 /** @type {View} */
 export function predictView(root) {
   const known = `The model knows ${project.status.classes.length} classes.`;
   const result = h("section.card", null, notice("The prediction will appear here", known));
 
-  async function onInput(/** @type {string | number[]} */ input) {
+  async function onInput(/** @type {Input} */ input) {
     fill(result, waiting("Predicting…"));
     try {
       const { predictions, model_version: version } = await post("/predict", {
         inputs: [input],
         top_k: 8,
       });
-      const picture =
-        project.status.kind === "image" && h("img.example", { src: input, alt: "Your image" });
-      fill(result, picture, verdict(predictions[0], version));
+      fill(result, modality().example?.(input), verdict(predictions[0], version));
     } catch (error) {
       fill(result, failure(error));
     }
@@ -29,7 +27,11 @@ export function predictView(root) {
   const text = project.id
     ? "See what an application would get from /predict."
     : "This server has a model but no project, so it only predicts. To label, start it with fewlabel serve --project DIR.";
-  const form = inputForm({ action: "Predict", placeholder: "Write or paste a text", onInput });
+  const form = modality().form({
+    action: "Predict",
+    placeholder: "Write or paste a text",
+    onInput,
+  });
   root.classList.add("narrow");
   fill(root, heading("Try the model", text), h("div.row.toolbar", null, form), result);
   form.querySelector("input")?.focus();

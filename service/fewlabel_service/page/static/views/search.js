@@ -5,9 +5,9 @@ import { post } from "../api.js";
 import { ask } from "../dialogs.js";
 import { button, failure, fill, h, heading, notice, waiting } from "../dom.js";
 import { givenLabel, labelName, metadata } from "../item.js";
+import { modality } from "../modalities.js";
 import { outbox } from "../labeling/outbox.js";
 import { project } from "../project.js";
-import { inputForm } from "../query.js";
 
 const SHOWN = 48;
 const FETCHED_TO_FILTER = 1000;
@@ -40,7 +40,7 @@ export function searchView(root, params, signal) {
       project.classes.sort().map((value) => h("option", { value }, value)),
     ),
   );
-  const form = inputForm({
+  const form = modality().form({
     action: "Search",
     placeholder: "Describe what you are looking for",
     onInput(input) {
@@ -87,9 +87,7 @@ export function searchView(root, params, signal) {
     fill(
       filters,
       query?.ids && h("span.chip.train", null, `Like ${query.ids[0]}`),
-      input &&
-        project.status.kind === "image" &&
-        h("img.example", { src: input, alt: "Your image" }),
+      input && modality().example?.(input),
       chips,
     );
   }
@@ -134,14 +132,8 @@ export function searchView(root, params, signal) {
 }
 
 function introduction() {
-  /** @type {Record<string, string>} */
-  const ways = {
-    text: "Describe it in your own words",
-    image: "Choose an image",
-    vector: "Paste a vector",
-  };
   return notice(
     "What are you looking for?",
-    `${ways[project.status.kind ?? "text"]}, or use “Find similar” on any item, or click a point on the map.`,
+    `${modality().howToSearch}, or use “Find similar” on any item, or click a point on the map.`,
   );
 }

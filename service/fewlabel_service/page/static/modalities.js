@@ -1,0 +1,79 @@
+// How each kind of input is shown and entered. The views ask `modality()`, never for the kind.
+
+import { h } from "./dom.js";
+import { columnsOf } from "./item.js";
+import { project } from "./project.js";
+
+const imageUrl = (/** @type {Item} */ item, /** @type {Size} */ size) =>
+  size === "large" ? `${item.url}` : `${item.url}&size=320`;
+
+/** @type {Record<Kind, Modality>} */
+const MODALITIES = {
+  text: {
+    content: (item) => h("p.text", { dir: "auto" }, item.text),
+    form: (form) => lineForm(form, (line) => line),
+    howToSearch: "Describe it in your own words",
+  },
+  image: {
+    content: (item, size) =>
+      h("img.picture", { src: imageUrl(item, size), alt: "The item's image", draggable: "false" }),
+    preload: (item, size) => (new Image().src = imageUrl(item, size)),
+    thumbnail: (item) => h("img", { src: imageUrl(item, "large"), alt: "" }),
+    example: (input) => h("img.example", { src: input, alt: "Your image" }),
+    form: (form) => fileForm(form, "Choose an image…", "image/*,.heic"),
+    howToSearch: "Choose an image",
+    compact: true,
+  },
+  vector: {
+    content: (item) =>
+      h(
+        "dl.columns",
+        null,
+        [["id", item.id], ...columnsOf(item)].map(([name, value]) => [
+          h("dt", null, String(name)),
+          h("dd", null, String(value)),
+        ]),
+      ),
+    form: (form) =>
+      lineForm({ ...form, placeholder: "A vector's numbers, with commas between them" }, (line) =>
+        (line.match(/[^\s,;[\]]+/g) ?? []).map(Number),
+      ),
+    howToSearch: "Paste a vector",
+    showsColumns: true,
+  },
+};
+
+/** A project with no items has no kind yet. */
+export const modality = () => MODALITIES[project.status.kind ?? "text"];
+
+/** @param {InputForm} form @param {(line: string) => Input} parse */
+function lineForm({ action, placeholder, onInput }, parse) {
+  const field = h("input", { placeholder, "aria-label": placeholder, required: true, dir: "auto" });
+  const onsubmit = (/** @type {Event} */ event) => {
+    event.preventDefault();
+    onInput(parse(field.value));
+  };
+  return h("form.row.query", { onsubmit }, field, h("button.primary", null, action));
+}
+
+/**
+ * Choosing the file submits it, as a data URL.
+ * @param {InputForm} form @param {string} prompt @param {string} accept
+ */
+function fileForm({ onInput }, prompt, accept) {
+  const chooser = h("input", { type: "file", accept });
+  chooser.onchange = async () => {
+    if (chooser.files?.length) onInput(await dataUrl(chooser.files[0]));
+    chooser.value = "";
+  };
+  return h("label.button.primary.upload", null, prompt, chooser);
+}
+
+function dataUrl(/** @type {File} */ file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(reader.result);
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(file);
+  });
+}
