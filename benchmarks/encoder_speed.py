@@ -42,7 +42,7 @@ def main() -> None:
 
     torch.set_num_threads(1)
     corpus = read_corpus(arguments.data)
-    name, size = arguments.backbone or modality_of(corpus.kind).backbone, arguments.image_size
+    name, size = arguments.backbone or modality_of(corpus.kind).backbones[0], arguments.image_size
     with tempfile.TemporaryDirectory() as folder:
         export_backbone(name, corpus, Path(folder), precision="fp32", image_size=size)
         exact = Encoder.load(Path(folder))

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.labeled_sets import SETS, fewlabel, prepare, read_split
-from benchmarks.labels import copy_project
+from benchmarks.labeled_sets import copy_project
 from fewlabel import Client
 from tests.servers import serving
 

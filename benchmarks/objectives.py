@@ -72,7 +72,7 @@ def encoders(task: Task, chosen: np.ndarray, steps: int, work: Path) -> Iterator
     for title, settings in candidates.items():
         pretrain(corpus, settings, folder, checkpoints=work, seed=0)
         yield title
-    for backbone in ["none", modality_of("text").backbone] if task.kind == "text" else ["none"]:
+    for backbone in ["none", modality_of("text").backbones[0]] if task.kind == "text" else ["none"]:
         if backbone != "none":
             export_backbone(backbone, corpus, folder)
             yield f"{backbone}, frozen"

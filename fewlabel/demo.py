@@ -48,7 +48,7 @@ def run_demo(folder: Path, progress: Progress) -> DemoResult:
     answers = add_unlabeled(project, _as_images(pool_pixels, pool_labels))
     train(project, TrainSettings(backbone=NO_BACKBONE), progress)
     *_, (spent, model) = labeling_rounds(project, answers, Plan(LABELS // _BATCH, _BATCH), progress)
-    point = scorer(model, _as_images(test_pixels, test_labels), progress)(spent, model)
+    point = scorer(_as_images(test_pixels, test_labels), progress)(spent, model)
 
     rng, baselines = np.random.default_rng(0), []
     for _ in range(_BASELINE_DRAWS):

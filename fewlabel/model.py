@@ -11,6 +11,7 @@ from fewlabel.client.results import Embeddings, Prediction
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.inputs import Kind
 from fewlabel_models.runtime.bundle import Bundle
+from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_models.runtime.predictions import predictions
 
 _ROWS_AT_ONCE = 1024
@@ -28,7 +29,7 @@ class Model:
         self.classes: tuple[str, ...] = tuple(self._bundle.manifest.classes)
         self.model_version: str = self._bundle.version
         self.encoder_version: str = self._bundle.manifest.encoder_version
-        self.dimensions: int = self._bundle.encoder.spec.dimensions
+        self.dimensions: int = self._bundle.embedder.spec.dimensions
 
     def predict(
         self, inputs: Iterable[Given] | Given, *, top_k: int | None = None
@@ -37,7 +38,7 @@ class Model:
         if top_k is not None and top_k < 1:
             raise InvalidInput(f"top_k is {top_k}. Pass 1 or more, or None for every class.")
         self._bundle.require_head()
-        embedded, answers = self.embed(inputs), []
+        embedded, answers = self._through(self._bundle.encoder, inputs), []
         for start in range(0, len(embedded.vectors), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             found = self._bundle.classify(embedded.vectors[part])
@@ -45,8 +46,11 @@ class Model:
         return [Prediction(**vars(each), model_version=self.model_version) for each in answers]
 
     def embed(self, inputs: Iterable[Given] | Given) -> Embeddings:
-        given, encoder = listed_inputs(self.kind, inputs), self._bundle.encoder
-        vectors, truncated = np.empty((len(given), self.dimensions), np.float32), []
+        return self._through(self._bundle.embedder, inputs)
+
+    def _through(self, encoder: Encoder, inputs: Iterable[Given] | Given) -> Embeddings:
+        given = listed_inputs(self.kind, inputs)
+        vectors, truncated = np.empty((len(given), encoder.spec.dimensions), np.float32), []
         for start in range(0, len(given), size := encoder.modality.chunk):
             prepared = []
             for position, value in enumerate(given[start : start + size], start):
@@ -54,4 +58,4 @@ class Model:
                     prepared.append(encoder.prepare(encoder.modality.from_python(value)))
             vectors[start : start + size] = encoder.run(prepared)
             truncated += [each.truncated for each in prepared]
-        return Embeddings(vectors, truncated, self.encoder_version)
+        return Embeddings(vectors, truncated, encoder.spec.version)

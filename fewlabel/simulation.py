@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from fewlabel_learning.embedding.embedded_source import embed_source
 from fewlabel_learning.evaluation.report.charts import INK, accuracy_axes
 from fewlabel_learning.fitting.settings import TrainSettings
+from fewlabel_learning.fitting.workspace import Workspace
 from fewlabel_learning.queue.offers import next_to_label
 from fewlabel_learning.versions.refits import refit
 from fewlabel_learning.versions.served import Model, ServedModel
@@ -72,7 +74,7 @@ def simulate(
         if settings.learn.class_names:
             classes.declare(project.task(), set(filter(None, answers.values())))
         train(project, settings, progress)
-        measure = scorer(ServedModel(project).current(), test, progress)
+        measure = scorer(test, progress)
         return [
             measure(spent, model)
             for spent, model in labeling_rounds(project, answers, plan, progress)
@@ -123,13 +125,18 @@ def labeling_rounds(
             yield spent, served.current()
 
 
-def scorer(model: Model, test: Source, progress: Progress) -> Callable[[int, Model], Point]:
-    """Embed `test` once, for scoring any head on the encoder of `model`."""
-    truth, vectors = [], []
-    for chunk in embed_source(model.bundle.encoder, test, progress):
-        truth += [e.answer.label for e in chunk.entries if isinstance(e, Record) and e.answer]
-        vectors.append(chunk.vectors)
-    return lambda spent, later: measure_point(spent, later, np.vstack(vectors), truth)
+def scorer(test: Source, progress: Progress) -> Callable[[int, Model], Point]:
+    """Embed `test` once for each encoder that a head comes to read."""
+
+    @cache
+    def embedded(workspace: Workspace) -> tuple[np.ndarray, list[str | None]]:
+        truth, vectors = [], []
+        for chunk in embed_source(workspace.encoder, test, progress):
+            truth += [e.answer.label for e in chunk.entries if isinstance(e, Record) and e.answer]
+            vectors.append(chunk.vectors)
+        return np.vstack(vectors), truth
+
+    return lambda spent, model: measure_point(spent, model, *embedded(model.workspace))
 
 
 def measure_point(spent: int, model: Model, vectors: np.ndarray, truth: list[str | None]) -> Point:

@@ -14,7 +14,9 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.speed.projects import Bench, run
-from fewlabel_learning.fitting.workspace import Workspace
+from fewlabel_learning.embedding.embedded_items import EmbeddedItems
+from fewlabel_store.items import catalog
+from fewlabel_store.database.schema import SEARCHABLE
 from fewlabel_learning.versions.registry import Registry
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_store.files.sources.records import ReadOptions
@@ -29,8 +31,8 @@ def pool_pass(trained: Path, source: Path, folder: Path) -> tuple[float, int]:
     """What `train` does with its encoder: from the store to vectors on disk."""
     count = add_path(folder, source, ReadOptions()).added
     encoder = Encoder.load(Registry(Project(trained)).folder())
-    workspace, started = Workspace(Project(folder), encoder), time.perf_counter()
-    workspace.embed_all()
+    project, started = Project(folder), time.perf_counter()
+    EmbeddedItems(project, encoder).fill(catalog.rows_in(project, SEARCHABLE))
     return time.perf_counter() - started, count
 
 

@@ -17,6 +17,7 @@ from benchmarks.speed import synthetic
 from benchmarks.speed.pools import timed
 from benchmarks.speed.projects import Bench
 from fewlabel_learning.fitting.candidate import gather
+from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_learning.versions.served import Model, ServedModel
 from fewlabel_models.acquisition import Situation, select
 from fewlabel_models.acquisition.herding import SAMPLE
@@ -72,7 +73,7 @@ def load(project: Path) -> Model:
 
 
 def queue(model: Model, fp32: float) -> None:
-    material = gather(model.workspace, transductive=False)
+    material = gather(model.workspace, snapshot(model.task), transductive=False)
     pool, labels, classes = material.working.pool, material.evidence.labels, synthetic.CLASSES
     situation = Situation(pool, labels, model.bundle.head, classes, labels < 0, labels > classes)
     products = pool.vectors.size * classes

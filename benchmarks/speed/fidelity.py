@@ -21,7 +21,7 @@ from fewlabel_models.heads.learner import LearnSettings, learn
 from fewlabel_models.heads.linear import fit_supervised
 from fewlabel_models.modalities.inputs import Input, modality_of
 from fewlabel_models.runtime.encoder import Encoder
-from fewlabel_store.labels.snapshot import Labeled
+from fewlabel_store.labels.snapshot import Labeled, snapshot
 from fewlabel_store.project import Project
 from fewlabel_training.backbones.pretrained import export_backbone
 from fewlabel_training.corpora.project_corpus import read_inputs
@@ -61,7 +61,7 @@ def precisions(bench: Bench, name: str, inputs: list[Input], truth: np.ndarray) 
     for precision in ("auto", "fp32"):
         with tempfile.TemporaryDirectory() as folder:
             export_backbone(
-                modality_of(corpus.kind).backbone, corpus, Path(folder), precision=precision
+                modality_of(corpus.kind).backbones[0], corpus, Path(folder), precision=precision
             )
             encoder = Encoder.load(Path(folder))
         scored, hits = embed(encoder, inputs), []
@@ -81,7 +81,7 @@ def student(bench: Bench, name: str, inputs: list[Input], truth: np.ndarray) -> 
         ServedModel(Project(bench.project(name, *o))).current().workspace
         for o in (["--distill"], [])
     ]
-    materials = [gather(each, transductive=False) for each in spaces]
+    materials = [gather(each, snapshot(each.project.task()), transductive=False) for each in spaces]
     rows = np.intersect1d(*(each.working.rows for each in materials))
     known = np.array([answers[each] for each in read_inputs(spaces[0].project, rows)])
     right = []

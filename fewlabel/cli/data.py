@@ -77,6 +77,8 @@ def status(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) ->
         f"Classes  {len(found.classes)}: {names}",
         f"Model    {model}",
     ]
+    if choice := found.encoder:
+        lines.append(f"Encoder  {choice.backbone}. {choice.reason}")
     if promise := found.promise:
         lines.append(f"Promise  {promise.summary}")
         lines += [f"\n{acceptance_table(promise)}"] * bool(promise.audited)

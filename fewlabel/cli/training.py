@@ -101,6 +101,8 @@ def _lead(
     with progress.stage("Writing the report"):
         report = build_report(served.current())
         page = write_report(opened, report)
+    if report.choice and len(report.choice.candidates) > 1:
+        say(f"The classifier reads {report.choice.backbone}. {report.choice.reason}")
     if scores := report.validation:
         low, high = scores.accuracy_interval
         say(f"Validation accuracy: {scores.accuracy:.1%} ({low:.1%} to {high:.1%}).")

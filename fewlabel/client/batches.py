@@ -15,6 +15,7 @@ from fewlabel_models.modalities.inputs import modality_of
 from fewlabel_models.replies import ServedModel
 
 _NAMES_AT_ONCE = 10_000
+_TEXT_BYTES = 2**18  # Long texts are read whole, and this is some seconds' worth.
 _BODY_SHARE = 0.9  # Leaves room for a request's other fields.
 _POSITION = re.compile(r"(^\w+\[|\(entry )(\d+)(?=[\])])")
 
@@ -82,9 +83,13 @@ class Batcher:
     ) -> Iterator[list[orjson.Fragment]]:
         """Values are converted as they are needed, so only one batch of images is in memory."""
         served = self.served
-        if name in ("inputs", "items"):
+        if name in ("inputs", "items", "texts"):
             most = min(most, served.max_inputs, self._count or modality_of(served.kind).per_request)
         size = min(self._bytes, served.max_body_bytes * _BODY_SHARE)
+        if name == "texts" or (
+            name in ("inputs", "items") and modality_of(served.kind).reads_words
+        ):
+            size = min(size, _TEXT_BYTES)
         batch: list[orjson.Fragment] = []
         used = 0
         for position, value in enumerate(values):

@@ -114,16 +114,19 @@ class Client:
         self,
         inputs: Iterable[Given] | Given | None = None,
         *,
+        texts: Iterable[str] | str | None = None,
         ids: Iterable[Name] | Name | None = None,
         k: int = 10,
         label: Name | None = None,
         metadata: Mapping[str, Scalar] | None = None,
     ) -> list[list[Hit]]:
-        """For each input, or each stored item in `ids`, the `k` items most like it."""
-        if (inputs is None) == (ids is None):
-            raise InvalidInput("Pass either inputs or ids to search by.")
-        name = "inputs" if ids is None else "ids"
-        given = self._listed(inputs) if ids is None else listed(ids)
+        """For each input, text or stored item in `ids`, the `k` items most like it."""
+        asked = {"inputs": inputs, "texts": texts, "ids": ids}
+        names = [name for name, value in asked.items() if value is not None]
+        if len(names) != 1:
+            raise InvalidInput("Pass either inputs or ids or texts to search by.")
+        name = names[0]
+        given = self._listed(inputs) if name == "inputs" else listed(asked[name])
         fields = {"k": k, "label": label, "metadata": dict(metadata or {})}
         replies = self._batcher.post(
             "/search", name, given, fields, most=_HITS_AT_ONCE // max(k, 1)

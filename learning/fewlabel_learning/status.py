@@ -24,6 +24,7 @@ def status(task: Task, served: "Callable[[], Model] | None" = None) -> Status:
     found = counts(task)
     if found.model_version is None:
         return found
+    found = found.model_copy(update={"encoder": Registry(task.project).choice()})
 
     def check() -> Promise | None:
         from fewlabel_learning.evaluation.audit_results import validation_promise

@@ -46,6 +46,15 @@ class ServedModel(BaseModel, frozen=True):
     dimensions: int
     max_inputs: int
     max_body_bytes: int
+    searches_words: bool = Field(False, description="Whether `/search` takes `texts`")
+
+
+class EncoderChoice(BaseModel, frozen=True):
+    """Which of the `candidates` the head reads, and why."""
+
+    backbone: str
+    candidates: list[str]
+    reason: str
 
 
 class Status(BaseModel, frozen=True):
@@ -66,6 +75,7 @@ class Status(BaseModel, frozen=True):
     refit_pending: bool = False
     rollback_held: bool = False
     promise: Promise | None = None
+    encoder: EncoderChoice | None = None
 
 
 class ItemView(BaseModel, frozen=True):

@@ -78,32 +78,34 @@ class Keeper:
             runtime.refit(wait=False)
 
     def _embed_new_items(self) -> None:
-        project, embedded = self._runtime.project, self._runtime.model().workspace.embedded
-        spec = embedded.encoder.spec
-        start, end = self._embedded_up_to.get(spec.version, 0), project.facts().next_row
-        if start == end:
-            return
-        with project.lock("embed", wait=False):
-            new = catalog.rows_in(project, SEARCHABLE, start=start)
-            for rows in chunks_of(new, embedded.encoder.modality.chunk):
-                switched = self._runtime.bundle().encoder is not embedded.encoder
-                if switched or self._stopped.is_set():
-                    return
-                embedded.fill(rows, engine=Threads(1))
-        self._embedded_up_to[spec.version] = end
+        project, lineup = self._runtime.project, self._runtime.model().lineup
+        for embedded in (each.embedded for each in lineup.all):
+            version = embedded.encoder.spec.version
+            start, end = self._embedded_up_to.get(version, 0), project.facts().next_row
+            if start == end:
+                continue
+            with project.lock("embed", wait=False):
+                new = catalog.rows_in(project, SEARCHABLE, start=start)
+                for rows in chunks_of(new, embedded.encoder.modality.chunk):
+                    switched = self._runtime.model().lineup.first is not lineup.first
+                    if switched or self._stopped.is_set():
+                        return
+                    embedded.fill(rows, engine=Threads(1))
+            self._embedded_up_to[version] = end
 
     def _admit_arrivals(self) -> None:
         """Once they are embedded and no more are coming, or else each time the project doubles."""
-        project, version = self._runtime.project, self._runtime.bundle().manifest.encoder_version
+        project, spaces = self._runtime.project, self._runtime.model().lineup.all
         earlier, self._arrived = self._arrived, arrivals.waiting(project)
-        end = min(self._arrived.stop, self._embedded_up_to.get(version, 0))
+        done = (self._embedded_up_to.get(each.encoder.spec.version, 0) for each in spaces)
+        end = min(self._arrived.stop, *done)
         ready = range(self._arrived.start, end)
         if earlier == self._arrived == ready or len(ready) >= ready.start:
             arrivals.admit(project, ready)
         self._stopped.wait(_QUIET_SECONDS)
 
     def _index(self) -> None:
-        self._runtime.model().workspace.update_index(wait=False)
+        self._runtime.model().lineup.update_indexes(wait=False)
         self._stopped.wait(_RETRY_SECONDS)
 
     def _store_captured(self, capture: Capture) -> None:

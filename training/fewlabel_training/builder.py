@@ -5,7 +5,7 @@ finds its work done. The pool passes through a base encoder once.
 """
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -16,20 +16,23 @@ import torch
 from fewlabel_learning.embedding.embedded_items import EmbeddedItems
 from fewlabel_learning.embedding.engines import Engine
 from fewlabel_learning.fitting.pretrain_settings import BudgetSettings
-from fewlabel_learning.fitting.provenance import EncoderOrigin
+from fewlabel_learning.fitting.provenance import EncoderOrigin, Entrant
 from fewlabel_learning.fitting.settings import NO_BACKBONE, TrainSettings
 from fewlabel_models.atomic import remove, staged, write_text
 from fewlabel_models.chunks import chunks_of
 from fewlabel_models.cores import usable_cores
 from fewlabel_models.errors import Conflict
+from fewlabel_models.modalities.inputs import modality_of
 from fewlabel_models.progress import Progress
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_store.database.schema import SEARCHABLE
 from fewlabel_store.items import catalog
 from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_store.project import PRETRAINING_FILE, Project
-from fewlabel_training.backbones.pretrained import export_backbone
+from fewlabel_training.backbones.phrases import PHRASES
+from fewlabel_training.backbones.pretrained import export_backbone, has_words
 from fewlabel_training.cluster.ranks import Ranks
+from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.corpora.mismatch import mismatch_warning
 from fewlabel_training.corpora.project_corpus import corpus_of, raw_features, without_near_copies
 from fewlabel_training.export.encoder_folder import EDITION, attach_adapter
@@ -45,17 +48,44 @@ _FEWEST_TO_TEACH = 100
 
 @dataclass(frozen=True)
 class Built:
+    """`origin` has it as a lineup of one."""
+
     encoder: Encoder
     base: Encoder
     origin: EncoderOrigin
     pretraining: PretrainResult | None
 
 
+def backbones_for(project: Project, settings: TrainSettings, progress: Progress) -> Sequence[str]:
+    """The candidates to prepare, cheapest first."""
+    if settings.backbone:
+        return [settings.backbone]
+    corpus = corpus_of(project, _shaping_rows(project, settings))
+    backbones, why = training_of(project.kind).default_backbones(corpus)
+    if why:
+        progress.note(why)
+    return backbones
+
+
 def build_encoder(
-    project: Project, settings: TrainSettings, progress: Progress, engine: Engine, ranks: Ranks
+    project: Project,
+    backbone: str,
+    settings: TrainSettings,
+    progress: Progress,
+    engine: Engine,
+    ranks: Ranks,
 ) -> Built:
     torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))  # It ignores quotas.
-    return _Builder(project, settings, progress, engine, ranks).build()
+    return _Builder(project, settings, progress, engine, ranks).build(backbone)
+
+
+def _shaping_rows(project: Project, settings: TrainSettings) -> np.ndarray:
+    rows = catalog.rows_in(
+        project, ("pretrain", *(SEARCHABLE if settings.transductive else ["pool"]))
+    )
+    if not len(rows):
+        raise Conflict("No item is outside the reserve to train on. Add more items.")
+    return rows
 
 
 class _Builder:
@@ -73,14 +103,12 @@ class _Builder:
         self.known = snapshot(project.task())
         self.reserved = self.known.reserved
         self.guarded = self.reserved[:0] if settings.transductive else self.reserved
-        splits = ("pretrain", *(SEARCHABLE if settings.transductive else ["pool"]))
-        self.rows = catalog.rows_in(project, splits)
+        self.rows = _shaping_rows(project, settings)
         self.near_copies = 0
-        if not len(self.rows):
-            raise Conflict("No item is outside the reserve to train on. Add more items.")
 
-    def build(self) -> Built:
-        base = self._embedded(folder := self._base_folder())
+    def build(self, backbone: str) -> Built:
+        base = self._embedded(folder := self._base_folder(backbone))
+        words = self._words(backbone)
         if self.settings.distill:
             base = self._embedded(folder := self._student(base, self.settings.distill))
         encoder = self._with_adapter(base) if self.settings.adapter else base.encoder
@@ -94,6 +122,14 @@ class _Builder:
             near_copies=self.near_copies,
             recalled=self.recalled,
             warnings=[*(result.warnings if result else []), *self._mismatches(base)],
+            lineup=[
+                Entrant(
+                    version=encoder.spec.version,
+                    backbone=encoder.spec.backbone,
+                    folder=encoder.folder.name,
+                    words=words.name if words else None,
+                )
+            ],
         )
         return Built(encoder, base.encoder, origin, result)
 
@@ -129,32 +165,40 @@ class _Builder:
                 )
         return folder
 
-    def _base_folder(self) -> Path:
+    def _base_folder(self, backbone: str) -> Path:
         settings, kind = self.settings, self.project.kind
-        backbone = NO_BACKBONE if settings.from_scratch(kind) else settings.backbone
         pretrains = backbone == NO_BACKBONE and settings.pretrain.objective_for(kind)
         if self.ranks.count > 1 and (settings.fine_tune or not pretrains):
             what = (
                 "Fine-tuning is not distributed" if settings.fine_tune else "Nothing is pretrained"
             )
             self.progress.note(f"{what}, so rank 0 works alone.")
-        if backbone is None:
-            backbone, why = training_of(kind).default_backbone(corpus_of(self.project, self.rows))
-            if why:
-                self.progress.note(why)
         if backbone == NO_BACKBONE or settings.fine_tune:
             self._leave_out_near_copies(raw_features(self.project, self.rows))
             return self._trained(backbone)
 
         self.progress.note(f"Backbone: {backbone}")
+        return self._exported(backbone, corpus_of(self.project, self.rows))
+
+    def _words(self, backbone: str) -> Path | None:
+        """The backbone's text side, as long as its image side is as its makers trained it."""
+        settings, kind = self.settings, self.project.kind
+        changed = backbone == NO_BACKBONE or settings.fine_tune or settings.distill
+        if changed or modality_of(kind).reads_words or not has_words(backbone):
+            return None
+        return self._exported(backbone, PHRASES)
+
+    def _exported(self, backbone: str, corpus: Corpus) -> Path:
+        settings = self.settings
         files = sorted(Path(backbone).rglob("*")) if Path(backbone).is_dir() else []
         stamps = [(path.name, path.stat().st_mtime_ns) for path in files if path.is_file()]
-        folder = self._folder(backbone, stamps, settings.precision, settings.image_size, EDITION)
+        recipe = (corpus.kind, settings.precision, settings.image_size, EDITION)
+        folder = self._folder(backbone, stamps, *recipe)
         if not folder.exists():
             with staged(folder) as draft:
                 export_backbone(
                     backbone,
-                    corpus_of(self.project, self.rows),
+                    corpus,
                     draft,
                     precision=settings.precision,
                     image_size=settings.image_size,
@@ -215,17 +259,17 @@ class _Builder:
         if not folder.exists():
             with staged(folder) as draft:
                 vectors = base.file.read(self.rows)
-                adapt = attach_adapter(
+                adapted = attach_adapter(
                     base.encoder.folder,
                     train_adapter(vectors, seed=seed, progress=self.progress),
                     draft,
                     base_vectors=vectors,
                     samples=corpus.sample(8, seed),
                 )
-                final = EmbeddedItems(self.project, Encoder.load(draft))
+                final = EmbeddedItems(self.project, adapted)
                 searchable = catalog.rows_in(self.project, SEARCHABLE)
                 for rows in chunks_of(searchable[base.file.has(searchable)], 8192):
-                    final.keep(rows, adapt(base.file.read(rows)))
+                    final.keep(rows, adapted.adapt(base.file.read(rows)))
         return Encoder.load(folder)
 
     def _leave_out_near_copies(self, features: Callable[[np.ndarray], np.ndarray]) -> None:

@@ -30,16 +30,16 @@ def publish_student(
     found = _compare(student, full)
     origin = student.provenance.origin.model_copy(update={"distillation": found})
     student = replace(student, provenance=student.provenance.model_copy(update={"origin": origin}))
-    small, large = (each.material.workspace.encoder for each in (student, full))
+    small = student.material.workspace.encoder
     verdict, of_full = _judge(student, full, found), judge(full, served)
     same = served is not None and served.bundle.encoder.spec == small.spec
     if served and not of_full.promote and (not same or student.learned is None):
         verdict = Verdict(False, f"{found} {of_full.reason}")
     if verdict.promote:
         of_full = Verdict(False, "Its student is served.")
-    first = publish(full, large.files, of_full, instead_of)
+    first = publish(full, of_full, instead_of)
     instead_of = first.current if first.promoted else instead_of
-    return publish(student, small.files, verdict, instead_of).outcome
+    return publish(student, verdict, instead_of).outcome
 
 
 def _compare(student: Candidate, full: Candidate) -> Distillation:

@@ -4,16 +4,13 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from fewlabel_learning.embedding.engines import LOCAL, Engine
-from fewlabel_learning.evaluation.report.figures import pretraining_file
-from fewlabel_learning.fitting.candidate import fit
 from fewlabel_learning.fitting.provenance import Provenance
 from fewlabel_learning.fitting.settings import TrainSettings
-from fewlabel_learning.fitting.workspace import Workspace
-from fewlabel_learning.versions.promotion import MIN_LABELS, judge
-from fewlabel_learning.versions.refits import publish, refit, refit_with
-from fewlabel_learning.versions.registry import FITTING, Registry
-from fewlabel_learning.versions.served import Model, ServedModel
-from fewlabel_models.atomic import remove, write_text
+from fewlabel_learning.versions.promotion import MIN_LABELS
+from fewlabel_learning.versions.refits import refit_with
+from fewlabel_learning.versions.registry import Registry
+from fewlabel_learning.versions.served import ServedModel
+from fewlabel_models.atomic import remove
 from fewlabel_models.errors import Conflict, FewlabelError
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_models.replies import Outcome
@@ -21,7 +18,7 @@ from fewlabel_models.runtime.manifest import read_manifest
 from fewlabel_store.items.erasure import finish_erasing
 from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_store.project import Project
-from fewlabel_training.students import publish_student
+from fewlabel_training.publisher import Publisher
 
 if TYPE_CHECKING:
     from fewlabel_training.builder import Built
@@ -51,19 +48,46 @@ def train(
         _require_labels_to_fine_tune(project)
     if not all(map(find_spec, ("torch", "transformers", "onnxscript"))):
         raise Conflict('Training needs torch. In the fewlabel folder, run: pip install ".[train]"')
-    from fewlabel_training.builder import build_encoder
+    from fewlabel_training.builder import backbones_for, build_encoder
     from fewlabel_training.cluster.ranks import ALONE
 
+    built: list[Built] = []
+
+    def build(backbone: str, run: TrainSettings) -> "Built":
+        built.append(build_encoder(project, backbone, run, progress, engine, ranks or ALONE))
+        return built[-1]
+
     with project.lock("train", wait=False):
-        used = []
-        for runs in _rounds(settings):
-            built = [build_encoder(project, run, progress, engine, ranks or ALONE) for run in runs]
-            outcome = _publish(project, built, progress, engine)
-            used += [encoder for each in built for encoder in (each.encoder, each.base)]
-        for folder in set(project.encoders.iterdir()) - {encoder.folder for encoder in used}:
-            remove(folder)
+        publisher = Publisher(ServedModel(project), progress, engine)
+        backbones = backbones_for(project, settings, progress)
+        plain = settings.model_copy(update={"fine_tune": None, "distill": None})
+        build(backbones[0], plain)
+        if len(backbones) > 1 and not Registry(project).serving().current:
+            publisher.publish(built)
+            progress.note(
+                "A first model is ready, so you can run `fewlabel serve` and start labeling. "
+                f"Meanwhile this run prepares {', '.join(backbones[1:])} as well."
+            )
+        prepared = [backbones[0]]
+        for backbone in backbones[1:]:
+            try:
+                build(backbone, plain)
+                prepared.append(backbone)
+            except FewlabelError as error:
+                progress.note(f"The candidate {backbone} is left out. {error}")
+        candidates = list(built)
+        if settings.distill:  # A student may lose a little, so it is judged with its teacher.
+            student = build(prepared[publisher.favourite(candidates)], settings)
+            outcome = publisher.publish(candidates, student)
+        else:
+            outcome = publisher.publish(candidates)
+        if settings.fine_tune:  # It must beat the plain encoder, which is served by now.
+            outcome = publisher.publish(
+                [build(prepared[publisher.favourite(candidates)], settings)]
+            )
+        used = [encoder for each in built for encoder in (each.encoder, each.base)]
         remove(project.checkpoints)
-        Registry(project).forget_unused_vectors(keep={encoder.spec.version for encoder in used})
+        Registry(project).forget_unused_encoders(keep=used)
     finish_erasing(project)  # Of items deleted meanwhile, before a report can show them.
     return outcome
 
@@ -73,53 +97,9 @@ def train_head(
 ) -> Outcome:
     """Change the head's settings by `learn`, and keep the served encoder."""
     with served.project.lock("train", wait=False):
-        served.current().workspace.embed_all(progress, engine)
+        served.current().lineup.embed_all(progress, engine)
         with progress.stage("Fitting the head"):
             return refit_with(served, learn)
-
-
-def _rounds(settings: TrainSettings) -> list[list[TrainSettings]]:
-    """The encoders to build, grouped as they are published.
-
-    A fine-tuned encoder must beat the plain one, so that is served first. A student may lose a
-    little to its teacher, so the two are judged together.
-    """
-    plain = settings.model_copy(update={"fine_tune": None, "distill": None})
-    if settings.fine_tune:
-        return [[plain], [settings]]
-    return [[plain, settings]] if settings.distill else [[settings]]
-
-
-def _publish(project: Project, built: list["Built"], progress: Progress, engine: Engine) -> Outcome:
-    """`built` is an encoder, and its student if it has one."""
-    full, spaces = built[0], [Workspace(project, each.encoder) for each in built]
-    if full.pretraining is not None:
-        result = full.pretraining.model_dump_json()
-        write_text(pretraining_file(project, full.encoder.spec.version), result)
-    for workspace in spaces:
-        workspace.embed_all(progress, engine)
-    with progress.stage("Fitting the head"):
-        served = ServedModel(project)
-        rival = _rival(served, SILENT)
-        if rival and rival.bundle.manifest.encoder_version != full.encoder.spec.version:
-            refit(served)  # So that two encoders meet on the same labels.
-        with project.lock(FITTING):
-            instead_of, rival = served.registry.serving().current, _rival(served, progress)
-            candidate, *students = (
-                fit(space, each.origin, "train") for space, each in zip(spaces, built, strict=True)
-            )
-            if students:
-                return publish_student(students[0], candidate, rival, instead_of)
-            verdict = judge(candidate, rival)
-            return publish(candidate, full.encoder.files, verdict, instead_of).outcome
-
-
-def _rival(served: ServedModel, progress: Progress) -> Model | None:
-    try:
-        return served.current() if served.registry.serving().current else None
-    except FewlabelError as error:
-        progress.note(f"The served model is replaced without a comparison. {error}")
-        return None
 
 
 def _require_labels_to_fine_tune(project: Project) -> None:

@@ -90,13 +90,13 @@ def embed_file(
             yield {"embedding": vector, "truncated": truncated, "encoder_version": version}
 
     job = _Job(bundle, source, path, output)
-    chunks = embed_source(bundle.encoder, source, progress, engine)
+    chunks = embed_source(bundle.embedder, source, progress, engine)
     if output.suffix.lower() != ".npy":
         job.write(output, chunks, {"embedding": list} | _EMBEDDING, answer)
         return job.report
     rows_file = _checked_output(output.with_suffix(".rows.csv"), path)
     with staged(output) as draft:
-        saved = _saving(chunks, draft, bundle.encoder.spec.dimensions)
+        saved = _saving(chunks, draft, bundle.embedder.spec.dimensions)
         job.write(rows_file, saved, _EMBEDDING, answer)
     job.report.rows_file = str(rows_file)
     return job.report

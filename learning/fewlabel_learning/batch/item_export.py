@@ -33,7 +33,7 @@ def export_items(project: Project, path: Path, progress: Progress = SILENT) -> i
 def _rows(project: Project, progress: Progress) -> Iterator[dict[str, Any]]:
     model = ServedModel(project).current() if Registry(project).serving().current else None
     if model is not None and model.bundle.head is not None:
-        model.workspace.embed_all(progress)
+        model.lineup.embed_all(progress)
     task, in_pool = project.task(), Placement()
     placed = placements(task)
     for page in catalog.pages(task):

@@ -39,7 +39,7 @@ def pool_map(model: Model) -> list[Point]:
     if not len(rows):
         return []
     vectors = file.read(rows)
-    stamp = f"{model.bundle.manifest.encoder_version} {hashlib.sha256(rows.tobytes()).hexdigest()}"
+    stamp = f"{model.bundle.encoder.spec.version} {hashlib.sha256(rows.tobytes()).hexdigest()}"
     places = np.array(shared(project, "map", Places, lambda: stamp, lambda: layout(vectors)))
 
     labeled = snapshot(model.task).training.rows

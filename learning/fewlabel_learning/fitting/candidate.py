@@ -2,23 +2,28 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Literal
 
 import numpy as np
 
 from fewlabel_learning.fitting.drift_reference import fit_reference
-from fewlabel_learning.fitting.provenance import EncoderOrigin, PoolFigures, Provenance
-from fewlabel_learning.fitting.settings import NO_BACKBONE, TrainSettings
+from fewlabel_learning.fitting.lineup import Lineup
+from fewlabel_learning.fitting.provenance import PoolFigures, Provenance
+from fewlabel_learning.fitting.settings import TrainSettings
 from fewlabel_learning.fitting.working_set import WorkingSet
 from fewlabel_learning.fitting.workspace import Workspace
 from fewlabel_models.drift.reference import Reference
 from fewlabel_models.heads.class_names import name_phrase
+from fewlabel_models.heads.encoder_choice import Contender, choose
 from fewlabel_models.heads.evidence import Evidence
 from fewlabel_models.heads.learner import Learned, learn
+from fewlabel_models.replies import EncoderChoice
 from fewlabel_models.runtime.classified import Classified
 from fewlabel_models.statistics.intervals import audit_weights
 from fewlabel_store.labels.snapshot import Audited, Labeled, Snapshot, snapshot
+from fewlabel_store.labels.tasks import Task
 
 
 @dataclass(frozen=True)
@@ -35,29 +40,29 @@ class Material:
 
 @dataclass(frozen=True)
 class Candidate:
+    lineup: Lineup
     material: Material
     learned: Learned | None
     reference: Reference | None
     provenance: Provenance
 
 
-def gather(workspace: Workspace, *, transductive: bool) -> Material:
-    known = snapshot(workspace.project.task())
+def gather(workspace: Workspace, known: Snapshot, *, transductive: bool) -> Material:
     working = workspace.working_sets.get(known, transductive=transductive)
     training = known.training.where(np.isin(known.training.rows, working.rows))
     validation = known.validation.where(workspace.embedded.file.has(known.validation.rows))
 
-    spec = workspace.encoder.spec
-    names = known.classes if spec.kind == "text" and spec.backbone != NO_BACKBONE else []
-    phrases = [(name_phrase(name).strip() or name, at) for at, name in enumerate(names)]
-    phrases += [(text, at) for at, text in enumerate(known.descriptions[: len(names)]) if text]
-    name_vectors = [workspace.phrase_vector(phrase) for phrase, _ in phrases]
+    spec, templates = workspace.encoder.spec, workspace.encoder.modality.name_templates
+    names = known.classes if workspace.understands_words else []
+    name_vectors = [workspace.name_vector(name_phrase(name), templates) for name in names]
+    described = [at for at, text in enumerate(known.descriptions[: len(names)]) if text]
+    name_vectors += [workspace.name_vector(known.descriptions[at]) for at in described]
     evidence = Evidence(
         class_count=len(known.classes),
         labels=working.labels(training),
         names=names,
         name_vectors=np.array(name_vectors, np.float32).reshape(-1, spec.dimensions),
-        name_classes=np.array([at for _, at in phrases], np.int64),
+        name_classes=np.array([*range(len(names)), *described], np.int64),
         validation_vectors=workspace.embedded.file.read(validation.rows),
         validation_labels=validation.classes,
         reserved_vectors=workspace.embedded.vectors(known.reserved),
@@ -67,10 +72,16 @@ def gather(workspace: Workspace, *, transductive: bool) -> Material:
 
 
 def fit(
-    workspace: Workspace, origin: EncoderOrigin, trigger: Literal["train", "refit"]
+    lineup: Lineup,
+    task: Task,
+    settings: TrainSettings,
+    trigger: Literal["train", "refit"],
+    incumbent: Workspace | None = None,
 ) -> Candidate:
-    started, settings = time.monotonic(), origin.settings
-    material = gather(workspace, transductive=settings.transductive)
+    """`incumbent` is what the served head reads."""
+    started, known = time.monotonic(), snapshot(task)
+    materials = [gather(each, known, transductive=settings.transductive) for each in lineup.all]
+    material, choice = _chosen(materials, settings, incumbent)
     evidence = material.evidence
     learned = learn(material.working.pool, evidence, settings.learn, seed=settings.seed)
     accuracy = None
@@ -83,7 +94,7 @@ def fit(
         trigger=trigger,
         revision=material.known.revision,
         recalled=material.known.recalled,
-        origin=origin,
+        origin=lineup.origin.model_copy(update={"settings": settings}),
         target_precision=evidence.target_precision,
         training_labels=len(material.training),
         labels_left_out=len(material.known.training) - len(material.training),
@@ -92,9 +103,41 @@ def fit(
         validation_accuracy=accuracy,
         pool=_pool_figures(material, learned) if learned else None,
         learning=learned.summary if learned else None,
+        choice=choice,
         seconds=time.monotonic() - started,
     )
-    return Candidate(material, learned, reference, provenance)
+    return Candidate(lineup, material, learned, reference, provenance)
+
+
+def _chosen(
+    materials: list[Material], settings: TrainSettings, incumbent: Workspace | None
+) -> tuple[Material, EncoderChoice]:
+    encoders = [each.workspace.encoder.spec for each in materials]
+    at, reason = 0, "It was named by --backbone." if settings.backbone else "It has no rival here."
+    if len(materials) > 1:
+        shared = reduce(np.intersect1d, (each.training.rows for each in materials))
+        contenders = [
+            Contender(
+                spec.backbone,
+                each.working.pool,
+                replace(
+                    each.evidence,
+                    labels=each.working.labels(
+                        each.training.where(np.isin(each.training.rows, shared))
+                    ),
+                ),
+            )
+            for spec, each in zip(encoders, materials, strict=True)
+        ]
+        versions = [each.version for each in encoders]
+        served = incumbent.encoder.spec.version if incumbent else None
+        at, reason = choose(
+            contenders,
+            versions.index(served) if served in versions else 0,
+            use_names=settings.learn.class_names,
+        )
+    names = [each.backbone for each in encoders]
+    return materials[at], EncoderChoice(backbone=names[at], candidates=names, reason=reason)
 
 
 def _reference(material: Material, learned: Learned, settings: TrainSettings) -> Reference | None:

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 
 from fewlabel_learning.fitting.settings import TrainSettings
 from fewlabel_models.heads.learner import LearnSummary
+from fewlabel_models.replies import EncoderChoice
 from fewlabel_models.runtime.manifest import Manifest
 
 
@@ -25,13 +26,25 @@ class Distillation(BaseModel, frozen=True):
         return f"{speed}, and agrees with the full model on {share}."
 
 
+class Entrant(BaseModel, frozen=True):
+    """An encoder among the project's. `words` is the folder of its text side, if it has one."""
+
+    version: str
+    backbone: str
+    folder: str
+    words: str | None = None
+
+
 class EncoderOrigin(BaseModel, frozen=True):
+    """The run of `train` that made a version's encoders. The first of `lineup` embeds."""
+
     settings: TrainSettings
     inputs: int  # How many items shaped its weights.
     near_copies: int  # How many were left out for copying a reserved item.
     recalled: int  # The store's count of items moved into the reserve, when it was trained.
     warnings: list[str] = []
     distillation: Distillation | None = None
+    lineup: list[Entrant] = []
 
     def caveats(self, recalled_now: int) -> list[str]:
         """What a score on reserved items must be quoted with."""
@@ -74,6 +87,7 @@ class Provenance(BaseModel, frozen=True):
     validation_accuracy: float | None
     pool: PoolFigures | None
     learning: LearnSummary | None
+    choice: EncoderChoice | None = None
     seconds: float
 
     @classmethod

@@ -18,7 +18,7 @@ NO_BACKBONE = "none"
 
 
 class TrainSettings(BaseModel, frozen=True, extra="forbid"):
-    backbone: str | None = None  # None chooses one from the pool.
+    backbone: str | None = None  # None prepares several, and each fit chooses among them.
     precision: Literal["auto", "fp32"] = "auto"
     image_size: int | None = Field(None, ge=4, le=1024)
     adapter: bool = True
@@ -55,7 +55,7 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
         return TrainSettings.model_validate(fields)
 
     def from_scratch(self, kind: Kind) -> bool:
-        return (self.backbone or modality_of(kind).backbone) in (None, NO_BACKBONE)
+        return self.backbone == NO_BACKBONE or not (self.backbone or modality_of(kind).backbones)
 
     def check(self, kind: Kind) -> None:
         """Refuse pairings that make no sense, before any time is spent."""
@@ -70,7 +70,7 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
             raise InvalidInput(f"--image-size does not apply to {kind}s. Leave it out.")
         if self.from_scratch(kind):
             self.pretrain.check(kind)
-        elif not modality_of(kind).backbone:
+        elif not modality_of(kind).backbones:
             raise InvalidInput(
                 f"{kind.title()}s have no pretrained backbone. Leave out --backbone."
             )

@@ -49,9 +49,7 @@ def judge(candidate: Candidate, served: Model | None) -> Verdict:
     kept = f"{served.bundle.version} stays"
     if candidate.learned is None:
         return Verdict(False, f"No classifier could be fitted on these labels, so {kept}.")
-    same = (
-        candidate.material.workspace.encoder.spec.version == served.bundle.manifest.encoder_version
-    )
+    same = candidate.lineup.first.encoder.spec == served.bundle.embedder.spec
     new, old = provenance, served.provenance
     if new.recalled > old.recalled or new.origin.recalled > old.origin.recalled:
         unfair = f"{served.bundle.version} learned from items that are now reserved"

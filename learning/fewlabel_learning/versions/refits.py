@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from fewlabel_learning.fitting.candidate import Candidate, fit
 from fewlabel_learning.versions.promotion import judge
@@ -29,7 +29,7 @@ def refit(
     with project.lock(FITTING, wait=wait):
         state = served.registry.serving()
         if wait:
-            served.current().workspace.admit_arrivals()
+            served.current().lineup.admit_arrivals()
         revision = served.task.revision
         # An old version promoted by hand stays until labels change, or someone waits for a refit.
         outdated = wait and state.promoted and served.current().provenance.revision != revision
@@ -45,26 +45,25 @@ def refit_with(served: ServedModel, learn: dict[str, Any]) -> Outcome:
 
 
 def _new_head(model: Model, learn: dict[str, Any] | None = None) -> Outcome:
-    origin = model.provenance.origin
+    settings = model.provenance.origin.settings
     if learn:
-        changed = {"learn": origin.settings.updated({"learn": learn}).learn}
-        origin = origin.model_copy(update={"settings": origin.settings.model_copy(update=changed)})
-    candidate = fit(model.workspace, origin, "train" if learn else "refit")
-    verdict = judge(candidate, model)
-    bundle = model.bundle
-    return publish(candidate, bundle.encoder_files, verdict, bundle.folder.name).outcome
+        settings = settings.model_copy(update={"learn": settings.updated({"learn": learn}).learn})
+    trigger: Literal["train", "refit"] = "train" if learn else "refit"
+    candidate = fit(model.lineup, model.task, settings, trigger, model.workspace)
+    return publish(candidate, judge(candidate, model), model.bundle.folder.name).outcome
 
 
-def publish(
-    candidate: Candidate, encoder_files: list[Path], verdict: Verdict, instead_of: str | None
-) -> Serving:
+def publish(candidate: Candidate, verdict: Verdict, instead_of: str | None) -> Serving:
     """`verdict` compares the candidate with version `instead_of`. The caller holds `FITTING`."""
     workspace, learned, made = candidate.material.workspace, candidate.learned, candidate.provenance
+    lineup = candidate.lineup
+    files = {each.encoder.spec.version: lineup.files(each) for each in (lineup.first, workspace)}
 
     def write(folder: Path) -> None:
         manifest = Manifest(
             model_version=folder.name,
-            encoder_version=workspace.encoder.spec.version,
+            encoder_version=lineup.first.encoder.spec.version,
+            head_encoder_version=workspace.encoder.spec.version,
             created_at=datetime.now(UTC),
             classes=candidate.material.known.classes if learned else [],
             threshold=learned.thresholds.min() if learned else 1.0,
@@ -73,7 +72,7 @@ def publish(
             provenance=made.model_dump(mode="json"),
         )
         head = learned.head if learned else None
-        write_bundle(folder, manifest, encoder_files, head, candidate.reference)
+        write_bundle(folder, manifest, files, head, candidate.reference)
 
     # A rejected `train` had other settings, so the served ones are still to be tried on the labels.
     revision = made.revision if verdict.promote or made.trigger == "refit" else None

@@ -15,14 +15,16 @@ from typing import TYPE_CHECKING
 from fewlabel_models.atomic import PARTIAL, remove, require_free, staged, write_text
 from fewlabel_models.errors import Conflict, FewlabelError, NotFound
 from fewlabel_models.progress import SILENT, Progress
-from fewlabel_models.replies import Outcome
+from fewlabel_models.replies import EncoderChoice, Outcome
 from fewlabel_models.runtime.manifest import MANIFEST_FILE, Manifest, read_manifest
 from fewlabel_store.database.connections import Busy
 from fewlabel_store.labels.classes import model_names
 from fewlabel_store.project import Project
 
 if TYPE_CHECKING:  # `fewlabel status` uses this module, and has no need of onnxruntime.
+    from fewlabel_learning.fitting.provenance import Entrant
     from fewlabel_models.runtime.bundle import Bundle
+    from fewlabel_models.runtime.encoder import Encoder
 
 KEPT_REFITS = 10
 FITTING = "refit"
@@ -71,6 +73,13 @@ class Registry:
             return Serving(**json.loads(self._file.read_text()))
         except FileNotFoundError:
             return Serving()
+
+    def choice(self) -> EncoderChoice | None:
+        """Which encoder the served head reads, and why."""
+        current = self.serving().current
+        manifest = self._manifest(current) if current else None
+        made = manifest.provenance.get("choice") if manifest else None
+        return EncoderChoice(**made) if made else None
 
     def stamp(self) -> tuple[int, int] | None:
         """Changes whenever `serving` does, and costs one `stat`."""
@@ -191,16 +200,28 @@ class Registry:
                     raise Conflict(
                         f"{name} is the newest version. Delete it once there is a newer."
                     )
+            before = self._encoder_folders()
             self._remove(set(versions))
+            with suppress(Busy), self.project.lock("train", wait=False):  # Or that run does it.
+                for name in before - self._encoder_folders():
+                    remove(self.project.encoders / name)
 
-    def forget_unused_vectors(self, keep: set[str]) -> None:
-        """Remove the vectors of encoders that are in no version and not in `keep`."""
+    def forget_unused_encoders(self, keep: Sequence["Encoder"]) -> None:
+        """Remove the encoders, and their vectors, that are in no version and not in `keep`."""
         with suppress(Busy), self.project.lock(FITTING, wait=False):
-            used = keep | {manifest.encoder_version for manifest in self.manifests().values()}
+            manifests = self.manifests().values()
+            entrants = [each for manifest in manifests for each in _entrants(manifest)]
+            used = {each.spec.version for each in keep} | {each.version for each in entrants}
+            used |= {version for manifest in manifests for version in manifest.encoder_places}
+            used |= {each.folder.name for each in keep} | self._encoder_folders()
             self.project.confirm_lock(FITTING)
-            for path in self.project.vectors.glob("[!.]*"):
+            for path in [*self.project.vectors.glob("[!.]*"), *self.project.encoders.iterdir()]:
                 if path.name.partition(".")[0] not in used:
                     remove(path)
+
+    def _encoder_folders(self) -> set[str]:
+        entrants = (each for manifest in self.manifests().values() for each in _entrants(manifest))
+        return {name for each in entrants for name in (each.folder, each.words) if name}
 
     def _manifest(self, version: str) -> Manifest | None:
         with suppress(FewlabelError):
@@ -209,9 +230,9 @@ class Registry:
 
     def _prepare(self, version: str, progress: Progress) -> None:
         """Check the bundle and give every item a vector, so that search switches with the model."""
-        from fewlabel_learning.fitting.workspace import Workspace
+        from fewlabel_learning.fitting.lineup import Shelf, lineup_of
 
-        Workspace(self.project, self.bundle(version).encoder).embed_all(progress)
+        lineup_of(self.bundle(version), Shelf(self.project)).embed_all(progress)
 
     def _prune(self) -> None:
         """Drop old refits. Versions made by `train`, and the last ones served, stay."""
@@ -237,6 +258,12 @@ class Registry:
             self.project.confirm_lock(lock)
         write_text(self._file, json.dumps(asdict(state), indent=2))
         return state
+
+
+def _entrants(manifest: Manifest) -> list["Entrant"]:
+    from fewlabel_learning.fitting.provenance import Provenance
+
+    return Provenance.of(manifest).origin.lineup
 
 
 def _hold_reason(version: str | None) -> str:

@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from fewlabel_learning.fitting.lineup import Lineup, Shelf, lineup_of
 from fewlabel_learning.fitting.provenance import Provenance
 from fewlabel_learning.fitting.workspace import Workspace
 from fewlabel_learning.versions.registry import Registry
@@ -25,8 +26,13 @@ class Model:
 
     stored: Bundle
     names: list[str] | None  # What its classes are called instead.
-    workspace: Workspace
+    lineup: Lineup
     task: Task
+
+    @cached_property
+    def workspace(self) -> Workspace:
+        """Of the encoder that the head reads."""
+        return self.lineup.workspace(self.stored.encoder)
 
     @cached_property
     def bundle(self) -> Bundle:
@@ -38,7 +44,7 @@ class Model:
 
     @property
     def project(self) -> Project:
-        return self.workspace.project
+        return self.lineup.project
 
     def column_names(self) -> list[str]:
         """What each of the head's columns is called today, after any renames and merges."""
@@ -68,8 +74,8 @@ class Model:
 class ServedModel:
     """Follows the project's served version, at the cost of one `stat` when nothing changed."""
 
-    def __init__(self, project: Project) -> None:
-        self.project = project
+    def __init__(self, project: Project, shelf: Shelf | None = None) -> None:
+        self.project, self.shelf = project, shelf or Shelf(project)
         self.registry = Registry(project)
         self.task = self.registry.task
         self._latest: tuple[object, Model | None] = (None, None)  # With the registry's stamp.
@@ -105,16 +111,15 @@ class ServedModel:
             return model
         state = self.registry.serving()
         folder = self.registry.folder(state.require_current())
+        loaded = {each.spec.version: each for each in self.shelf.encoders}
         if model is not None and folder == model.stored.folder:
-            stored, workspace = model.stored, model.workspace
-        elif model and read_manifest(folder).encoder_version == model.bundle.encoder.spec.version:
-            stored, workspace = Bundle.load(folder, reuse=model.bundle.encoder), model.workspace
-        elif model is None or any_encoder:
-            stored = Bundle.load(folder)
-            workspace = Workspace(self.project, stored.encoder)
+            stored, lineup = model.stored, model.lineup
+        elif any_encoder or not model or read_manifest(folder).encoder_places.keys() <= set(loaded):
+            stored = Bundle.load(folder, reuse=loaded.values())
+            lineup = lineup_of(stored, self.shelf)
         else:
             self._put_off = stamp
             return model
-        model = Model(stored, state.names, workspace, self.task)
+        model = Model(stored, state.names, lineup, self.task)
         self._latest = stamp, model
         return model

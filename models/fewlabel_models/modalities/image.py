@@ -39,8 +39,13 @@ class ImageSpec(Spec, frozen=True):
         return Prepared(self.normalize(self.pixels(data))[None])
 
     def probes(self, tokenizer: None, rng: np.random.Generator) -> list[np.ndarray]:
-        shape = (2, 1, self.channels, self.height, self.width)
-        return list(self.normalize(rng.integers(256, size=shape)))
+        """Pure noise, then blurs from fine to coarse. Flat regions bring out large activations."""
+        size = (self.width, self.height)
+        grids = [(self.height, self.width)] * 2 + [(side, side) for side in (32, 8, 2)]
+        drawn = (Image.fromarray(rng.integers(256, size=(*n, 3), dtype=np.uint8)) for n in grids)
+        pixels = (np.array(each.resize(size, Image.Resampling.BICUBIC)) for each in drawn)
+        planes = (each.transpose(2, 0, 1)[None, : self.channels].copy() for each in pixels)
+        return list(map(self.normalize, planes))
 
     def cost(self, sent: Sized) -> float:
         """Decoding a large file takes long, however small the encoder's own input is."""
@@ -83,9 +88,10 @@ class Images(FileModality):
         *(".pbm", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"),
     )
     columns = ("image", "image_path", "path", "file", "filename", "filepath")
-    in_python = "a path, a file's bytes or a PIL image"
+    one, in_python = "an image", "a path, a file's bytes or a PIL image"
     chunk, per_request = 16, 32
-    backbone = "facebook/dinov2-small"
+    backbones = ("facebook/dinov2-small", "google/siglip-base-patch16-224")
+    name_templates = ("a photo of {}.", "a photo of a {}.", "{}")
     default_views = ("crop", "tilt", "brightness")  # A mirrored digit would lose its label.
     views = (*default_views, "erase", "noise", "mirror", "turn", "recolour")
 

@@ -29,12 +29,14 @@ class Modality:
     has_pixels = False
 
     columns: tuple[str, ...] = ()  # The usual names of a table's column of these.
+    one: str  # With its article, for messages.
     in_python: str  # What a program passes, for messages.
     chunk: int  # Inputs in one piece of work: under a second's worth, all that a kill can lose.
     per_request: int  # Inputs that the client sends at once.
     run_size = 50_000  # Tokens or numbers in one run: enough to pay for reading the weights.
 
-    backbone: str | None = None
+    backbones: tuple[str, ...] = ()  # The candidates that `train` prepares, cheapest first.
+    name_templates: tuple[str, ...] = ("{}",)  # How a class's name is put to an encoder of words.
     views: tuple[str, ...]  # The transformations that training has.
     default_views: tuple[str, ...]  # Those that keep the label in most tasks.
 

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.modalities.inputs import Input, Kind, modality_of
+from fewlabel_models.modalities.inputs import KINDS, Input, Kind, modality_of
 
 if TYPE_CHECKING:
     from tokenizers import Tokenizer
@@ -22,11 +22,19 @@ PADDING = -1
 
 @dataclass(frozen=True)
 class Prepared:
-    """One input as a batch of one. `tokens` counts what the encoder reads, 0 unless a text."""
+    """One input as a batch of one. `tokens` counts what the encoder reads, 0 unless a text.
+
+    A long input goes on in `later` windows, which are encoded apart and then averaged.
+    """
 
     tensor: np.ndarray
     truncated: bool = False
     tokens: int = 0
+    later: Sequence[np.ndarray] = ()
+
+    @property
+    def windows(self) -> list[np.ndarray]:
+        return [self.tensor, *self.later]
 
 
 def stacked(tensors: Sequence[np.ndarray]) -> np.ndarray:
@@ -73,10 +81,9 @@ class Preprocessor(Generic[S]):
     def __call__(self, input: Input) -> Prepared:
         if isinstance(input, self._content):
             return self.spec.prepare(input, self.tokenizer)
-        names: dict[type, str] = {str: "a text", bytes: "an image"}
-        given = names.get(type(input), "a vector")
+        given = (each.one for each in map(modality_of, KINDS) if isinstance(input, each.content))
         raise InvalidInput(
-            f"Got {given}, but this model reads {self.spec.kind}s. Send one of those."
+            f"Got {' or '.join(given)}, but this model reads {self.spec.kind}s. Send one of those."
         )
 
     def probes(self) -> list[np.ndarray]:

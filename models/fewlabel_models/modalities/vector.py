@@ -33,7 +33,7 @@ class VectorSpec(Spec, frozen=True):
 
 class Vectors(Modality):
     kind, spec, content, is_numbers = "vector", VectorSpec, np.ndarray, True
-    in_python = "a flat list or array of finite numbers"
+    one, in_python = "a vector", "a flat list or array of finite numbers"
     chunk, per_request = 4096, 2048
     views = default_views = ("swap", "noise")
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
@@ -26,28 +26,35 @@ REFERENCE_FILE = "drift.npz"
 
 @dataclass(frozen=True)
 class Bundle:
-    """`names` has the class of each of the head's columns. `manifest.classes` lists each once."""
+    """The head reads `encoder`. `embedder` gives the vectors that users see, and may be the same.
+
+    `names` has the class of each of the head's columns. `manifest.classes` lists each once.
+    """
 
     folder: Path
     manifest: Manifest
     encoder: Encoder
+    embedder: Encoder
     head: LinearHead | None
     reference: Reference | None
     names: list[str]
 
     @classmethod
-    def load(cls, folder: Path, *, reuse: Encoder | None = None, threads: int = 1) -> "Bundle":
-        """Check every file and open it. `reuse` saves reloading an encoder that is the same."""
+    def load(cls, folder: Path, *, reuse: Iterable[Encoder] = (), threads: int = 1) -> "Bundle":
+        """Check every file and open it. `reuse` saves loading the encoders that are the same."""
         manifest = read_manifest(folder)
-        present = {path.name for path in folder.iterdir()}
+        present = _files(folder)
         for name, expected in manifest.checksums.items():
             if name not in present:
                 raise damaged(folder, f"{name} is missing")
-            if _checksum(folder / name) != expected:
+            if _checksum(present[name]) != expected:
                 raise damaged(folder, f"{name} does not match its checksum")
-        if reuse is None or reuse.spec.version != manifest.encoder_version:
-            reuse = Encoder.load(folder, threads=threads)
-            reuse.prefer_gpu()
+        loaded = {each.spec.version: each for each in reuse}
+        for version, place in manifest.encoder_places.items():
+            if version not in loaded:
+                loaded[version] = Encoder.load(folder / place, threads=threads)
+                loaded[version].prefer_gpu()
+        encoders = [loaded[version] for version in manifest.encoder_places]
         try:
             head = read_head(folder / HEAD_FILE) if manifest.classes else None
             listed = REFERENCE_FILE in manifest.checksums
@@ -55,7 +62,9 @@ class Bundle:
         except (OSError, ValueError, LookupError) as error:
             raise damaged(folder, error) from error
         names = manifest.classes  # An exported bundle repeats the name of merged classes.
-        return cls(folder, manifest, reuse, head, reference, names).renamed(names)
+        return cls(folder, manifest, encoders[0], encoders[-1], head, reference, names).renamed(
+            names
+        )
 
     def renamed(self, names: Sequence[str]) -> "Bundle":
         """This model with a new name for each of `manifest.classes`. Namesakes become one class."""
@@ -69,7 +78,7 @@ class Bundle:
             counts = np.bincount(answers, reference.class_counts)
             reference = replace(reference, class_counts=counts)
         manifest = self.manifest.model_copy(update={"classes": classes})
-        return Bundle(self.folder, manifest, self.encoder, head, reference, columns)
+        return replace(self, manifest=manifest, head=head, reference=reference, names=columns)
 
     @cached_property
     def thresholds(self) -> np.ndarray:
@@ -86,10 +95,6 @@ class Bundle:
     @property
     def kind(self) -> Kind:
         return self.encoder.spec.kind
-
-    @property
-    def encoder_files(self) -> list[Path]:
-        return [self.folder / path.name for path in self.encoder.files]
 
     def require_head(self) -> LinearHead:
         if self.head is None:
@@ -119,25 +124,31 @@ def _positions(names: Sequence[str | None]) -> list[int]:
 def write_bundle(
     folder: Path,
     manifest: Manifest,
-    encoder_files: list[Path],
+    encoder_files: Mapping[str, list[Path]],
     head: LinearHead | None,
     reference: Reference | None,
 ) -> None:
-    """The encoder's files are hard links where the file system allows, so versions share them."""
+    """`encoder_files` go by version. They become hard links if possible, so versions share them."""
     with staged(folder) as draft:
-        draft.mkdir()
-        for path in encoder_files:
-            try:
-                (draft / path.name).hardlink_to(path)
-            except OSError:
-                shutil.copyfile(path, draft / path.name)
+        for version, place in manifest.encoder_places.items():
+            (draft / place).mkdir(parents=True)
+            for path in encoder_files[version]:
+                try:
+                    (draft / place / path.name).hardlink_to(path)
+                except OSError:
+                    shutil.copyfile(path, draft / place / path.name)
         if head is not None:
             write_head(head, draft / HEAD_FILE)
         if reference is not None:
             reference.write(draft / REFERENCE_FILE)
-        checksums = {path.name: _checksum(path) for path in sorted(draft.iterdir())}
+        checksums = {name: _checksum(path) for name, path in _files(draft).items()}
         complete = manifest.model_copy(update={"checksums": checksums})
         (draft / MANIFEST_FILE).write_text(complete.model_dump_json(indent=2), encoding="utf-8")
+
+
+def _files(folder: Path) -> dict[str, Path]:
+    found = sorted([*folder.iterdir(), *folder.glob("embedder/*")])
+    return {path.relative_to(folder).as_posix(): path for path in found if path.is_file()}
 
 
 _LARGE = 1 << 22

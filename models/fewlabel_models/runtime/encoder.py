@@ -9,6 +9,7 @@ from pydantic import BaseModel, PositiveInt, SerializeAsAny, ValidationInfo, fie
 from tokenizers import Tokenizer
 
 from fewlabel_models.errors import FewlabelError, InvalidInput
+from fewlabel_models.geometry.neighbours import unit
 from fewlabel_models.modalities.inputs import Input, Kind, modality_of
 from fewlabel_models.modalities.preprocessing import (
     INPUT_NAME,
@@ -23,6 +24,8 @@ from fewlabel_models.runtime.sessions import open_session
 SPEC_FILE = "encoder.json"
 GRAPH_FILE = "encoder.onnx"
 TOKENIZER_FILE = "tokenizer.json"
+ADAPTER_FILE = "adapter.onnx"
+"""The end of the graph once more, alone: from the graph's second output to its first."""
 
 Precision = Literal["int8", "fp32"]
 
@@ -63,6 +66,11 @@ class Encoder:
         self.preprocessor = Preprocessor(self.spec.preprocessing, tokenizer)
         self._session = open_session((folder / GRAPH_FILE).read_bytes(), threads=threads)
         self._takes_batches = self._session.get_inputs()[0].shape[0] != 1
+        self._outputs = [each.name for each in self._session.get_outputs()]
+        self._adapter = None
+        if len(self._outputs) > 1:
+            self.files.append(folder / ADAPTER_FILE)
+            self._adapter = open_session((folder / ADAPTER_FILE).read_bytes())
         self.run_size = self.modality.run_size
         self.on_gpu = False
 
@@ -97,9 +105,13 @@ class Encoder:
         promise that for a batch was exported to take one input at a time.
         """
         vectors = np.empty((len(prepared), self.spec.dimensions), dtype=np.float32)
-        tensors = [each.tensor for each in prepared]
-        for rows in self._runs([each.size for each in tensors]):
-            vectors[rows] = self._session.run(None, {INPUT_NAME: stacked(tensors[rows])})[0]
+        short = [at for at, each in enumerate(prepared) if not each.later]
+        if short:
+            vectors[short] = self._through([prepared[at].tensor for at in short], self._outputs[0])
+        for at, each in enumerate(prepared):
+            if each.later:  # Averaged before the adapter, as the pool was when that was trained.
+                mean = self._through(each.windows, self._outputs[-1]).mean(axis=0, keepdims=True)
+                vectors[at] = self.adapt(unit(mean))
         if not np.isfinite(vectors).all():
             row = int(np.isfinite(vectors).all(axis=1).argmin())
             raise InvalidInput(f"Input {row} overflows the encoder. Check the scale of its values.")
@@ -107,6 +119,17 @@ class Encoder:
 
     def embed(self, inputs: Sequence[Input]) -> np.ndarray:
         return self.run([self.prepare(each) for each in inputs])
+
+    def adapt(self, base_vectors: np.ndarray) -> np.ndarray:
+        """What `run` gives for the inputs that its backbone alone gives these vectors for."""
+        if self._adapter is None:
+            return base_vectors
+        given = np.ascontiguousarray(base_vectors, np.float32)
+        return self._adapter.run(None, {INPUT_NAME: given})[0]
+
+    def _through(self, tensors: list[np.ndarray], output: str) -> np.ndarray:
+        runs = (stacked(tensors[rows]) for rows in self._runs([each.size for each in tensors]))
+        return np.concatenate([self._session.run([output], {INPUT_NAME: x})[0] for x in runs])
 
     def _runs(self, sizes: list[int]) -> Iterator[slice]:
         """Stretches of about equal work. On a GPU, padding counts as work."""

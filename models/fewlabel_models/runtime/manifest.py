@@ -14,11 +14,15 @@ MANIFEST_FILE = "manifest.json"
 
 
 class Manifest(BaseModel, frozen=True):
-    """`classes` names the head's columns, and is empty while there is no head."""
+    """`classes` names the head's columns, and is empty while there is no head.
+
+    `encoder_version` is the encoder that embeds. The head may read another.
+    """
 
     format_version: int = FORMAT_VERSION
     model_version: str
     encoder_version: str
+    head_encoder_version: str | None = None
     created_at: datetime
     classes: list[str]
     threshold: float
@@ -26,6 +30,13 @@ class Manifest(BaseModel, frozen=True):
     vector_columns: list[str] = []  # The table columns that a vector model reads, in order.
     provenance: dict[str, Any]
     checksums: dict[str, str] = {}
+
+    @property
+    def encoder_places(self) -> dict[str, str]:
+        """The folder of each encoder within the bundle, by version. The head's is the first."""
+        places = {self.head_encoder_version or self.encoder_version: "."}
+        places.setdefault(self.encoder_version, "embedder")
+        return places
 
 
 def damaged(folder: Path, cause: object) -> FewlabelError:

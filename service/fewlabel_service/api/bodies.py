@@ -135,7 +135,7 @@ def _check_counts(fields: object, limit: int) -> None:
     """Count first: checking each entry of a huge list would hold up the worker for seconds."""
     if not isinstance(fields, dict):
         return
-    for name in ("inputs", "input", "items"):
+    for name in ("inputs", "input", "items", "texts"):
         entries = fields.get(name)
         if not isinstance(entries, list) or len(entries) <= limit:
             continue

@@ -53,7 +53,7 @@ class EmbeddingsReply(BaseModel):
 async def embeddings(body: EmbeddingsRequest, request: Request) -> Response:
     """The vectors of `/embed`, in OpenAI's format."""
     runtime = runtime_of(request)
-    encoder = runtime.bundle().encoder
+    encoder = runtime.bundle().embedder
     if body.dimensions not in (None, encoder.spec.dimensions):
         raise InvalidInput(
             f"This encoder gives {encoder.spec.dimensions} dimensions and cannot be cut to "

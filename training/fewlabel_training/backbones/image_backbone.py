@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from PIL import Image
 from torch import nn
-from transformers import AutoModel, PreTrainedModel
+from transformers import AutoModel, PreTrainedModel, ViTImageProcessorPil
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from fewlabel_models.errors import InvalidInput
@@ -48,7 +48,10 @@ class ImageFeatures(nn.Module):
 def load_image_backbone(folder: Path, image_size: int | None) -> tuple[nn.Module, Preprocessor]:
     """`image_size` replaces the side of the final crop; the resize before it scales along."""
     model = load_weights(AutoModel, folder)
-    processor = AutoImageProcessor.from_pretrained(folder, backend="pil", trust_remote_code=False)
+    # DINOv3's own processor needs torchvision. It takes the same steps as ViT's.
+    is_dinov3 = model.config.model_type.startswith("dinov3")
+    reader: Any = ViTImageProcessorPil if is_dinov3 else AutoImageProcessor
+    processor = reader.from_pretrained(folder, backend="pil", trust_remote_code=False)
     spec = _spec(processor)
     _require_same_pixels(spec, processor)
     if image_size is None or (image_size, image_size) == (spec.height, spec.width):

@@ -12,7 +12,7 @@ from fewlabel_models.modalities.inputs import KINDS, Kind, modality_of
 from fewlabel_models.modalities.preprocessing import Preprocessor
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_models.runtime.encoder import EncoderSpec
-from fewlabel_training.backbones.hub import fetch, read_settings
+from fewlabel_training.backbones.hub import WITH_WORDS, fetch, read_settings
 from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.export.encoder_folder import export_encoder
 from fewlabel_training.export.parity import torch_vectors
@@ -21,7 +21,7 @@ from fewlabel_training.quiet import first_line, quietly
 
 
 def load_backbone(
-    name: str, kind: Kind, image_size: int | None = None
+    name: str, kind: Kind, image_size: int | None = None, progress: Progress = SILENT
 ) -> tuple[nn.Module, Preprocessor]:
     """Load a Hub model or a folder as an encoder of `kind`.
 
@@ -29,14 +29,14 @@ def load_backbone(
     """
     transformers_logging.disable_progress_bar()
     with quietly():
-        root = fetch(name)
+        root = fetch(name, progress)
         try:
             module, preprocessor = _load(root, kind, image_size)
             torch_vectors(module.eval(), preprocessor.probes()[:1])
         except Exception as error:  # transformers fails on unsuitable files in many ways.
             raise InvalidInput(
                 f"The backbone {name!r} cannot be used: {first_line(error)}. "
-                f"Pass another as --backbone, such as {modality_of(kind).backbone}."
+                f"Pass another as --backbone, such as {modality_of(kind).backbones[0]}."
             ) from error
     return module, preprocessor
 
@@ -47,6 +47,8 @@ def _load(root: Path, kind: Kind, image_size: int | None) -> tuple[nn.Module, Pr
     config = read_settings(folder / "config.json")
     if not config:
         raise InvalidInput("it has no config.json")
+    if "pretrained_cfg" in config or config.get("model_type") == "timm_wrapper":
+        raise InvalidInput("it is a timm model, and only those of transformers can be loaded")
     if config.get("model_type") not in CONFIG_MAPPING:
         raise InvalidInput(
             "transformers lacks its architecture, and a backbone's code is never run"
@@ -55,6 +57,17 @@ def _load(root: Path, kind: Kind, image_size: int | None) -> tuple[nn.Module, Pr
         suited = next(other for other in KINDS if training_of(other).suits(config))
         raise InvalidInput(f"it reads {suited}s, and these are {kind}s")
     return training_of(kind).load(root, folder, image_size)
+
+
+def short_name(name: str) -> str:
+    """A folder's own name, so that no path of this machine goes into a bundle."""
+    return Path(name).resolve().name if Path(name).expanduser().is_dir() else name
+
+
+def has_words(name: str) -> bool:
+    """Whether the backbone has a text side, which puts words among its images."""
+    with quietly():
+        return read_settings(fetch(name) / "config.json").get("model_type") in WITH_WORDS
 
 
 def export_backbone(
@@ -68,13 +81,13 @@ def export_backbone(
 ) -> EncoderSpec:
     """Write a base encoder folder. "auto" is int8 if that stays faithful on the corpus."""
     with progress.stage(f"Loading {name}"):
-        module, preprocessor = load_backbone(name, corpus.kind, image_size)
+        module, preprocessor = load_backbone(name, corpus.kind, image_size, progress)
     with progress.stage("Exporting the backbone"):
         return export_encoder(
             module,
             preprocessor,
             folder,
             samples=corpus.sample(training_of(corpus.kind).checked_items, seed=0),
-            backbone=Path(name).resolve().name if Path(name).expanduser().is_dir() else name,
+            backbone=short_name(name),
             quantize=precision == "auto",
         )

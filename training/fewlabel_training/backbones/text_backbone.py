@@ -15,12 +15,13 @@ from transformers import (
     AutoModelForTextEncoding,
     AutoTokenizer,
     PreTrainedModel,
+    PreTrainedTokenizerFast,
 )
 
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.preprocessing import Preprocessor
 from fewlabel_models.modalities.text import TextSpec
-from fewlabel_training.backbones.hub import load_weights, read_settings
+from fewlabel_training.backbones.hub import WITH_WORDS, load_weights, read_settings
 from fewlabel_training.backbones.prompts import prompt_of
 
 MAX_TOKENS = 1024
@@ -61,10 +62,21 @@ class TokenStates(nn.Module):
 
 
 class TextTower(TokenStates):
-    """CLIP's text side, which pools for itself."""
+    """The text side of an image-and-text model, which pools for itself.
+
+    SigLIP was trained on texts filled up with `filling`, and reads its summary at the last place.
+    """
+
+    filling: torch.Tensor
+
+    def __init__(self, model: PreTrainedModel, filling: list[int]) -> None:
+        super().__init__(model)
+        self.register_buffer("filling", torch.tensor([filling], dtype=torch.int64))
 
     def forward(self, ids: torch.Tensor) -> torch.Tensor:
         model: Any = self.model
+        if length := self.filling.shape[1]:
+            ids = torch.cat([ids, self.filling], dim=1)[:, :length]
         return model.get_text_features(input_ids=ids).pooler_output
 
 
@@ -93,21 +105,25 @@ def load_text_backbone(root: Path, folder: Path) -> tuple[nn.Module, Preprocesso
     config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
     is_encoder = type(config) in MODEL_FOR_TEXT_ENCODING_MAPPING  # Picks T5's encoder alone.
     model = load_weights(AutoModelForTextEncoding if is_encoder else AutoModel, folder)
-    wrapper: Any = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    # SigLIP's own tokenizer class needs another library, and its file says the same.
+    is_siglip = config.model_type == "siglip"
+    reader: Any = PreTrainedTokenizerFast if is_siglip else AutoTokenizer
+    wrapper = reader.from_pretrained(folder, trust_remote_code=False)
     tokenizer = wrapper.backend_tokenizer
     if tokenizer.get_vocab_size() <= len(wrapper.all_special_tokens):
         raise InvalidInput("it has no tokenizer files")
 
     declared = read_settings(folder / "sentence_bert_config.json")
     limit = declared.get("max_seq_length") or wrapper.model_max_length
-    spec = TextSpec(
-        max_tokens=min(limit, _positions(model), MAX_TOKENS),
+    spec = TextSpec.whole(
+        min(limit, _positions(model), MAX_TOKENS),
         lowercase=declared.get("do_lower_case", False),
         prefix=prompt_of(root),
     )
 
-    if config.model_type == "clip":
-        return TextTower(model), Preprocessor(spec, tokenizer)
+    if config.model_type in WITH_WORDS:
+        filling = [wrapper.pad_token_id] * spec.max_tokens if is_siglip else []
+        return TextTower(model, filling), Preprocessor(spec, tokenizer)
     if hasattr(config, "vision_config"):
         raise InvalidInput(f"the text side of a {config.model_type} model is not supported")
     layers = [

@@ -2,7 +2,7 @@
 
 import copy
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from typing import cast
@@ -14,8 +14,9 @@ from torch import nn
 
 from fewlabel_models.errors import FewlabelError, TooLarge
 from fewlabel_models.modalities.inputs import Input
-from fewlabel_models.modalities.preprocessing import INPUT_NAME, Prepared, Preprocessor, stacked
+from fewlabel_models.modalities.preprocessing import Prepared, Preprocessor, stacked
 from fewlabel_models.runtime.encoder import (
+    ADAPTER_FILE,
     GRAPH_FILE,
     SPEC_FILE,
     TOKENIZER_FILE,
@@ -24,7 +25,6 @@ from fewlabel_models.runtime.encoder import (
     Precision,
 )
 from fewlabel_models.runtime.onnx_graphs import DYNAMIC_PRODUCT, batch_axis
-from fewlabel_models.runtime.sessions import open_session
 from fewlabel_training.export.fusion import fuse_normalisation, trace_fused, transformer_configs
 from fewlabel_training.export.packing import pack_texts
 from fewlabel_training.export.parity import (
@@ -40,8 +40,9 @@ from fewlabel_training.export.tracing import OUTPUT_NAME, trace_quickly, trace_t
 from fewlabel_training.export.wiring import Wiring
 from fewlabel_training.quiet import first_line
 
-EDITION = 3
+EDITION = 4
 """Raise it when exports improve, so that `train` does not reuse a project's earlier one."""
+BASE_OUTPUT = "base"
 PARITY_SAMPLES = 3
 MAX_GRAPH_BYTES = 2_100_000_000
 """One ONNX file holds at most 2 GiB."""
@@ -81,7 +82,7 @@ def export_encoder(
             model, ranges = packed, _range_probes(extremes[-1][0])
     else:
         model, width = _verified_graph(module, stacked([example] * 2), {0: "batch"}, checked)
-    rounded = _faithful_int8(model, pool, extremes[-1], ranges) if quantize else None
+    rounded = _faithful_int8(model, pool, extremes, ranges) if quantize else None
     return _write(
         folder,
         _batched_if_exact(rounded or model, [example, *checked]),
@@ -100,27 +101,21 @@ def attach_adapter(
     *,
     base_vectors: np.ndarray,
     samples: Sequence[Input],
-) -> Callable[[np.ndarray], np.ndarray]:
+) -> Encoder:
     """Write the encoder in `base`, followed by `adapter`, as one graph in `folder`.
 
-    Returns the adapter's part of that graph as a function from base vectors (n, d) to final
-    ones (n, D), so that the pool need not pass through the backbone again. A few `base_vectors`
-    and raw `samples` serve to check both against torch.
+    A few `base_vectors` and raw `samples` serve to check it against torch.
     """
     encoder = Encoder.load(base)
     module = UnitLength(adapter).eval()
     example = np.eye(2, encoder.spec.dimensions, dtype=np.float32)
     rows = np.asarray(base_vectors[:64], dtype=np.float32)
     tail, width = _verified_graph(module, example, {0: "batch"}, [rows, rows[:1]])
-    session = open_session(tail.SerializeToString())
-
-    def adapt(vectors: np.ndarray) -> np.ndarray:
-        return session.run(None, {INPUT_NAME: np.ascontiguousarray(vectors, np.float32)})[0]
-
     model = _with_width(_chain(onnx.load(base / GRAPH_FILE, load_external_data=False), tail), width)
     preprocessor = encoder.preprocessor
     checked = usable(preprocessor, samples[:PARITY_SAMPLES]) or preprocessor.probes()[:1]
-    require_agreement(model, checked, adapt(encoder.run([Prepared(each) for each in checked])))
+    unadapted = encoder.run([Prepared(each) for each in checked])
+    require_agreement(model, checked, graph_vectors(tail, [unadapted]))
     _write(
         folder,
         model,
@@ -129,8 +124,9 @@ def attach_adapter(
         encoder.spec.precision,
         dimensions=width,
         base_width=cast(int, adapter.base_width),
+        adapter=tail,
     )
-    return adapt
+    return Encoder.load(folder)
 
 
 def _verified_graph(
@@ -202,7 +198,10 @@ def _batched_if_exact(model: onnx.ModelProto, checked: list[np.ndarray]) -> onnx
 
 
 def _faithful_int8(
-    model: onnx.ModelProto, pool: list[np.ndarray], probe: np.ndarray, ranges: list[np.ndarray]
+    model: onnx.ModelProto,
+    pool: list[np.ndarray],
+    probes: list[np.ndarray],
+    ranges: list[np.ndarray],
 ) -> onnx.ModelProto | None:
     """The fastest int8 that is faithful on `pool`.
 
@@ -217,7 +216,7 @@ def _faithful_int8(
     for fixed, smoothed in product([ranges, []] if ranges else [[]], (False, True)):
         rounded = copy.deepcopy(model)
         if smoothed:
-            smooth_activations(rounded, probe)
+            smooth_activations(rounded, probes)
         to_int8(rounded, fixed)
         if is_faithful(graph_vectors(rounded, pool), exact):
             return rounded
@@ -225,17 +224,20 @@ def _faithful_int8(
 
 
 def _chain(first: onnx.ModelProto, second: onnx.ModelProto) -> onnx.ModelProto:
-    """The graph that feeds the output of `first` to `second`, under the usual outer names."""
+    """The graph that feeds the output of `first` to `second`, and gives that out as well."""
     second = onnx.compose.add_prefix(second, "adapter/")
-    graph = first.graph
+    graph, joint = first.graph, second.graph.input[0].name
     for node in graph.node:
         for names in (node.input, node.output):
-            names[:] = [second.graph.input[0].name if n == OUTPUT_NAME else n for n in names]
+            names[:] = [BASE_OUTPUT if name == OUTPUT_NAME else name for name in names]
+    graph.node.append(onnx.helper.make_node("Identity", [BASE_OUTPUT], [joint]))
     graph.node.extend(second.graph.node)
     graph.node.append(
         onnx.helper.make_node("Identity", [second.graph.output[0].name], [OUTPUT_NAME])
     )
     graph.initializer.extend(second.graph.initializer)
+    graph.output.append(graph.output[0])
+    graph.output[1].name = BASE_OUTPUT
     return first
 
 
@@ -248,8 +250,11 @@ def _write(
     *,
     dimensions: int,
     base_width: int,
+    adapter: onnx.ModelProto | None = None,
 ) -> EncoderSpec:
     files = {GRAPH_FILE: model.SerializeToString()}
+    if adapter is not None:
+        files[ADAPTER_FILE] = adapter.SerializeToString()
     if preprocessor.tokenizer is not None:
         files[TOKENIZER_FILE] = preprocessor.tokenizer.to_str().encode()
     digest = hashlib.sha256(preprocessor.spec.model_dump_json().encode())

@@ -2,7 +2,7 @@
 
 A few channels of a transformer run far larger than the rest and take up the whole int8 range.
 Dividing each channel by a factor, and multiplying its weights by the same, changes no result and
-shares the range between the two. Unlike in the paper, the factors come from one made-up input and
+shares the range between the two. Unlike in the paper, the factors come from made-up inputs and
 ignore the weights: the large channels belong to the model, so the graph need not depend on a pool.
 """
 
@@ -14,11 +14,12 @@ from fewlabel_training.export.parity import values_inside
 from fewlabel_training.export.wiring import Wiring
 
 
-def smooth_activations(model: onnx.ModelProto, probe: np.ndarray) -> None:
+def smooth_activations(model: onnx.ModelProto, probes: list[np.ndarray]) -> None:
     """Rewrite a float32 graph in place, at the cost of one multiplication per linear input."""
     wiring = Wiring(model)
     names = wiring.linear_inputs()
-    factors = dict(zip(names, map(_factors, values_inside(model, names, [probe])[0]), strict=True))
+    reached = zip(*values_inside(model, names, probes), strict=True)
+    factors = dict(zip(names, map(_factors, reached), strict=True))
     nodes = []
     for node in wiring.nodes:
         if wiring.is_linear(node):
@@ -34,12 +35,12 @@ def smooth_activations(model: onnx.ModelProto, probe: np.ndarray) -> None:
     wiring.commit(nodes)
 
 
-def _factors(activations: np.ndarray) -> np.ndarray:
+def _factors(activations: tuple[np.ndarray, ...]) -> np.ndarray:
     """The root of how far each channel's peak exceeds the median one, (channels,).
 
     Rounded to steps of 2^(1/4), so that the last bits of another CPU seldom change the graph.
     """
-    peaks = np.abs(activations).reshape(-1, activations.shape[-1]).max(axis=0)
+    peaks = np.abs(np.vstack([each.reshape(-1, each.shape[-1]) for each in activations])).max(0)
     typical = np.median(peaks) or peaks.max() or 1
     excess = np.maximum(peaks / typical, 1)
     return np.exp2(np.round(2 * np.log2(excess)) / 4).astype(np.float32)

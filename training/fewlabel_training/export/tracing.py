@@ -14,6 +14,7 @@ from fewlabel_training.quiet import quietly
 
 OPSET = 20
 OUTPUT_NAME = "embedding"
+_UNUSED_NAME = "traced_result"
 
 
 def trace_quickly(
@@ -26,7 +27,10 @@ def trace_quickly(
     # On failure the exporter prints the whole graph from C++, whatever `verbose` says.
     with patch.object(torch._C, "_jit_onnx_log"):
         file = io.BytesIO()
-        _export(module, example, f=file, dynamic_axes={INPUT_NAME: free_axes}, dynamo=False)
+        axes = {INPUT_NAME: free_axes}
+        _export(
+            module, example, output_names=[OUTPUT_NAME], f=file, dynamic_axes=axes, dynamo=False
+        )
     return _anonymous(onnx.load_from_string(file.getvalue()))
 
 
@@ -34,7 +38,14 @@ def trace_thoroughly(
     module: nn.Module, example: np.ndarray, free_axes: dict[int, str]
 ) -> onnx.ModelProto:
     """Export through torch.export, which covers more models and takes many times as long."""
-    return _anonymous(_export(module, example, dynamic_shapes=(free_axes,)).model_proto)
+    # This exporter names values after operators, and "embedding" is one of those too.
+    program = _export(module, example, output_names=[_UNUSED_NAME], dynamic_shapes=(free_axes,))
+    model = onnx.compose.add_prefix(
+        program.model_proto, "traced/", rename_inputs=False, rename_outputs=False
+    )
+    model.graph.node.append(onnx.helper.make_node("Identity", [_UNUSED_NAME], [OUTPUT_NAME]))
+    model.graph.output[0].name = OUTPUT_NAME
+    return _anonymous(model)
 
 
 def _export(module: nn.Module, example: np.ndarray, **options: Any) -> Any:
@@ -43,7 +54,6 @@ def _export(module: nn.Module, example: np.ndarray, **options: Any) -> Any:
             module,
             (torch.from_numpy(example),),
             input_names=[INPUT_NAME],
-            output_names=[OUTPUT_NAME],
             opset_version=OPSET,
             verbose=False,
             **options,

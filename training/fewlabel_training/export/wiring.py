@@ -10,7 +10,7 @@ from onnx import NodeProto, helper, numpy_helper
 from fewlabel_models.modalities.preprocessing import INPUT_NAME
 from fewlabel_models.runtime.onnx_graphs import RUNTIME_DOMAIN, contributing
 
-_REARRANGING = ("Reshape", "Unsqueeze", "Compress")
+_REARRANGING = ("Reshape", "Unsqueeze", "Compress", "Concat", "Slice")
 
 
 class Wiring:

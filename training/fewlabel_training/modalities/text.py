@@ -56,14 +56,14 @@ class TextTraining(Training):
     transformations = {"crop": _span, "drop": _drop}
     trainable, checked_items = _Unpadded, 64
 
-    def default_backbone(self, corpus: Corpus) -> tuple[str, str | None]:
+    def default_backbones(self, corpus: Corpus) -> tuple[Sequence[str], str | None]:
         share = foreign_share([str(text) for text in corpus.sample(LANGUAGE_SAMPLE, seed=0)])
         if share >= MULTILINGUAL_FROM:
-            return MULTILINGUAL, (
+            return [MULTILINGUAL], (
                 f"At least {share:.0%} of a sample of the texts are not in English, so the "
                 f"multilingual backbone {MULTILINGUAL} is used. Choose another with --backbone."
             )
-        return super().default_backbone(corpus)
+        return super().default_backbones(corpus)
 
     def suits(self, config: dict[str, Any]) -> bool:
         return "vocab_size" in config or "text_config" in config
@@ -90,7 +90,7 @@ class TextTraining(Training):
         limit = _MAX_TOKENS * CHARACTERS_PER_TOKEN
         texts = (text[:limit] for text in corpus.sample(_TOKENIZER_TEXTS, seed))
         tokenizer.train_from_iterator(texts, trainer)
-        return Preprocessor(TextSpec(max_tokens=_MAX_TOKENS), tokenizer)
+        return Preprocessor(TextSpec.whole(_MAX_TOKENS), tokenizer)
 
     def network(self, reading: Preprocessor, sample: Tensor, whitening: WhiteningName) -> nn.Module:
         assert reading.tokenizer

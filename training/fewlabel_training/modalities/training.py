@@ -41,9 +41,9 @@ class Training:
     trainable: type[TrainableBackbone]
     checked_items = 8  # On which an export is compared with torch.
 
-    def default_backbone(self, corpus: Corpus) -> tuple[str, str | None]:
-        """The backbone for this pool, and a sentence for the user if it is not the usual one."""
-        return modality_of(corpus.kind).backbone or NO_BACKBONE, None
+    def default_backbones(self, corpus: Corpus) -> tuple[Sequence[str], str | None]:
+        """The candidates for this pool, and a sentence for the user if they are not the usual."""
+        return modality_of(corpus.kind).backbones or [NO_BACKBONE], None
 
     def suits(self, config: dict[str, Any]) -> bool:
         """Whether the backbone with this config.json reads such inputs."""

@@ -38,7 +38,8 @@ class TextStudent(nn.Module):
         super().__init__()
         self._pool_size = len(corpus)
         opening, closing = _frame(teacher)
-        texts = [teacher.prepare(each).tensor[0] for each in corpus.read(range(len(corpus)))]
+        read = [teacher.prepare(each) for each in corpus.read(range(len(corpus)))]
+        texts = [each.tensor[0] for each in read]
 
         def ask(title: str, inner: list[np.ndarray]) -> np.ndarray:
             return _answers(
@@ -57,7 +58,8 @@ class TextStudent(nn.Module):
         variants = _variants(kept, vectors[worded], unit(self._table), random)
         answers = np.vstack([vectors, ask("Asking about variants of the texts", variants)])
         self._targets = unit(answers - vectors.mean(axis=0))
-        self._texts = texts + [np.r_[opening, ids, closing] for ids in variants]
+        self._texts = [np.hstack(each.windows)[0] for each in read]
+        self._texts += [np.r_[opening, ids, closing] for ids in variants]
         self._trained = np.unique(np.concatenate(self._texts))
 
         width = table.shape[1]

@@ -14,9 +14,10 @@ from fewlabel_learning.fitting.candidate import Material, gather
 from fewlabel_learning.fitting.provenance import Distillation
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.heads.learner import LearnSummary
-from fewlabel_models.replies import Promise
+from fewlabel_models.replies import EncoderChoice, Promise
 from fewlabel_models.statistics.scores import Scores, score
 from fewlabel_store.items import catalog
+from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_store.project import Project
 
 _MISTAKES_SHOWN = 20
@@ -44,6 +45,7 @@ class Report(Comparisons):
     encoder_version: str
     created_at: str
     backbone: str
+    choice: EncoderChoice | None
     precision: str
     distillation: Distillation | None
     data_access: Literal["inductive", "transductive"]
@@ -73,7 +75,9 @@ def pretraining_file(project: Project, encoder_version: str) -> Path:
 def build_report(model: Model) -> Report:
     project, manifest, made = model.project, model.bundle.manifest, model.provenance
     origin, pool = made.origin, made.pool
-    material = gather(model.workspace, transductive=origin.settings.transductive)
+    material = gather(
+        model.workspace, snapshot(model.task), transductive=origin.settings.transductive
+    )
     known, validation = material.known, None
     if model.bundle.head and len(material.validation):
         validation = score(validation_sample(model, known), known.target_precision)
@@ -84,6 +88,7 @@ def build_report(model: Model) -> Report:
         encoder_version=manifest.encoder_version,
         created_at=manifest.created_at.isoformat(timespec="seconds"),
         backbone=model.bundle.encoder.spec.backbone,
+        choice=made.choice,
         precision=model.bundle.encoder.spec.precision,
         distillation=origin.distillation,
         data_access="transductive" if origin.settings.transductive else "inductive",

@@ -85,7 +85,7 @@ async def add_items(body: ItemsRequest, request: Request) -> Added:
     runtime = runtime_of(request)
     model = runtime.model()
     embedded = await runtime.embed(
-        model.bundle.encoder, [each.input for each in body.items], "items"
+        model.bundle.embedder, [each.input for each in body.items], "items"
     )
     return await run_in_threadpool(_store, model, body, embedded.vectors)
 
@@ -102,7 +102,7 @@ def _store(model: Model, body: ItemsRequest, vectors: np.ndarray) -> Added:
         for at, each in enumerate(body.items)
     ]
     outcomes = add_records(model.project, modality.kind, records, all_or_none=True).outcomes
-    model.workspace.embedded.keep(np.array([each.row for each in outcomes]), vectors)
+    model.lineup.first.embedded.keep(np.array([each.row for each in outcomes]), vectors)
     added = sum(each.status == "added" for each in outcomes)
     return Added(
         ids=[str(each.id) for each in outcomes],

@@ -69,9 +69,10 @@ async def served_model(request: Request) -> ServedModel:
         classes=bundle.manifest.classes,
         model_version=bundle.version,
         encoder_version=bundle.manifest.encoder_version,
-        dimensions=bundle.encoder.spec.dimensions,
+        dimensions=bundle.embedder.spec.dimensions,
         max_inputs=runtime.settings.max_inputs,
         max_body_bytes=runtime.settings.max_body_bytes,
+        searches_words=runtime.has_project and runtime.model().lineup.searches_words,
     )
 
 
@@ -90,7 +91,7 @@ async def embed(body: EmbedRequest, request: Request) -> Response:
     runtime = runtime_of(request)
     bundle = runtime.bundle()
     require_encoder(bundle, body.encoder_version)
-    embedded = await runtime.embed(bundle.encoder, body.inputs)
+    embedded = await runtime.embed(bundle.embedder, body.inputs)
     return json_response(
         {
             "encoder_version": bundle.manifest.encoder_version,

@@ -14,6 +14,7 @@ from fewlabel_service.api.replies import view
 from fewlabel_service.runtime import runtime_of
 from fewlabel_store.items import catalog
 from fewlabel_store.labels import history
+from fewlabel_store.labels.snapshot import snapshot
 
 router = new_router("labeling")
 
@@ -53,10 +54,10 @@ def _suspects(model: Model) -> list[Suspect]:
     project, settings = model.project, model.provenance.origin.settings
 
     def stamp() -> str:
-        return f"{model.bundle.manifest.encoder_version} {model.task.revision}"
+        return f"{model.bundle.encoder.spec.version} {model.task.revision}"
 
     def compute() -> list[Suspect]:
-        material = gather(model.workspace, transductive=settings.transductive)
+        material = gather(model.workspace, snapshot(model.task), transductive=settings.transductive)
         return likely_mistakes(material, len(material.training))
 
     return shared(project, "mistakes", list[Suspect], stamp, compute)

@@ -2,16 +2,18 @@
 
 import asyncio
 import time
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from fastapi import Request, Response
 from pydantic import BaseModel, Field, model_validator
 from starlette.concurrency import run_in_threadpool
 
+from fewlabel_learning.fitting.workspace import Workspace
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.errors import Conflict, TooLarge
 from fewlabel_models.replies import Hit
+from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_service.api.bodies import Body, Ids, Inputs, Name, Scalar, Text, new_router
 from fewlabel_service.api.replies import answer_view, json_response, view
 from fewlabel_service.api.routes.inference import require_encoder
@@ -23,9 +25,12 @@ router = new_router("inference")
 
 _MAX_RESULTS = 50_000
 
+Words = Annotated[list[str], Field(min_length=1)]
+
 
 class SearchRequest(Body):
     inputs: Inputs | None = None
+    texts: Words | None = Field(None, description="Words to search by, among images too")
     ids: Ids | None = Field(None, description="Stored items to find the neighbours of")
     k: int = Field(10, ge=1, le=1000)
     label: Name | None = Field(None, description="Only items that people gave this label")
@@ -34,8 +39,8 @@ class SearchRequest(Body):
 
     @model_validator(mode="after")
     def _one_kind_of_query(self) -> Self:
-        if (self.inputs is None) == (self.ids is None):
-            raise ValueError("Give either `inputs` or `ids`")
+        if sum(map(bool, (self.inputs, self.texts, self.ids))) != 1:
+            raise ValueError("Give either `inputs` or `ids` or `texts`")
         return self
 
 
@@ -50,23 +55,36 @@ async def search_items(body: SearchRequest, request: Request) -> Response:
     runtime = runtime_of(request)
     model = runtime.model()
     require_encoder(model.bundle, body.encoder_version)
-    if (asked := body.k * len(body.inputs or body.ids or [])) > _MAX_RESULTS:
+    if (asked := body.k * len(body.inputs or body.texts or body.ids or [])) > _MAX_RESULTS:
         raise TooLarge(f"This asks for {asked} results; the limit is {_MAX_RESULTS}. Split it.")
-    queries = None
+    queries, space = None, model.lineup.first
     if body.inputs:
-        queries = (await runtime.embed(model.bundle.encoder, body.inputs)).vectors
+        queries = (await runtime.embed(space.encoder, body.inputs)).vectors
+    elif body.texts:
+        space, reader = await asyncio.shield(run_in_threadpool(_for_words, model))
+        queries = space.among_items((await runtime.embed(reader, body.texts, "texts")).vectors)
     started = time.perf_counter()
     # Shielded so that the end of a drain can cancel the request: see `JsonRoute`.
-    results = await asyncio.shield(run_in_threadpool(_results, model, body, queries))
+    results = await asyncio.shield(run_in_threadpool(_results, model, space, body, queries))
     runtime.instruments.stage_done("search", started)
     version = model.bundle.manifest.encoder_version
     return json_response({"encoder_version": version, "results": results})
 
 
+def _for_words(model: Model) -> tuple[Workspace, Encoder]:
+    """It may have to load them."""
+    if (space := model.lineup.for_words()) is None:
+        raise Conflict(
+            "None of this project's encoders understands words. For images, run `fewlabel train` "
+            "with the default backbones, or with an image-and-text one such as SigLIP."
+        )
+    return space, space.reader
+
+
 def _results(
-    model: Model, body: SearchRequest, queries: np.ndarray | None
+    model: Model, space: Workspace, body: SearchRequest, queries: np.ndarray | None
 ) -> list[list[dict[str, Any]]]:
-    project, embedded = model.project, model.workspace.embedded
+    project, embedded = model.project, space.embedded
     if queries is None:
         own = np.array(catalog.find_rows(project, body.ids or []))
         if not embedded.fill(own).all():
@@ -77,7 +95,7 @@ def _results(
     among = None
     if body.label is not None or body.metadata:
         among = catalog.matching_rows(model.task, body.label, body.metadata)
-    found = search(model.workspace.index, queries, body.k + 1, among)
+    found = search(space.index, queries, body.k + 1, among)
     described = catalog.describe(model.task, list({row for hits in found for row, _ in hits}))
     kind = embedded.encoder.spec.kind
     return [

@@ -105,7 +105,7 @@ def apply_event(runtime: Runtime, event: Event) -> Applied:
 
 def _item(model: Model, task: Task, content: Input, applied: Applied) -> tuple[str, Answer | None]:
     """The id of the task's item, which is added if need be, and its pseudo-label."""
-    project, encoder = model.project, model.bundle.encoder
+    project, encoder = model.project, model.bundle.embedder
     if item := recognize(project, content, task.item_id):
         guess = model.pseudo_labels(np.array([item.row])).get(item.row)
         return item.id, guess[0] if guess else None
@@ -115,7 +115,7 @@ def _item(model: Model, task: Task, content: Input, applied: Applied) -> tuple[s
         # Never reserved: the annotator may have been shown a prediction.
         outcome = add_records(project, encoder.spec.kind, [record], split="pool").outcomes[0]
         if outcome.status != "rejected":
-            model.workspace.embedded.keep(np.array([outcome.row]), vectors)
+            model.lineup.first.embedded.keep(np.array([outcome.row]), vectors)
             applied.added += outcome.status == "added"
             return str(outcome.id), None
     raise InvalidInput(str(outcome.note))
