@@ -1,7 +1,8 @@
 """Uncertainty herding (after Bae et al., 2025): cover the pool, above all where the head doubts.
 
 An item is covered as far as it resembles a labeled one. Each pick is the item that adds the most
-coverage, summed over the pool with more weight on doubtful items.
+coverage, summed over the pool with more weight on doubtful items. Where the classes cut across the
+pool's clusters, the head's doubt mostly marks items that are ambiguous to anyone, so it counts less.
 
 Coverage alone spends its labels on the large classes. So as the labels reveal imbalance, weight
 moves to items of small predicted classes and to items unlike any labeled one. As far as the pool is
@@ -24,6 +25,7 @@ SAMPLE = 2500
 _BLOCK = 32  # Rows of the kernel matrix that stay in the cache together.
 _KERNEL_WIDTH = 0.3
 _DOUBT_SCALE = 0.5
+_COHESIONS = 0.45, 0.62  # Where doubt starts to count, and where it counts in full.
 _RARITY_POWER = 0.5
 _NOVELTY_POWER = 3
 _HUNT = 0.5  # What a sure member of a class weighs, beside the head's chance of being wrong.
@@ -70,11 +72,13 @@ def herding(situation: Situation, count: int, random: np.random.Generator) -> It
 
 def _doubt(situation: Situation, uneven: float) -> np.ndarray:
     """A positive weight per candidate. It does not depend on the head's temperature."""
-    logits = situation.logits()
-    if logits is None:
+    if situation.pool_logits is None:
         return np.ones(len(situation.candidates))
+    logits = situation.pool_logits[situation.candidates]
+    cohesion = situation.pool.cohesion(situation.pool_logits.argmax(axis=1))
     leads = margins(logits).astype(np.float64)
     strength = min(1, np.sum(situation.labels >= 0) / max(situation.class_count, 10))
+    strength *= np.interp(cohesion, _COHESIONS, [0, 1])
     doubt = np.exp(-strength * leads / (_DOUBT_SCALE * np.median(leads) + 1e-9)) + 1e-9
     top = logits.argmax(axis=1)
     doubt *= (np.bincount(top)[top] + 5.0) ** (-_RARITY_POWER * uneven)

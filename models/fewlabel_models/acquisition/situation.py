@@ -1,6 +1,7 @@
 """What every acquisition rule is given, and what it gives back."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,11 +34,16 @@ class Situation:
         """Positions of the items that may be picked, ascending."""
         return np.flatnonzero(self.available & (self.labels < 0) & ~self.pending)
 
-    def logits(self) -> np.ndarray | None:
-        """(candidates, answers the head knows), or None until it can tell two apart."""
+    @cached_property
+    def pool_logits(self) -> np.ndarray | None:
+        """(n, answers the head knows), or None until it can tell two apart."""
         if self.head is None or self.head.known.sum() < 2:
             return None
-        return self.head.logits(self.pool.vectors)[self.candidates][:, self.head.known]
+        return self.head.logits(self.pool.vectors)[:, self.head.known]
+
+    def logits(self) -> np.ndarray | None:
+        """The same for the candidates."""
+        return None if self.pool_logits is None else self.pool_logits[self.candidates]
 
 
 @dataclass(frozen=True)

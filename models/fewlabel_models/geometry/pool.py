@@ -10,6 +10,8 @@ from fewlabel_models.geometry.neighbours import Neighbours
 
 GRAPH_DEGREE = 15
 _ONE_WAY_WEIGHT = 0.3
+_SAMPLE = 2000
+_COMPARED = 10
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,21 @@ class Pool:
     vectors: np.ndarray
     neighbours: Neighbours
     base_width: int
+
+    @property
+    def sample(self) -> np.ndarray:
+        return self.vectors[:: 1 + len(self.vectors) // _SAMPLE]
+
+    def cohesion(self, answers: np.ndarray) -> float:
+        """How far neighbours share their `answers` (n,): 0 is chance, and 1 is always.
+
+        A head's answers score high where its classes are clusters, and low where they cut across.
+        """
+        around = self.neighbours.indices[:, : np.clip(len(answers) // 20, 1, _COMPARED)]
+        if not around.size:
+            return 0.0
+        chance = np.sum((np.bincount(answers) / len(answers)) ** 2)
+        return float(((answers[around] == answers[:, None]).mean() - chance) / (1 - chance + 1e-9))
 
     @cached_property
     def averaging(self) -> sparse.csr_array:

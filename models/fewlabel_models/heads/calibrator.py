@@ -73,7 +73,7 @@ class Calibrator:
     def _unaudited_temperature(self, head: LinearHead) -> float:
         # Self-training sharpens a head far more than it improves it. So mean confidence is held
         # to the accuracy that the first head expects of itself.
-        sample = self.pool.vectors[:: 1 + len(self.pool.vectors) // _SAMPLE]
+        sample = self.pool.sample
         if not len(sample):
             return self._first_temperature()
         expected = self.first.cooled(self._first_temperature()).probabilities(sample)

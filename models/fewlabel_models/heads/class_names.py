@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
+from scipy.special import log_softmax, softmax
 
-from fewlabel_models.geometry.neighbours import nearest, unit
+from fewlabel_models.geometry.neighbours import nearest, top_k, unit
 from fewlabel_models.geometry.pool import Pool
 from fewlabel_models.heads.evidence import Evidence
 
@@ -16,6 +19,10 @@ _PLACEHOLDERS = frozenset(
 _MIN_AGREEMENT = 0.7  # Chance is one half.
 _MIN_SPREAD = 2.0  # Unrelated words mostly score 1 to 2, and the names of real topics over 3.
 _NEIGHBOURS = 10
+_FEWEST_PER_CLASS = 4
+_SAMPLE = 6000
+_STRENGTHS = np.r_[0, np.geomspace(0.1, 4, 9)]  # In logits.
+_USUAL_STRENGTH = 0.7
 
 
 def name_phrase(name: str) -> str:
@@ -37,27 +44,77 @@ def meaningful(names: Sequence[str]) -> np.ndarray:
     return np.array([bool(own) and words.count(own) == 1 for own in words], bool)
 
 
-def name_examples(pool: Pool, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-    """The vectors and classes of the names and descriptions that are fit to learn from.
+@dataclass(frozen=True)
+class Names:
+    """The `vectors` of the names and descriptions that say something, and their `classes`.
 
-    A name does not read like an item, so each is moved halfway to the pool items nearest to it.
+    `directions` (2, D, classes) score an item for each class, with a deviation of one over the
+    pool. The first is the wording's own. The second is that of the items which fit it best.
     """
-    labels, names = evidence.labels, evidence.names
-    vectors, classes = evidence.name_vectors, evidence.name_classes
-    usable = np.ones(len(classes), bool)
-    named, first_rows = np.unique(classes, return_index=True)
-    if len(names):
-        usable[first_rows] = meaningful(names)[named]
-    vectors, classes = vectors[usable], classes[usable]
-    too_few_labels_to_judge = len(np.intersect1d(labels, classes)) < 2
-    if too_few_labels_to_judge and not _divide_the_pool(pool, vectors):
-        return vectors[:0], classes[:0]
-    if len(classes) and len(pool.vectors):
-        count = min(_NEIGHBOURS, max(1, len(pool.vectors) // (2 * len(named))))
-        around = nearest(vectors, pool.vectors, count).indices
-        vectors = unit(vectors + pool.vectors[around].mean(axis=1))
-    trusted = _borne_out(pool.vectors[labels >= 0], labels[labels >= 0], vectors, classes)
-    return vectors[trusted], classes[trusted]
+
+    vectors: np.ndarray
+    classes: np.ndarray
+    directions: np.ndarray
+
+    @classmethod
+    def of(cls, pool: Pool, evidence: Evidence, *, wanted: bool = True) -> "Names":
+        vectors, classes = evidence.name_vectors, evidence.name_classes
+        usable = np.full(len(classes), wanted, bool)
+        if len(evidence.names):
+            named, first_rows = np.unique(classes, return_index=True)
+            usable[first_rows] &= meaningful(evidence.names)[named]
+        vectors, classes = vectors[usable], classes[usable]
+        too_few_labels_to_judge = len(np.intersect1d(evidence.labels, classes)) < 2
+        if too_few_labels_to_judge and not _divide_the_pool(pool, vectors):
+            vectors, classes = vectors[:0], classes[:0]
+        directions = np.zeros((2, vectors.shape[1], evidence.class_count), np.float32)
+        named = np.unique(classes)
+        if len(named) > 1 and len(pool.vectors) >= _FEWEST_PER_CLASS * evidence.class_count:
+            wording = np.array([vectors[classes == each].mean(axis=0) for each in named])
+            directions[..., named] = _directions(pool, wording, evidence.class_count)
+        return cls(vectors, classes, directions)
+
+    def examples(self, pool: Pool, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The vectors and classes of those that `labels` bear out, as examples to learn from.
+
+        A name does not read like an item, so each is moved halfway to the pool items nearest to it.
+        """
+        vectors, classes = self.vectors, self.classes
+        if len(classes) and len(pool.vectors):
+            count = min(_NEIGHBOURS, max(1, len(pool.vectors) // (2 * len(np.unique(classes)))))
+            around = nearest(vectors, pool.vectors, count).indices
+            vectors = unit(vectors + pool.vectors[around].mean(axis=1))
+        trusted = _borne_out(pool.vectors[labels >= 0], labels[labels >= 0], vectors, classes)
+        return vectors[trusted], classes[trusted]
+
+    def expected_weights(self, vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        """(D, classes): the two directions, each as strong as these labeled items make it."""
+        strengths = np.array(list(product(_STRENGTHS, repeat=2)), np.float32)
+        scores = vectors @ self.directions
+        odds = -((strengths - _USUAL_STRENGTH) ** 2).sum(axis=1) / 2
+        for at, each in enumerate(strengths):
+            logits = np.tensordot(each, scores, 1)
+            odds[at] += log_softmax(logits, axis=1)[np.arange(len(labels)), labels].sum()
+        return np.tensordot(softmax(odds) @ strengths, self.directions, 1)
+
+
+def _directions(pool: Pool, wording: np.ndarray, class_count: int) -> np.ndarray:
+    """(2, D, named). The second is Rocchio's (1971) feedback, with the clearest items as hits."""
+    items = pool.vectors[:: 1 + len(pool.vectors) // max(_SAMPLE, 40 * class_count)]
+
+    def standard(rows: np.ndarray) -> np.ndarray:
+        columns = (rows - rows.mean(axis=0)).T
+        return columns / ((items @ columns).std() + 1e-9)
+
+    wording[:, pool.base_width :] = 0  # The adapter has never seen such a text.
+    own = standard(unit(wording - wording.mean(axis=0)))
+    scores = items @ own / ((items @ own).std(axis=0) + 1e-9)
+    for _ in range(2):
+        leads = scores - np.partition(scores, -2, axis=1)[:, -2:].mean(axis=1, keepdims=True)
+        hits = top_k(leads.T, max(1, len(items) // (2 * class_count))).indices
+        found = standard(unit(items[hits].mean(axis=1)))
+        scores = items @ (found + own / 2)
+    return np.stack([own, found])
 
 
 def _divide_the_pool(pool: Pool, vectors: np.ndarray) -> bool:

@@ -8,14 +8,18 @@ from pydantic import BaseModel, Field
 
 from fewlabel_models.geometry.pool import Pool
 from fewlabel_models.heads.calibrator import Calibration, Calibrator
-from fewlabel_models.heads.class_names import name_examples
+from fewlabel_models.heads.class_names import Names
+from fewlabel_models.heads.steering import steering_prior
+from fewlabel_models.heads.support import support
 from fewlabel_models.heads.cross_check import cross_check
 from fewlabel_models.heads.evidence import Evidence
-from fewlabel_models.heads.linear import Examples, HeadKind, LinearHead, fit_head, fit_supervised
+from fewlabel_models.heads.linear import Examples, HeadKind, LinearHead, Prior, fit_head, fit_supervised
 from fewlabel_models.heads.pseudo_labels import by_graph, by_threshold, protection_needed
 from fewlabel_models.heads.thresholds import unaudited_threshold
 
 _ITERATIONS_PER_ROUND = 6
+_COHESIONS = 0.6, 0.78  # Where pseudo-labels start to count, and where they count in full.
+_FREEDOM = (0.45, 0.6), (0.4, 1)  # At low cohesion labels are noisy, so weights are held tighter.
 _CONVERGED = 0.002  # The share of pseudo-labels that may still change.
 
 Winner = Literal["pseudo_labels", "class_names", "labels_only"]
@@ -41,6 +45,8 @@ class LearnSummary(BaseModel, frozen=True):
     stop_reason: StopReason
     winner: Winner
     names_used: bool
+    adapter_share: float | None = None
+    pseudo_label_weight: float | None = None
     pseudo_labels_per_class: list[int] = []
 
 
@@ -78,25 +84,32 @@ def learn(pool: Pool, evidence: Evidence, settings: LearnSettings, *, seed: int)
 
     The last head wins, unless there are enough validation labels and an earlier one does better.
     """
-    labeled = evidence.labels >= 0
+    labeled, count = evidence.labels >= 0, evidence.class_count
     vectors, labels = pool.vectors[labeled], evidence.labels[labeled]
-    supervised = fit_supervised(vectors, labels, evidence.class_count, settings.head)
+    supervised = fit_supervised(vectors, labels, count, settings.head)
     unused = np.full(len(labeled), -1)
     candidates = [_Candidate(supervised, unused)] if supervised.known.sum() > 1 else []
 
-    if settings.class_names and len(evidence.name_classes):
-        name_vectors, name_classes = name_examples(pool, evidence)
-        vectors, labels = np.vstack([vectors, name_vectors]), np.r_[labels, name_classes]
-    genuine = Examples.balanced(vectors, labels, evidence.class_count)
-    if len(labels) > labeled.sum() and len(np.unique(labels)) > 1:
-        named = fit_head(genuine, evidence.class_count, settings.head)
-        candidates.append(_Candidate(named, unused, names_used=True))
+    names = Names.of(pool, evidence, wanted=settings.class_names)
+    name_vectors, name_classes = names.examples(pool, evidence.labels)
+    genuine = Examples.balanced(
+        np.vstack([vectors, name_vectors]), np.r_[labels, name_classes], count
+    )
+    if len(name_classes) and len(np.unique(genuine.labels)) > 1:
+        candidates.append(_Candidate(fit_head(genuine, count, settings.head), unused, True))
     if not candidates:
         return None
 
-    check = cross_check(pool, evidence.labels, evidence.class_count, settings.head, seed=seed)
-    calibrator = Calibrator(pool, evidence, check, candidates[-1].head, len(labels))
-    rounds, stop_reason = _self_train(candidates[-1], genuine, calibrator, settings)
+    check = cross_check(pool, evidence.labels, count, settings.head, seed=seed)
+    calibrator = Calibrator(pool, evidence, check, candidates[-1].head, len(genuine.labels))
+    adapter_share = None
+    if count not in labels:  # "None" has no name, and its many parts need weights that are free.
+        adapter_share = support(vectors, labels, pool.base_width, names.directions).adapter_share
+        prior = steering_prior(vectors, labels, names, pool.base_width, adapter_share)
+        steered = _steered(calibrator, genuine, prior, settings.head)
+        candidates.append(_Candidate(steered, unused, bool(len(name_classes) or prior.mean.any())))
+    weight = _pseudo_label_weight(candidates[-1].head, calibrator, settings)
+    rounds, stop_reason = _self_train(candidates[-1], genuine, weight, calibrator, settings)
     best = _best([*candidates, *rounds], evidence)
     temperature = calibrator.temperature(best.head)
     head = best.head.cooled(temperature)
@@ -108,6 +121,8 @@ def learn(pool: Pool, evidence: Evidence, settings: LearnSettings, *, seed: int)
         stop_reason=stop_reason,
         winner=best.source,
         names_used=best.names_used,
+        adapter_share=adapter_share,
+        pseudo_label_weight=weight if best.rounds else 0,
         pseudo_labels_per_class=np.bincount(used, minlength=evidence.class_count).tolist(),
     )
     fixed = settings.threshold
@@ -115,15 +130,43 @@ def learn(pool: Pool, evidence: Evidence, settings: LearnSettings, *, seed: int)
     return Learned(head, supervised, best.pseudo_labels, thresholds, summary)
 
 
+def _steered(calibrator: Calibrator, genuine: Examples, prior: Prior, kind: HeadKind) -> LinearHead:
+    """As bold as the plain head. A name is an example only for a class that has no other."""
+    evidence, labeled = calibrator.evidence, int(np.sum(calibrator.evidence.labels >= 0))
+    needed = ~np.isin(genuine.labels, genuine.labels[:labeled])
+    needed[:labeled] = True
+    count = evidence.class_count
+    examples = Examples.balanced(genuine.vectors[needed], genuine.labels[needed], count)
+    pool, head = calibrator.pool, fit_head(examples, count, kind, prior=prior)
+    if (share := np.interp(pool.cohesion(head.predict(pool.vectors)), *_FREEDOM)) < 1:
+        head = fit_head(examples, count, kind, prior=Prior(prior.mean, share * prior.variances))
+    seen = np.vstack([pool.sample, examples.vectors])
+    return head.cooled(head.spread(seen) / calibrator.first.spread(seen))
+
+
+def _pseudo_label_weight(
+    head: LinearHead, calibrator: Calibrator, settings: LearnSettings
+) -> float:
+    """The graph has a say only as far as the classes are clusters."""
+    if settings.pseudo_labels != "graph":
+        return float(settings.pseudo_labels == "threshold")
+    if calibrator.check and calibrator.check.graph_disagrees:
+        return 0
+    cohesion = calibrator.pool.cohesion(head.predict(calibrator.pool.vectors))
+    return float(np.interp(cohesion, _COHESIONS, [0, 1]))
+
+
 def _self_train(
-    last: _Candidate, genuine: Examples, calibrator: Calibrator, settings: LearnSettings
+    first: _Candidate,
+    genuine: Examples,
+    weight: float,
+    calibrator: Calibrator,
+    settings: LearnSettings,
 ) -> tuple[list[_Candidate], StopReason]:
-    """One candidate per round. Each round draws its pseudo-labels afresh."""
-    pool, evidence = calibrator.pool, calibrator.evidence
-    if settings.pseudo_labels == "off":
-        return [], "off"
-    if settings.pseudo_labels == "graph" and calibrator.check and calibrator.check.graph_disagrees:
-        return [], "graph_disagrees"
+    """One candidate per round, `weight` of the way from `first`. Pseudo-labels are drawn afresh."""
+    pool, evidence, last = calibrator.pool, calibrator.evidence, first
+    if not weight:
+        return [], "off" if settings.pseudo_labels == "off" else "graph_disagrees"
     protection = protection_needed(evidence.class_labels, evidence.class_count)
     background = genuine.background(evidence.class_count)
     rounds: list[_Candidate] = []
@@ -146,6 +189,9 @@ def _self_train(
             background=background,
             iterations=_ITERATIONS_PER_ROUND,
         )
+        if weight < 1:
+            scale = first.head.spread(pool.sample) / head.spread(pool.sample)
+            head = head.toward(first.head, (1 - weight) / (1 - weight + weight * scale))
         last = _Candidate(head, pseudo.labels, last.names_used, number)
         rounds.append(last)
     return rounds, "round_limit"

@@ -74,6 +74,16 @@ class LinearHead:
         bias = np.where(columns >= 0, self.bias[columns], _UNKNOWN_BIAS).astype(np.float32)
         return replace(self, weights=self.weights[:, columns], bias=bias)
 
+    def spread(self, vectors: np.ndarray) -> float:
+        """How far apart an item's logits usually lie."""
+        logits = self.logits(vectors)[:, self.known]
+        return float(np.sqrt(logits.var(axis=1).mean())) + 1e-9
+
+    def toward(self, other: "LinearHead", share: float) -> "LinearHead":
+        """A blend with a head that has the same columns."""
+        weights = self.weights + share * (other.weights - self.weights)
+        return replace(self, weights=weights, bias=self.bias + share * (other.bias - self.bias))
+
     def cooled(self, temperature: float) -> "LinearHead":
         """The same decisions, with logits divided by `temperature`."""
         bias = np.where(self.bias > _UNKNOWN_BIAS / 2, self.bias / temperature, self.bias)
@@ -111,6 +121,21 @@ class Examples:
         )
 
 
+@dataclass(frozen=True)
+class Prior:
+    """Each class's weights are Gaussian around its column of `mean` (D, classes).
+
+    `variances` (D + 1,) go with the dimensions, and then the bias.
+    """
+
+    mean: np.ndarray
+    variances: np.ndarray
+
+    @classmethod
+    def plain(cls, width: int, class_count: int) -> "Prior":
+        return cls(np.zeros((width, class_count)), np.full(width + 1, INVERSE_PENALTY))
+
+
 def softmax(logits: np.ndarray) -> np.ndarray:
     """Row by row. Negligible terms become zero, as subnormal floats slow arithmetic many times."""
     shifted = logits - logits.max(axis=-1, keepdims=True)
@@ -129,11 +154,12 @@ def fit_head(
     class_count: int,
     kind: HeadKind = "logistic",
     *,
+    prior: Prior | None = None,
     start: LinearHead | None = None,
     background: np.ndarray | None = None,
     iterations: int = 25,
 ) -> LinearHead:
-    """Minimise the weighted loss plus |weights, bias|² / (2 `INVERSE_PENALTY`) by L-BFGS.
+    """Minimise the weighted loss plus the `prior`'s penalty, by L-BFGS.
 
     `start` is a head to continue from. It knows the same classes, and has the same `background`.
     """
@@ -144,24 +170,27 @@ def fit_head(
     columns[none] += nearest(examples.vectors[none], background, 1).indices.ravel()
     classes, labels = np.unique(columns, return_inverse=True)
     loss_of = {"logistic": _cross_entropy, "svm": _squared_hinge}[kind]
+    prior = prior or Prior.plain(width, class_count)
+    centre = np.pad(prior.mean, ((0, 1), (0, len(background))))[:, classes].astype(np.float32)
+    steps = (_FIRST_STEP * np.sqrt(prior.variances / INVERSE_PENALTY)).astype(np.float32)[:, None]
+    stiffness = _FIRST_STEP**2 / INVERSE_PENALTY
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        matrix = (_FIRST_STEP * flat).astype(np.float32).reshape(width + 1, -1)
+        matrix = centre + steps * flat.astype(np.float32).reshape(width + 1, -1)
         losses, slopes = loss_of(examples.vectors @ matrix[:-1] + matrix[-1], labels)
         slopes *= examples.weights[:, None]
-        gradient = np.vstack([examples.vectors.T @ slopes, slopes.sum(axis=0)])
-        gradient += matrix / INVERSE_PENALTY
-        loss = examples.weights @ losses + np.vdot(matrix, matrix) / (2 * INVERSE_PENALTY)
-        return float(loss), _FIRST_STEP * gradient.ravel().astype(np.float64)
+        gradient = steps * np.vstack([examples.vectors.T @ slopes, slopes.sum(axis=0)])
+        loss = examples.weights @ losses + stiffness * flat @ flat / 2
+        return float(loss), gradient.ravel() + stiffness * flat
 
     fitted = np.zeros((width + 1, class_count + len(background)), np.float32)
     fitted[-1] = _UNKNOWN_BIAS
-    fitted[:, classes] = np.vstack([start.weights, start.bias])[:, classes] if start else 0
+    fitted[:, classes] = np.vstack([start.weights, start.bias])[:, classes] if start else centre
     if len(classes) > 1:
         options = {"maxiter": iterations, "maxcor": 5, "ftol": 1e-2 / iterations}
-        first = fitted[:, classes].ravel() / _FIRST_STEP
+        first = ((fitted[:, classes] - centre) / steps).ravel()
         found = minimize(objective, first, jac=True, method="L-BFGS-B", options=options)
-        fitted[:, classes] = _FIRST_STEP * found.x.reshape(width + 1, -1)
+        fitted[:, classes] = centre + steps * found.x.reshape(width + 1, -1)
     return LinearHead(fitted[:-1], fitted[-1], len(background))
 
 

@@ -1,0 +1,67 @@
+"""How well an encoder's geometry explains the labels, before any head is fitted.
+
+The labels, one-hot and standardised, are taken for a Gaussian process over the vectors (Rasmussen
+and Williams 2006, chapter 5). Their variance is shared between the class names, the base vector,
+the adapter's part and noise. Every way of sharing it on a grid is weighed by its likelihood.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from fewlabel_models.geometry.neighbours import unit
+
+_MOST_LABELS = 400
+_ADAPTER_SHARES = np.array([0, 0.15, 0.4, 0.7])  # Of what the vectors explain.
+_EXPLAINED = np.array([0.15, 0.35, 0.55, 0.75, 0.9, 0.97])  # Of what the names leave.
+_NAME_CORRELATIONS = (0, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9)
+_NAME_MIXES = (0, 1 / 3, 2 / 3, 1)
+_CONSTANT = 0.1
+
+
+@dataclass(frozen=True)
+class Support:
+    """`evidence` is a log likelihood, to compare between encoders on the same labels."""
+
+    evidence: float
+    adapter_share: float
+
+
+def support(
+    vectors: np.ndarray, labels: np.ndarray, base_width: int, directions: np.ndarray
+) -> Support:
+    """`labels` may hold "none". `directions` are those of `Names`."""
+    kept = slice(None, None, 1 + max(0, len(labels) - 1) // _MOST_LABELS)
+    vectors, labels = vectors[kept].astype(np.float64), labels[kept]
+    answers = max(2, directions.shape[2], labels.max(initial=0) + 1)
+    usual = (np.bincount(labels, minlength=answers) + 10) / (len(labels) + 10 * answers)
+    targets = (np.eye(answers)[labels] - usual) / np.sqrt(usual @ (1 - usual) / answers)
+    scores = np.pad(vectors @ directions, ((0, 0), (0, 0), (0, answers - directions.shape[2])))
+    residuals, left = _ways_to_use(directions)
+
+    base, adapted = (unit(each) for each in np.split(vectors, [base_width], axis=1))
+    shares = _ADAPTER_SHARES if adapted.size else _ADAPTER_SHARES[:1]
+    kernels, likelihoods = (base @ base.T, adapted @ adapted.T), []
+    for share in shares:
+        values, axes = np.linalg.eigh((1 - share) * kernels[0] + share * kernels[1] + _CONSTANT)
+        turned = axes.T @ np.stack([targets, *scores])
+        products = np.einsum("pnk,qnk->npq", turned, turned)
+        squares = np.einsum("npq,wp,wq->nw", products, residuals, residuals) / (answers * left)
+        variances = np.outer(_EXPLAINED, values.clip(0) - 1) + 1
+        volume = np.log(variances).sum(axis=1)[:, None] + len(labels) * np.log(left)
+        likelihoods.append(-((1 / variances) @ squares + volume) / 2)
+    # One label is one observation, so its many one-hot columns must not count in full.
+    tempered = np.sqrt(answers - 1) * np.array(likelihoods)
+    evidence = logsumexp(tempered) - np.log(tempered.size)
+    return Support(float(evidence), float(softmax(tempered).sum(axis=(1, 2)) @ shares))
+
+
+def _ways_to_use(directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each: the factors of targets and both name scores in the residual, and its variance."""
+    correlation, mix = np.array(
+        list(product(_NAME_CORRELATIONS if directions.any() else [0], _NAME_MIXES))
+    ).T
+    residuals = np.c_[np.ones(len(mix)), -correlation * (1 - mix), -correlation * mix]
+    return residuals, 1 - correlation**2
