@@ -2,12 +2,12 @@
 
 Run it in a virtual environment of its own (`pip install scikit-activeml`):
 
-    python benchmarks/label_peers.py banking77.npz -o banking77.json --seeds 0 1 2 3 4
+    python benchmarks/label_peers.py WORK/sst2*.npz -o WORK/peers/sst2.json --round 8
 
-The .npz holds `x_train`, `y_train`, `x_test`, `y_test` and, for text, `names` with their vectors
-`x_names`. Labels are bought in rounds of max(classes, 10). Where there is a choice, it favours the
-peers: they see the whole training file, and their head is class-balanced with C = 10, which was
-best or near it on held-out training items among C = 1, 10, 100 and 1000, balanced or not.
+Each .npz holds one `backbone`'s `x_train`, `y_train`, `x_test`, `y_test` and, if it knows words,
+`names` with their vectors `x_names`. Where there is a choice, it favours the peers: they see the whole
+training file, their vectors are centred on it, and their head is class-balanced with C = 10, which
+was best or near it on held-out training items among C = 1, 10, 100 and 1000, balanced or not.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from skactiveml.classifier import SklearnClassifier
 from skactiveml.pool import DropQuery, MaxHerding, TypiClust
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score
+from sklearn.preprocessing import normalize
 from sklearn.semi_supervised import LabelSpreading, SelfTrainingClassifier
 
 METHODS = ("random", "MaxHerding", "TypiClust", "DropQuery", "SelfTraining", "LabelSpreading")
@@ -40,10 +42,7 @@ class Task:
     x_names: np.ndarray | None
     class_count: int
     seed: int
-
-    @property
-    def round_size(self) -> int:
-        return max(self.class_count, 10)
+    round_size: int
 
     def known(self, picks: np.ndarray, names: bool) -> tuple[np.ndarray, np.ndarray]:
         """The pool with -1 for unlabeled, followed by the names as labeled examples if wanted."""
@@ -54,16 +53,21 @@ class Task:
         return self.x_train, y
 
 
-def load(path: Path, kind: str | None, seed: int) -> Task:
+def load(path: Path, kind: str | None, seed: int, round_size: int | None) -> Task:
     data = np.load(path)
     classes = np.unique(data["y_train"])
-    splits = []
+    splits, centre = [], data["x_train"].mean(axis=0)
     for split in ("train", "test"):
         x, y = data[f"x_{split}"], data[f"y_{split}"]
         kept = imbalance(y, kind, seed) if kind else slice(None)
-        splits.append((x[kept], np.searchsorted(classes, y[kept])))
-    x_names = data["x_names"][np.argsort(data["names"])] if "names" in data else None
-    return Task(*splits[0], *splits[1], x_names, len(classes), seed)
+        splits.append((normalize(x[kept] - centre), np.searchsorted(classes, y[kept])))
+    x_names = None
+    if "names" in data:  # Names lie apart from the items, so they get a centre of their own.
+        x_names = data["x_names"][np.argsort(data["names"]), : len(centre)]
+        x_names = normalize(x_names - x_names.mean(axis=0))
+    return Task(
+        *splits[0], *splits[1], x_names, len(classes), seed, round_size or max(len(classes), 10)
+    )
 
 
 def head() -> LogisticRegression:
@@ -132,7 +136,8 @@ def rows(method: str, task: Task, budgets: list[int]) -> Iterator[dict[str, obje
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("vectors", type=Path)
+    parser.add_argument("vectors", type=Path, nargs="+")
+    parser.add_argument("--round", type=int, help="default: one label a class, at least 10")
     parser.add_argument("-o", "--output", type=Path, required=True, help="JSON rows, added to")
     parser.add_argument("--budgets", type=int, nargs="+", help="default: 1, 2, 4 and 8 rounds")
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5))
@@ -142,12 +147,13 @@ def main() -> None:
 
     options.output.parent.mkdir(parents=True, exist_ok=True)
     results = json.loads(options.output.read_text()) if options.output.exists() else []
-    for seed in options.seeds:
-        task = load(options.vectors, options.imbalance, seed)
+    for seed, path in product(options.seeds, options.vectors):
+        task = load(path, options.imbalance, seed, options.round)
         budgets = options.budgets or [rounds * task.round_size for rounds in (1, 2, 4, 8)]
         for method in options.methods:
-            results = [row for row in results if (row["method"], row["seed"]) != (method, seed)]
-            results += rows(method, task, budgets)
+            key = {"method": method, "seed": seed, "backbone": str(np.load(path)["backbone"])}
+            results = [row for row in results if not key.items() <= row.items()]
+            results += [row | key for row in rows(method, task, budgets)]
             options.output.write_text(json.dumps(results, indent=1))
 
 

@@ -24,6 +24,8 @@ CLUSTERED = ("banking77", "hwu64", "agnews", "cifar10")
 DEVELOPED_ON = ("sst2", "tweet-sentiment", "trec", "trashnet")
 HELD_OUT = ("tweet-emotion", "long-reviews", "tnews-zh", "steel")
 SETS = (*CLUSTERED, *DEVELOPED_ON, *HELD_OUT)
+ROUND = dict(zip(SETS, (77, 64, 10, 10, 8, 8, 16, 6, 8, 8, 15, 6), strict=True))
+"""How many labels are bought between two refits."""
 
 
 @dataclass(frozen=True)

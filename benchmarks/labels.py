@@ -2,13 +2,11 @@
 
     python -m benchmarks.labels DATA --work WORK
 
-Writes WORK/ours/SET.json. WORK/SET.npz holds the backbone's vectors, for `label_peers.py`.
+Writes WORK/ours/SET.json. WORK/SET*.npz hold the backbones' vectors, for `label_peers.py`.
 """
 
 import argparse
 import json
-import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,82 +16,75 @@ import numpy as np
 from sklearn.metrics import accuracy_score, f1_score
 
 from benchmarks.datasets import IMBALANCES, imbalance
-from benchmarks.labeled_sets import SETS, prepare, read_split, through_adapter
+from benchmarks.labeled_sets import (
+    ROUND,
+    SETS,
+    candidates,
+    copy_project,
+    for_head,
+    prepare,
+    read_split,
+)
 from fewlabel.simulation import Plan, labeling_rounds
 from fewlabel_learning.fitting.settings import TrainSettings
-from fewlabel_learning.versions.served import Model, ServedModel
+from fewlabel_learning.versions.refits import refit
+from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.geometry.neighbours import nearest
-from fewlabel_models.heads.learner import LearnSettings
-from fewlabel_models.heads.linear import fit_supervised
 from fewlabel_store.items import catalog
 from fewlabel_store.items.erasure import delete_items
 from fewlabel_store.labels import classes
-from fewlabel_store.labels.snapshot import snapshot
-from fewlabel_store.project import Project
 from fewlabel_training.train import train
 
 ROUNDS = (0, 1, 2, 4, 8)
 
 
-def copy_project(source: Path, target: Path) -> Project:
-    def copy(old: str, new: str) -> None:
-        unchanging = {"images", "encoders"}.intersection(Path(old).relative_to(source).parts)
-        (os.link if unchanging else shutil.copy)(old, new)
-
-    return Project(shutil.copytree(source, target, copy_function=copy))
-
-
 def one_seed(
     data: Path, work: Path, name: str, kind: str | None, seed: int, scratch: Path
 ) -> Iterator[dict[str, Any]]:
-    arrays = np.load(prepare(data, work, name))
-    pool, test = (read_split(data, work, name, split) for split in ("train", "test"))
-    project, scored = copy_project(work / name, scratch / "unlabeled"), np.arange(len(test.ids))
+    """Without names, the classes get numbers in their place."""
+    arrays = candidates(data, work, name)
+    first = next(iter(arrays.values()))
+    ids, labels = read_split(data, work, name, "train").ids, first["y_train"]
+    project = copy_project(work / name, scratch / "unlabeled")
+    scored = imbalance(first["y_test"], kind, seed) if kind else slice(None)
     if kind:
-        dropped = np.delete(pool.ids, imbalance(pool.labels, kind, seed))
-        delete_items(project, dropped.tolist())
-        scored = imbalance(test.labels, kind, seed)
-    nameless = TrainSettings(seed=seed, learn=LearnSettings(class_names=False))
-    train(project, nameless)
-    model, backbone_vectors = ServedModel(project).current(), arrays["x_test"][scored]
-    vectors = through_adapter(model.bundle, backbone_vectors, test.inputs[scored[0]])
-    truth, answers = test.labels[scored], dict(zip(pool.ids, pool.labels.tolist(), strict=True))
-    project.close()
-
-    def row(method: str, names: bool, labels: int, predicted: np.ndarray) -> dict[str, Any]:
-        return {"method": method, "names": names, "seed": seed, "labels": labels} | {
-            "accuracy": accuracy_score(truth, predicted),
-            "macro_f1": f1_score(truth, predicted, average="macro", zero_division=0),
-        }
+        delete_items(project, np.delete(ids, imbalance(labels, kind, seed)).tolist())
+    train(project, TrainSettings(seed=seed))
+    truth, test = (
+        first["y_test"][scored],
+        {key: each["x_test"][scored] for key, each in arrays.items()},
+    )
 
     rows = catalog.rows_in(project, ["pool"])  # A row is also the item's place in its file.
+    space, unadapted = ServedModel(project).current().lineup.first, first["x_test"][scored]
     for method, queries, stored in (
-        ("search: backbone", backbone_vectors, arrays["x_train"][rows]),
-        ("search: fewlabel", vectors, model.workspace.embedded.file.read(rows)),
+        ("search: backbone", unadapted, first["x_train"][rows]),
+        ("search: fewlabel", space.encoder.adapt(unadapted), space.embedded.file.read(rows)),
     ):
-        found = pool.labels[rows][nearest(queries, stored, 10).indices]
+        found = labels[rows][nearest(queries, stored, 10).indices]
         yield {"method": method, "seed": seed, "precision_at_10": (found == truth[:, None]).mean()}
+    project.close()
 
-    for names in (False, True) if "names" in arrays else (False,):
+    real = np.unique(labels).tolist()
+    for names in (False, True):
         run = copy_project(project.folder, scratch / f"names-{names}")
+        called = dict(zip(real, real if names else map(str, range(len(real))), strict=True))
         if names:
-            classes.declare(run.task(), arrays["names"].tolist())
-            train(run, TrainSettings(seed=seed))
-        plan = Plan(rounds=4 if kind else 8, batch=max(10, len(set(answers.values()))))
+            classes.declare(run.task(), real)
+            refit(ServedModel(run))
+        answers = {each: called[label] for each, label in zip(ids, labels, strict=True)}
+        expected = [called[label] for label in truth]
+        plan = Plan(rounds=4 if kind else 8, batch=ROUND[name])
         for at, (spent, model) in enumerate(labeling_rounds(run, answers, plan)):
             if at in ROUNDS and model.bundle.head is not None:
-                top = model.bundle.classify(vectors).top
-                yield row("fewlabel", names, spent, np.array(model.bundle.manifest.classes)[top])
-                if spent:
-                    yield row("labels alone", names, spent, labels_alone(model, vectors))
-
-
-def labels_alone(model: Model, vectors: np.ndarray) -> np.ndarray:
-    """A head on the same encoder and labels, with no names and no pseudo-labels."""
-    known = snapshot(model.task)
-    labeled = model.workspace.embedded.vectors(known.training.rows)
-    head = fit_supervised(labeled, known.training.classes, len(known.classes))
-    return np.array(known.classes)[head.probabilities(vectors).argmax(axis=1)]
+                top = model.bundle.classify(for_head(model, test)).top
+                predicted = np.array(model.bundle.manifest.classes)[top]
+                yield {"method": "fewlabel", "names": names, "seed": seed, "labels": spent} | {
+                    "accuracy": accuracy_score(expected, predicted),
+                    "macro_f1": f1_score(expected, predicted, average="macro", zero_division=0),
+                    "backbone": model.bundle.encoder.spec.backbone,
+                }
+        run.close()
 
 
 def result_name(name: str, kind: str | None) -> str:
@@ -106,7 +97,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=Path("benchmarks/work"))
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     versions = ("balanced", *IMBALANCES)
-    parser.add_argument("--versions", nargs="+", choices=versions, default=versions)
+    parser.add_argument("--versions", nargs="+", choices=versions, default=["balanced"])
     parser.add_argument("--seeds", type=int, nargs="*", default=range(5))
     options = parser.parse_args()
     work = options.work.resolve()

@@ -7,8 +7,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks.labeled_sets import SETS, fewlabel, prepare, read_split
-from benchmarks.labeled_sets import copy_project
+from benchmarks.labeled_sets import SETS, copy_project, fewlabel, prepare, read_split
 from fewlabel import Client
 from tests.servers import serving
 

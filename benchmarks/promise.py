@@ -18,14 +18,14 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from benchmarks.labeled_sets import prepare, read_split, through_adapter
-from benchmarks.labels import copy_project
+from benchmarks.labeled_sets import candidates, copy_project, for_head
 from fewlabel_learning.evaluation.audit_results import validation_promise, validation_sample
 from fewlabel_learning.fitting.settings import TrainSettings
 from fewlabel_learning.queue.offers import next_to_label
 from fewlabel_learning.versions.refits import refit
 from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.answers import Answer
+from fewlabel_models.geometry.neighbours import unit
 from fewlabel_models.replies import Purpose
 from fewlabel_models.statistics.scores import score
 from fewlabel_store.items.erasure import delete_items
@@ -47,14 +47,15 @@ class Draw:
     """Both files as one. `pool` and `traffic` are positions; `weights` go with `traffic`."""
 
     wanted: list[str]
-    vectors: np.ndarray
+    vectors: dict[str, np.ndarray]  # By backbone.
     truth: np.ndarray
     pool: np.ndarray
     traffic: np.ndarray
     weights: np.ndarray
 
     @classmethod
-    def of(cls, arrays: Any, count: int, share: float, seed: int) -> "Draw":
+    def of(cls, by_backbone: dict[str, Any], count: int, share: float, seed: int) -> "Draw":
+        arrays = next(iter(by_backbone.values()))
         random, size = np.random.default_rng(seed), len(arrays["y_train"])
         wanted = random.permutation(arrays["names"])[:count]
         labels = np.r_[arrays["y_train"], arrays["y_test"]]
@@ -69,7 +70,7 @@ class Draw:
         weights = (np.bincount(codes[:size]) / np.bincount(codes[traffic]))[codes[traffic]]
         side = inside[traffic].astype(int)
         weights *= (np.array([1 - share, share]) / np.bincount(side, weights))[side]
-        vectors = np.r_[arrays["x_train"], arrays["x_test"]]
+        vectors = {key: np.r_[each["x_train"], each["x_test"]] for key, each in by_backbone.items()}
         return cls(wanted.tolist(), vectors, np.where(inside, labels, NONE), pool, traffic, weights)
 
     def outcome(self, answers: np.ndarray, accepted: np.ndarray) -> dict[str, float | None]:
@@ -82,8 +83,7 @@ class Draw:
         }
 
 
-def ours(draw: Draw, source: Path, first: str, seed: int, names: bool) -> Iterator[dict[str, Any]]:
-    """`first` is the text of the first item of the traffic."""
+def ours(draw: Draw, source: Path, seed: int, names: bool) -> Iterator[dict[str, Any]]:
     with tempfile.TemporaryDirectory(dir=source.parent) as scratch:
         project = copy_project(source, Path(scratch, "project"))
         stored = np.arange(project.facts().next_row)
@@ -92,7 +92,7 @@ def ours(draw: Draw, source: Path, first: str, seed: int, names: bool) -> Iterat
             classes.declare(project.task(), draw.wanted)
         train(project, TrainSettings(seed=seed))
         served = ServedModel(project)
-        traffic = through_adapter(served.current().bundle, draw.vectors[draw.traffic], first)
+        traffic = {key: each[draw.traffic] for key, each in draw.vectors.items()}
 
         def answer(count: int, purpose: Purpose) -> None:
             offers = next_to_label(served.current(), count, "benchmark", purpose=purpose).offers
@@ -107,7 +107,7 @@ def ours(draw: Draw, source: Path, first: str, seed: int, names: bool) -> Iterat
             if more:
                 answer(more, "audit")
             model, known = served.current(), snapshot(served.task)
-            found = model.bundle.classify(traffic)
+            found = model.bundle.classify(for_head(model, traffic))
             row = draw.outcome(np.array([*model.class_names(), NONE])[found.answer], found.accepted)
             if audits and (promise := validation_promise(model, known)):
                 scores = score(validation_sample(model, known), TARGET)
@@ -117,22 +117,23 @@ def ours(draw: Draw, source: Path, first: str, seed: int, names: bool) -> Iterat
         project.close()
 
 
-def logistic(draw: Draw, seed: int) -> dict[str, Any]:
+def logistic(draw: Draw, backbone: str, seed: int) -> dict[str, Any]:
     """Twice the labels, drawn at random. It takes the lowest threshold that its audit allows."""
     drawn = np.random.default_rng(seed).permutation(draw.pool)[: 2 * (TRAINING + AUDITS[-1])]
     taught, audited = np.split(drawn, [2 * TRAINING])
-    head = LogisticRegression(C=100, max_iter=500).fit(draw.vectors[taught], draw.truth[taught])
+    vectors = unit(draw.vectors[backbone] - draw.vectors[backbone][draw.pool].mean(axis=0))
+    head = LogisticRegression(C=100, max_iter=500).fit(vectors[taught], draw.truth[taught])
 
     def claims(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        answers = head.predict(draw.vectors[rows])
-        return answers, head.predict_proba(draw.vectors[rows]).max(axis=1) * (answers != NONE)
+        answers = head.predict(vectors[rows])
+        return answers, head.predict_proba(vectors[rows]).max(axis=1) * (answers != NONE)
 
     answers, confidence = claims(audited)
     right = answers == draw.truth[audited]
     passing = [c for c in confidence if c and right[confidence >= c].mean() >= TARGET]
     answers, confidence = claims(draw.traffic)
     row = draw.outcome(answers, confidence >= min(passing, default=2))
-    return row | {"method": "logistic", "audits": 2 * AUDITS[-1]}
+    return row | {"method": f"logistic on {backbone}", "audits": 2 * AUDITS[-1]}
 
 
 def show(rows: list[dict[str, Any]]) -> None:
@@ -183,9 +184,9 @@ def main() -> None:
         key = {"set": name, "share": share, "seed": seed}
         if any(key.items() <= row.items() for row in kept()):
             continue
-        draw = Draw.of(np.load(prepare(options.data, work, name)), WANTED[name], share, seed)
-        first = str(read_split(options.data, work, name, "train").inputs[draw.traffic[0]])
-        rows = [*ours(draw, work / name, first, seed, not options.no_names), logistic(draw, seed)]
+        draw = Draw.of(candidates(options.data, work, name), WANTED[name], share, seed)
+        rows = list(ours(draw, work / name, seed, not options.no_names))
+        rows += [logistic(draw, backbone, seed) for backbone in draw.vectors]
         with log.open("a") as file:
             file.write("".join(json.dumps(key | row) + "\n" for row in rows))
     show(kept())

@@ -15,11 +15,11 @@ from statistics import median
 
 from benchmarks.speed.projects import Bench, run
 from fewlabel_learning.embedding.embedded_items import EmbeddedItems
-from fewlabel_store.items import catalog
-from fewlabel_store.database.schema import SEARCHABLE
 from fewlabel_learning.versions.registry import Registry
 from fewlabel_models.runtime.encoder import Encoder
+from fewlabel_store.database.schema import SEARCHABLE
 from fewlabel_store.files.sources.records import ReadOptions
+from fewlabel_store.items import catalog
 from fewlabel_store.items.file_import import add_path
 from fewlabel_store.project import Project
 

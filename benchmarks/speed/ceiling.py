@@ -17,12 +17,12 @@ from benchmarks.speed import synthetic
 from benchmarks.speed.pools import timed
 from benchmarks.speed.projects import Bench
 from fewlabel_learning.fitting.candidate import gather
-from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_learning.versions.served import Model, ServedModel
 from fewlabel_models.acquisition import Situation, select
 from fewlabel_models.acquisition.herding import SAMPLE
 from fewlabel_models.modalities.preprocessing import INPUT_NAME
 from fewlabel_models.runtime.sessions import open_session
+from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_store.project import Project
 from fewlabel_store.vectors.search import search
 

@@ -18,7 +18,7 @@ import faiss
 import numpy as np
 import psutil
 
-from benchmarks.labeled_sets import SETS, prepare
+from benchmarks.labeled_sets import CLUSTERED, prepare
 from benchmarks.speed import synthetic
 from benchmarks.speed.load import load
 from benchmarks.speed.projects import Bench, run
@@ -147,7 +147,7 @@ def report_recall(title: str, truth: Sequence, found: Sequence) -> None:
 
 def real_recall(bench: Bench) -> None:
     """An index forced on the text sets' backbone vectors, with their test texts as queries."""
-    sets = [np.load(prepare(bench.data, bench.work, name)) for name in SETS[:3]]
+    sets = [np.load(prepare(bench.data, bench.work, name)) for name in CLUSTERED[:3]]
     stored = np.vstack([each["x_train"] for each in sets])
     queries = np.vstack([each["x_test"][::5] for each in sets])
     with tempfile.TemporaryDirectory() as folder:

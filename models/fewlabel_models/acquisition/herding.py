@@ -2,12 +2,12 @@
 
 An item is covered as far as it resembles a labeled one. Each pick is the item that adds the most
 coverage, summed over the pool with more weight on doubtful items. Where the classes cut across the
-pool's clusters, the head's doubt mostly marks items that are ambiguous to anyone, so it counts less.
+pool's clusters, doubt mostly marks items that are ambiguous to anyone, so it counts less.
 
 Coverage alone spends its labels on the large classes. So as the labels reveal imbalance, weight
-moves to items of small predicted classes and to items unlike any labeled one. As far as the pool is
-"none of these", it moves to the items that may belong to a class: to find more of them, and to
-catch the near misses that the head would accept.
+moves to small predicted classes, to small groups and to items unlike any labeled one. As far as the
+pool is "none of these", it moves to the items that may belong to a class: to find more of them, and
+to catch the near misses that the head would accept.
 """
 
 import heapq
@@ -27,7 +27,7 @@ _KERNEL_WIDTH = 0.3
 _DOUBT_SCALE = 0.5
 _COHESIONS = 0.45, 0.62  # Where doubt starts to count, and where it counts in full.
 _RARITY_POWER = 0.5
-_NOVELTY_POWER = 3
+_NOVELTY_POWER = 1.5
 _HUNT = 0.5  # What a sure member of a class weighs, beside the head's chance of being wrong.
 _EXPLORE = 0.2  # The share of the hunt's weight that is spread evenly, once every class is found.
 
@@ -53,8 +53,11 @@ def herding(situation: Situation, count: int, random: np.random.Generator) -> It
     kernel, queue = vectors @ vectors.T, []
     for start in range(0, len(sample), _BLOCK):
         block = kernel[start : start + _BLOCK] = _kernel(kernel[start : start + _BLOCK])
-        gains = np.maximum(block - coverage, 0) @ weights
-        queue += list(zip((-gains).tolist(), range(start, start + len(block)), strict=True))
+        if uneven:  # The cube is a narrower kernel, which counts an item's close kin.
+            weights[start : start + _BLOCK] /= (block * block * block).sum(axis=1) ** uneven
+    for start in range(0, len(sample), _BLOCK):
+        gains = np.maximum(kernel[start : start + _BLOCK] - coverage, 0) @ weights
+        queue += list(zip((-gains).tolist(), range(start, start + len(gains)), strict=True))
     heapq.heapify(queue)
     typical_doubt = np.median(doubt)
     while queue and count:

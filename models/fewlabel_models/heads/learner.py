@@ -9,12 +9,19 @@ from pydantic import BaseModel, Field
 from fewlabel_models.geometry.pool import Pool
 from fewlabel_models.heads.calibrator import Calibration, Calibrator
 from fewlabel_models.heads.class_names import Names
-from fewlabel_models.heads.steering import steering_prior
-from fewlabel_models.heads.support import support
 from fewlabel_models.heads.cross_check import cross_check
 from fewlabel_models.heads.evidence import Evidence
-from fewlabel_models.heads.linear import Examples, HeadKind, LinearHead, Prior, fit_head, fit_supervised
+from fewlabel_models.heads.linear import (
+    Examples,
+    HeadKind,
+    LinearHead,
+    Prior,
+    fit_head,
+    fit_supervised,
+)
 from fewlabel_models.heads.pseudo_labels import by_graph, by_threshold, protection_needed
+from fewlabel_models.heads.steering import steering_prior
+from fewlabel_models.heads.support import support
 from fewlabel_models.heads.thresholds import unaudited_threshold
 
 _ITERATIONS_PER_ROUND = 6
