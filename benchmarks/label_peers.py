@@ -5,9 +5,9 @@ Run it in a virtual environment of its own (`pip install scikit-activeml`):
     python benchmarks/label_peers.py WORK/sst2*.npz -o WORK/peers/sst2.json --round 8
 
 Each .npz holds one `backbone`'s `x_train`, `y_train`, `x_test`, `y_test` and, if it knows words,
-`names` with their vectors `x_names`. Where there is a choice, it favours the peers: they see the whole
-training file, their vectors are centred on it, and their head is class-balanced with C = 10, which
-was best or near it on held-out training items among C = 1, 10, 100 and 1000, balanced or not.
+`names` with their vectors `x_names`. Where there is a choice, it favours the peers: they see the
+whole training file, their vectors are centred on it, and their head is class-balanced with C = 10,
+which was best or near it on held-out training items among C = 1, 10, 100 and 1000, balanced or not.
 """
 
 import argparse

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.speed import synthetic
 from benchmarks.speed.pools import timed
 from benchmarks.speed.projects import Bench
-from fewlabel_learning.fitting.candidate import gather
+from fewlabel_learning.fitting.material import gather
 from fewlabel_learning.versions.served import Model, ServedModel
 from fewlabel_models.acquisition import Situation, select
 from fewlabel_models.acquisition.herding import SAMPLE

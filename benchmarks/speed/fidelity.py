@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.speed.projects import Bench
 from fewlabel_learning.embedding.engines import in_parallel
-from fewlabel_learning.fitting.candidate import gather
+from fewlabel_learning.fitting.material import gather
 from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.chunks import batches
 from fewlabel_models.heads.learner import LearnSettings, learn

@@ -2,40 +2,23 @@
 
 import time
 from collections import Counter
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from fewlabel_learning.fitting.drift_reference import fit_reference
 from fewlabel_learning.fitting.lineup import Lineup
+from fewlabel_learning.fitting.material import Material, chosen, gather_all
 from fewlabel_learning.fitting.provenance import PoolFigures, Provenance
 from fewlabel_learning.fitting.settings import TrainSettings
-from fewlabel_learning.fitting.working_set import WorkingSet
 from fewlabel_learning.fitting.workspace import Workspace
 from fewlabel_models.drift.reference import Reference
-from fewlabel_models.heads.class_names import name_phrase
-from fewlabel_models.heads.encoder_choice import Contender, choose
-from fewlabel_models.heads.evidence import Evidence
 from fewlabel_models.heads.learner import Learned, learn
-from fewlabel_models.replies import EncoderChoice
 from fewlabel_models.runtime.classified import Classified
 from fewlabel_models.statistics.intervals import audit_weights
-from fewlabel_store.labels.snapshot import Audited, Labeled, Snapshot, snapshot
+from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_store.labels.tasks import Task
-
-
-@dataclass(frozen=True)
-class Material:
-    """All that one fit sees. `training` and `validation` hold only the labels it can use."""
-
-    workspace: Workspace
-    known: Snapshot
-    working: WorkingSet
-    training: Labeled
-    validation: Audited
-    evidence: Evidence
 
 
 @dataclass(frozen=True)
@@ -47,30 +30,6 @@ class Candidate:
     provenance: Provenance
 
 
-def gather(workspace: Workspace, known: Snapshot, *, transductive: bool) -> Material:
-    working = workspace.working_sets.get(known, transductive=transductive)
-    training = known.training.where(np.isin(known.training.rows, working.rows))
-    validation = known.validation.where(workspace.embedded.file.has(known.validation.rows))
-
-    spec, templates = workspace.encoder.spec, workspace.encoder.modality.name_templates
-    names = known.classes if workspace.understands_words else []
-    name_vectors = [workspace.name_vector(name_phrase(name), templates) for name in names]
-    described = [at for at, text in enumerate(known.descriptions[: len(names)]) if text]
-    name_vectors += [workspace.name_vector(known.descriptions[at]) for at in described]
-    evidence = Evidence(
-        class_count=len(known.classes),
-        labels=working.labels(training),
-        names=names,
-        name_vectors=np.array(name_vectors, np.float32).reshape(-1, spec.dimensions),
-        name_classes=np.array([*range(len(names)), *described], np.int64),
-        validation_vectors=workspace.embedded.file.read(validation.rows),
-        validation_labels=validation.classes,
-        reserved_vectors=workspace.embedded.vectors(known.reserved),
-        target_precision=known.target_precision,
-    )
-    return Material(workspace, known, working, training, validation, evidence)
-
-
 def fit(
     lineup: Lineup,
     task: Task,
@@ -80,8 +39,8 @@ def fit(
 ) -> Candidate:
     """`incumbent` is what the served head reads."""
     started, known = time.monotonic(), snapshot(task)
-    materials = [gather(each, known, transductive=settings.transductive) for each in lineup.all]
-    material, choice = _chosen(materials, settings, incumbent)
+    materials = gather_all(lineup, known, transductive=settings.transductive)
+    material, choice = chosen(materials, settings, incumbent)
     evidence = material.evidence
     learned = learn(material.working.pool, evidence, settings.learn, seed=settings.seed)
     accuracy = None
@@ -107,37 +66,6 @@ def fit(
         seconds=time.monotonic() - started,
     )
     return Candidate(lineup, material, learned, reference, provenance)
-
-
-def _chosen(
-    materials: list[Material], settings: TrainSettings, incumbent: Workspace | None
-) -> tuple[Material, EncoderChoice]:
-    encoders = [each.workspace.encoder.spec for each in materials]
-    at, reason = 0, "It was named by --backbone." if settings.backbone else "It has no rival here."
-    if len(materials) > 1:
-        shared = reduce(np.intersect1d, (each.training.rows for each in materials))
-        contenders = [
-            Contender(
-                spec.backbone,
-                each.working.pool,
-                replace(
-                    each.evidence,
-                    labels=each.working.labels(
-                        each.training.where(np.isin(each.training.rows, shared))
-                    ),
-                ),
-            )
-            for spec, each in zip(encoders, materials, strict=True)
-        ]
-        versions = [each.version for each in encoders]
-        served = incumbent.encoder.spec.version if incumbent else None
-        at, reason = choose(
-            contenders,
-            versions.index(served) if served in versions else 0,
-            use_names=settings.learn.class_names,
-        )
-    names = [each.backbone for each in encoders]
-    return materials[at], EncoderChoice(backbone=names[at], candidates=names, reason=reason)
 
 
 def _reference(material: Material, learned: Learned, settings: TrainSettings) -> Reference | None:

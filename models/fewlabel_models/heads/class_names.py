@@ -87,6 +87,14 @@ class Names:
         trusted = _borne_out(pool.vectors[labels >= 0], labels[labels >= 0], vectors, classes)
         return vectors[trusted], classes[trusted]
 
+    def clearest(self, pool: Pool) -> dict[int, np.ndarray]:
+        """By class, the positions of the items that fit its name best."""
+        if not self.directions.any():
+            return {}
+        named = np.unique(self.classes)
+        scores = pool.vectors @ self.directions.sum(axis=0)[:, named]
+        return dict(zip(named.tolist(), _clearest(scores, self.directions.shape[2]), strict=True))
+
     def expected_weights(self, vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """(D, classes): the two directions, each as strong as these labeled items make it."""
         strengths = np.array(list(product(_STRENGTHS, repeat=2)), np.float32)
@@ -95,7 +103,8 @@ class Names:
         for at, each in enumerate(strengths):
             logits = np.tensordot(each, scores, 1)
             odds[at] += log_softmax(logits, axis=1)[np.arange(len(labels)), labels].sum()
-        return np.tensordot(softmax(odds) @ strengths, self.directions, 1)
+        useful = strengths[odds.argmax()].any()
+        return useful * np.tensordot(softmax(odds) @ strengths, self.directions, 1)
 
 
 def _directions(pool: Pool, wording: np.ndarray, class_count: int) -> np.ndarray:
@@ -110,11 +119,15 @@ def _directions(pool: Pool, wording: np.ndarray, class_count: int) -> np.ndarray
     own = standard(unit(wording - wording.mean(axis=0)))
     scores = items @ own / ((items @ own).std(axis=0) + 1e-9)
     for _ in range(2):
-        leads = scores - np.partition(scores, -2, axis=1)[:, -2:].mean(axis=1, keepdims=True)
-        hits = top_k(leads.T, max(1, len(items) // (2 * class_count))).indices
-        found = standard(unit(items[hits].mean(axis=1)))
+        found = standard(unit(items[_clearest(scores, class_count)].mean(axis=1)))
         scores = items @ (found + own / 2)
     return np.stack([own, found])
+
+
+def _clearest(scores: np.ndarray, class_count: int) -> np.ndarray:
+    """For each column, the rows where it leads by most: half of an even share of them."""
+    leads = scores - np.partition(scores, -2, axis=1)[:, -2:].mean(axis=1, keepdims=True)
+    return top_k(leads.T, max(1, len(scores) // (2 * class_count))).indices
 
 
 def _divide_the_pool(pool: Pool, vectors: np.ndarray) -> bool:

@@ -16,10 +16,10 @@ from fewlabel_models.heads.class_names import Names
 from fewlabel_models.heads.evidence import Evidence
 from fewlabel_models.heads.support import support
 
-# A costlier encoder's lead over a cheaper one, in points of agreement.
-_TO_TAKE_OVER = 4.0
-_TO_STAY = -3.0
-_TO_STAY_AT_FIRST = 1.0  # Until there are two labels a class, it may be there for its names alone.
+# In points of agreement.
+_PER_DOUBLING = 6.0  # The lead that an encoder of twice the size must have.
+_FREE_SIZE = 1.4  # Up to this many times the size, it needs none.
+_INERTIA = 4.0  # How much further the lead must move to change what is served.
 
 _NAMES_WORTH = 0.5
 _EVIDENCE_WORTH = 0.3  # Points for each unit of log likelihood.
@@ -31,9 +31,11 @@ _MOST_LABELS = 800
 
 @dataclass(frozen=True)
 class Contender:
-    """Every contender has the same labeled items."""
+    """Every contender has the same labeled items. `size` stands for the cost of running it."""
 
     name: str
+    size: int
+    understands_words: bool
     pool: Pool
     evidence: Evidence
 
@@ -43,15 +45,11 @@ class _Merit:
     """How far a head agrees with one fitted on the other half of the labels, and with the names."""
 
     halves: float
-    names: float | None
+    names: float
     evidence: float
 
     def lead_over(self, other: "_Merit") -> float:
-        if self.names is not None and other.names is not None:
-            names = self.names - other.names
-        else:
-            own, theirs = (max(each.names or 0, _USELESS_NAMES) for each in (self, other))
-            names = own - theirs
+        names = self.names - other.names
         evidence = self.evidence - other.evidence
         return self.halves - other.halves + _NAMES_WORTH * names + _EVIDENCE_WORTH * evidence
 
@@ -61,7 +59,8 @@ def choose(contenders: Sequence[Contender], incumbent: int, *, use_names: bool) 
     names = [Names.of(each.pool, each.evidence, wanted=use_names) for each in contenders]
     labels = _labeled(contenders[0])[1]
     if len(np.unique(labels)) < 2:
-        best = next((at for at, each in enumerate(names) if each.directions.any()), 0)
+        reading = (at for at, each in enumerate(contenders) if each.understands_words)
+        best = next((at for at in reading if names[at].directions.any()), 0)
         why = "the first to which the class names mean something" if best else "the cheapest"
         return best, f"No labels can tell the candidates apart yet, and it is {why}."
 
@@ -69,14 +68,20 @@ def choose(contenders: Sequence[Contender], incumbent: int, *, use_names: bool) 
     early = len(labels) < 2 * contenders[0].evidence.class_count
     best, rival, lead = 0, 1, 0.0
     for at in range(1, len(contenders)):
-        needed = _TO_TAKE_OVER if at != incumbent else _TO_STAY_AT_FIRST if early else _TO_STAY
+        times = contenders[at].size / contenders[best].size
         lead = merits[at].lead_over(merits[best])
+        needed = max(0, _PER_DOUBLING * np.log2(times / _FREE_SIZE)) + _INERTIA
+        if at == incumbent and not early:
+            needed -= 2 * _INERTIA
+        elif at == incumbent and merits[at].names > _USELESS_NAMES:  # It is there for its names.
+            needed -= 3 * _INERTIA
         best, rival, lead = (at, best, lead) if lead > needed else (best, at, -lead)
     other, basis = contenders[rival].name, f"On {len(labels)} labels"
-    if lead > _TO_TAKE_OVER:
+    if lead > _INERTIA:
         return best, f"{basis} it suits these classes better than {other}."
-    why = "it is the cheaper" if best < rival else "it stays, having been ahead before"
-    return best, f"{basis} it is about level with {other}, and {why}."
+    if best < rival:
+        return best, f"{basis}, {other} is not better by enough to be worth its cost."
+    return best, f"{basis} it is about level with {other}, so it stays."
 
 
 def _labeled(contender: Contender) -> tuple[np.ndarray, np.ndarray]:
@@ -107,7 +112,7 @@ def _merit(contender: Contender, names: Names) -> _Merit:
         shuffled = random.permutation(len(labels))
         dealt = shuffled[np.argsort(labels[shuffled], kind="stable")]
         agreements.append(_kappa(answers(dealt[::2]), answers(dealt[1::2])))
-    with_names = None
+    with_names = 0.0
     if names.directions.any():
         taught = answers(np.arange(len(labels)))
         wanted = taught < contender.evidence.class_count

@@ -15,18 +15,15 @@ from fewlabel_models.heads.linear import (
     Examples,
     HeadKind,
     LinearHead,
-    Prior,
     fit_head,
     fit_supervised,
 )
 from fewlabel_models.heads.pseudo_labels import by_graph, by_threshold, protection_needed
-from fewlabel_models.heads.steering import steering_prior
-from fewlabel_models.heads.support import support
+from fewlabel_models.heads.steering import steer
 from fewlabel_models.heads.thresholds import unaudited_threshold
 
 _ITERATIONS_PER_ROUND = 6
 _COHESIONS = 0.6, 0.78  # Where pseudo-labels start to count, and where they count in full.
-_FREEDOM = (0.45, 0.6), (0.4, 1)  # At low cohesion labels are noisy, so weights are held tighter.
 _CONVERGED = 0.002  # The share of pseudo-labels that may still change.
 
 Winner = Literal["pseudo_labels", "class_names", "labels_only"]
@@ -110,11 +107,15 @@ def learn(pool: Pool, evidence: Evidence, settings: LearnSettings, *, seed: int)
     check = cross_check(pool, evidence.labels, count, settings.head, seed=seed)
     calibrator = Calibrator(pool, evidence, check, candidates[-1].head, len(genuine.labels))
     adapter_share = None
-    if count not in labels:  # "None" has no name, and its many parts need weights that are free.
-        adapter_share = support(vectors, labels, pool.base_width, names.directions).adapter_share
-        prior = steering_prior(vectors, labels, names, pool.base_width, adapter_share)
-        steered = _steered(calibrator, genuine, prior, settings.head)
-        candidates.append(_Candidate(steered, unused, bool(len(name_classes) or prior.mean.any())))
+    # "None" has no name, and its many parts need weights that are free.
+    if count not in labels and settings.head == "logistic":
+        steered, seen = (
+            steer(pool, evidence.labels, names, genuine),
+            np.r_[pool.sample, genuine.vectors],
+        )
+        as_bold = steered.head.cooled(steered.head.spread(seen) / calibrator.first.spread(seen))
+        candidates.append(_Candidate(as_bold, unused, steered.names_used))
+        adapter_share = steered.adapter_share
     weight = _pseudo_label_weight(candidates[-1].head, calibrator, settings)
     rounds, stop_reason = _self_train(candidates[-1], genuine, weight, calibrator, settings)
     best = _best([*candidates, *rounds], evidence)
@@ -135,20 +136,6 @@ def learn(pool: Pool, evidence: Evidence, settings: LearnSettings, *, seed: int)
     fixed = settings.threshold
     thresholds = np.full(evidence.class_count, fixed) if fixed else calibrator.thresholds(head)
     return Learned(head, supervised, best.pseudo_labels, thresholds, summary)
-
-
-def _steered(calibrator: Calibrator, genuine: Examples, prior: Prior, kind: HeadKind) -> LinearHead:
-    """As bold as the plain head. A name is an example only for a class that has no other."""
-    evidence, labeled = calibrator.evidence, int(np.sum(calibrator.evidence.labels >= 0))
-    needed = ~np.isin(genuine.labels, genuine.labels[:labeled])
-    needed[:labeled] = True
-    count = evidence.class_count
-    examples = Examples.balanced(genuine.vectors[needed], genuine.labels[needed], count)
-    pool, head = calibrator.pool, fit_head(examples, count, kind, prior=prior)
-    if (share := np.interp(pool.cohesion(head.predict(pool.vectors)), *_FREEDOM)) < 1:
-        head = fit_head(examples, count, kind, prior=Prior(prior.mean, share * prior.variances))
-    seen = np.vstack([pool.sample, examples.vectors])
-    return head.cooled(head.spread(seen) / calibrator.first.spread(seen))
 
 
 def _pseudo_label_weight(

@@ -23,10 +23,14 @@ _CONSTANT = 0.1
 
 @dataclass(frozen=True)
 class Support:
-    """`evidence` is a log likelihood, to compare between encoders on the same labels."""
+    """`evidence` is a log likelihood, to compare between encoders on the same labels.
+
+    `explained` is the vectors' share of what the names leave. The rest is noise.
+    """
 
     evidence: float
     adapter_share: float
+    explained: float
 
 
 def support(
@@ -55,7 +59,9 @@ def support(
     # One label is one observation, so its many one-hot columns must not count in full.
     tempered = np.sqrt(answers - 1) * np.array(likelihoods)
     evidence = logsumexp(tempered) - np.log(tempered.size)
-    return Support(float(evidence), float(softmax(tempered).sum(axis=(1, 2)) @ shares))
+    belief = softmax(tempered).sum(axis=2)
+    adapter_share, explained = belief.sum(axis=1) @ shares, belief.sum(axis=0) @ _EXPLAINED
+    return Support(float(evidence), float(adapter_share), float(explained))
 
 
 def _ways_to_use(directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

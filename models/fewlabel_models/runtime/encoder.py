@@ -65,6 +65,7 @@ class Encoder:
             tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
         self.preprocessor = Preprocessor(self.spec.preprocessing, tokenizer)
         self._session = open_session((folder / GRAPH_FILE).read_bytes(), threads=threads)
+        self.size = (folder / GRAPH_FILE).stat().st_size
         self._takes_batches = self._session.get_inputs()[0].shape[0] != 1
         self._outputs = [each.name for each in self._session.get_outputs()]
         self._adapter = None

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from fewlabel_learning.fitting.candidate import Material
+from fewlabel_learning.fitting.material import Material
 from fewlabel_learning.fitting.settings import TrainSettings
 from fewlabel_models.geometry.neighbours import unit
 from fewlabel_models.heads.learner import learn

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from fewlabel_learning.evaluation.audit_results import validation_promise, validation_sample
 from fewlabel_learning.evaluation.report.comparisons import Comparisons, compare
 from fewlabel_learning.evaluation.report.mistakes import likely_mistakes
-from fewlabel_learning.fitting.candidate import Material, gather
+from fewlabel_learning.fitting.material import Material, gather_all
 from fewlabel_learning.fitting.provenance import Distillation
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.heads.learner import LearnSummary
@@ -75,9 +75,10 @@ def pretraining_file(project: Project, encoder_version: str) -> Path:
 def build_report(model: Model) -> Report:
     project, manifest, made = model.project, model.bundle.manifest, model.provenance
     origin, pool = made.origin, made.pool
-    material = gather(
-        model.workspace, snapshot(model.task), transductive=origin.settings.transductive
+    found = gather_all(
+        model.lineup, snapshot(model.task), transductive=origin.settings.transductive
     )
+    material = found[model.lineup.all.index(model.workspace)]
     known, validation = material.known, None
     if model.bundle.head and len(material.validation):
         validation = score(validation_sample(model, known), known.target_precision)

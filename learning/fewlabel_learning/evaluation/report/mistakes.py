@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fewlabel_learning.fitting.candidate import Material
+from fewlabel_learning.fitting.material import Material
 from fewlabel_models.heads.calibration import out_of_fold
 
 _MIN_EXAMPLES = 3  # With fewer, holding one out says more about the class than about the label.

@@ -6,7 +6,7 @@ from fastapi import Query, Request
 
 from fewlabel_learning.evaluation.report.mistakes import Suspect, likely_mistakes
 from fewlabel_learning.evaluation.shared_results import shared
-from fewlabel_learning.fitting.candidate import gather
+from fewlabel_learning.fitting.material import gather
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.replies import Review
 from fewlabel_service.api.bodies import new_router

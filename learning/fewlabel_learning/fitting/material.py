@@ -1,0 +1,108 @@
+"""What a fit sees through each encoder, and which of them it reads."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+
+from fewlabel_learning.fitting.lineup import Lineup
+from fewlabel_learning.fitting.settings import TrainSettings
+from fewlabel_learning.fitting.working_set import WorkingSet
+from fewlabel_learning.fitting.workspace import Workspace
+from fewlabel_models.geometry.neighbours import unit
+from fewlabel_models.heads.class_names import Names, name_phrase
+from fewlabel_models.heads.encoder_choice import Contender, choose
+from fewlabel_models.heads.evidence import Evidence
+from fewlabel_models.replies import EncoderChoice
+from fewlabel_store.labels.snapshot import Audited, Labeled, Snapshot
+
+
+@dataclass(frozen=True)
+class Material:
+    """All that one fit sees. `training` and `validation` hold only the labels it can use."""
+
+    workspace: Workspace
+    known: Snapshot
+    working: WorkingSet
+    training: Labeled
+    validation: Audited
+    evidence: Evidence
+
+
+def gather(workspace: Workspace, known: Snapshot, *, transductive: bool) -> Material:
+    working = workspace.working_sets.get(known, transductive=transductive)
+    training = known.training.where(np.isin(known.training.rows, working.rows))
+    validation = known.validation.where(workspace.embedded.file.has(known.validation.rows))
+
+    spec, templates = workspace.encoder.spec, workspace.encoder.modality.name_templates
+    names = known.classes if workspace.understands_words else []
+    name_vectors = [workspace.name_vector(name_phrase(name), templates) for name in names]
+    described = [at for at, text in enumerate(known.descriptions[: len(names)]) if text]
+    name_vectors += [workspace.name_vector(known.descriptions[at]) for at in described]
+    evidence = Evidence(
+        class_count=len(known.classes),
+        labels=working.labels(training),
+        names=names,
+        name_vectors=np.array(name_vectors, np.float32).reshape(-1, spec.dimensions),
+        name_classes=np.array([*range(len(names)), *described], np.int64),
+        validation_vectors=workspace.embedded.file.read(validation.rows),
+        validation_labels=validation.classes,
+        reserved_vectors=workspace.embedded.vectors(known.reserved),
+        target_precision=known.target_precision,
+    )
+    return Material(workspace, known, working, training, validation, evidence)
+
+
+def gather_all(lineup: Lineup, known: Snapshot, *, transductive: bool) -> list[Material]:
+    found = [gather(each, known, transductive=transductive) for each in lineup.all]
+    lender = next((each for each in found if each.workspace.understands_words), None)
+    return [
+        each if lender is None or each.workspace.understands_words else _with_names(each, lender)
+        for each in found
+    ]
+
+
+def _with_names(material: Material, lender: Material) -> Material:
+    """To an encoder that knows no words, a name is the items that the lender finds for it."""
+    pool, file = lender.working.pool, material.workspace.embedded.file
+    found = {
+        at: rows[file.has(rows)]
+        for at, hits in Names.of(pool, lender.evidence).clearest(pool).items()
+        if file.has(rows := lender.working.rows[hits]).any()
+    }
+    if not found:
+        return material
+    evidence = replace(
+        material.evidence,
+        name_vectors=unit(np.array([file.read(rows).mean(axis=0) for rows in found.values()])),
+        name_classes=np.array(list(found)),
+    )
+    return replace(material, evidence=evidence)
+
+
+def chosen(
+    materials: list[Material], settings: TrainSettings, incumbent: Workspace | None
+) -> tuple[Material, EncoderChoice]:
+    spaces = [each.workspace for each in materials]
+    at, reason = 0, "It was named by --backbone." if settings.backbone else "It has no rival here."
+    if len(materials) > 1:
+        shared = reduce(np.intersect1d, (each.training.rows for each in materials))
+        at, reason = choose(
+            [_contender(each, shared) for each in materials],
+            spaces.index(incumbent) if incumbent in spaces else 0,
+            use_names=settings.learn.class_names,
+        )
+    names = [each.encoder.spec.backbone for each in spaces]
+    return materials[at], EncoderChoice(backbone=names[at], candidates=names, reason=reason)
+
+
+def _contender(material: Material, shared: np.ndarray) -> Contender:
+    space, training = material.workspace, material.training
+    labels = material.working.labels(training.where(np.isin(training.rows, shared)))
+    return Contender(
+        space.encoder.spec.backbone,
+        space.encoder.size,
+        space.understands_words,
+        material.working.pool,
+        replace(material.evidence, labels=labels),
+    )
