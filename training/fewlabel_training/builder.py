@@ -22,7 +22,6 @@ from fewlabel_models.atomic import remove, staged, write_text
 from fewlabel_models.chunks import chunks_of
 from fewlabel_models.cores import usable_cores
 from fewlabel_models.errors import Conflict
-from fewlabel_models.modalities.inputs import modality_of
 from fewlabel_models.progress import Progress
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_store.database.schema import SEARCHABLE
@@ -30,7 +29,7 @@ from fewlabel_store.items import catalog
 from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_store.project import PRETRAINING_FILE, Project
 from fewlabel_training.backbones.phrases import PHRASES
-from fewlabel_training.backbones.pretrained import export_backbone, has_words
+from fewlabel_training.backbones.pretrained import HAS_WORDS, export_backbone
 from fewlabel_training.cluster.ranks import Ranks
 from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.corpora.mismatch import mismatch_warning
@@ -108,7 +107,7 @@ class _Builder:
 
     def build(self, backbone: str) -> Built:
         base = self._embedded(folder := self._base_folder(backbone))
-        words = self._words(backbone)
+        words = self._words(backbone, folder)
         if self.settings.distill:
             base = self._embedded(folder := self._student(base, self.settings.distill))
         encoder = self._with_adapter(base) if self.settings.adapter else base.encoder
@@ -180,13 +179,10 @@ class _Builder:
         self.progress.note(f"Backbone: {backbone}")
         return self._exported(backbone, corpus_of(self.project, self.rows))
 
-    def _words(self, backbone: str) -> Path | None:
-        """The backbone's text side, as long as its image side is as its makers trained it."""
-        settings, kind = self.settings, self.project.kind
-        changed = backbone == NO_BACKBONE or settings.fine_tune or settings.distill
-        if changed or modality_of(kind).reads_words or not has_words(backbone):
-            return None
-        return self._exported(backbone, PHRASES)
+    def _words(self, backbone: str, base: Path) -> Path | None:
+        """The backbone's text side. It fits no student, and nothing fine-tuned."""
+        fits = (base / HAS_WORDS).exists() and not self.settings.distill
+        return self._exported(backbone, PHRASES) if fits else None
 
     def _exported(self, backbone: str, corpus: Corpus) -> Path:
         settings = self.settings

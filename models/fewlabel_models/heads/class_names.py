@@ -21,6 +21,7 @@ _MIN_SPREAD = 2.0  # Unrelated words mostly score 1 to 2, and the names of real 
 _NEIGHBOURS = 10
 _FEWEST_PER_CLASS = 4
 _SAMPLE = 6000
+_MOST_WEIGHED = 500
 _STRENGTHS = np.r_[0, np.geomspace(0.1, 4, 9)]  # In logits.
 _USUAL_STRENGTH = 0.7
 
@@ -85,6 +86,8 @@ class Names:
             around = nearest(vectors, pool.vectors, count).indices
             vectors = unit(vectors + pool.vectors[around].mean(axis=1))
         trusted = _borne_out(pool.vectors[labels >= 0], labels[labels >= 0], vectors, classes)
+        if self.expected_weights(pool, labels).any():  # Then a weak name beats no example at all.
+            trusted |= ~np.isin(classes, labels)
         return vectors[trusted], classes[trusted]
 
     def clearest(self, pool: Pool) -> dict[int, np.ndarray]:
@@ -95,8 +98,13 @@ class Names:
         scores = pool.vectors @ self.directions.sum(axis=0)[:, named]
         return dict(zip(named.tolist(), _clearest(scores, self.directions.shape[2]), strict=True))
 
-    def expected_weights(self, vectors: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        """(D, classes): the two directions, each as strong as these labeled items make it."""
+    def expected_weights(self, pool: Pool, labels: np.ndarray) -> np.ndarray:
+        """(D, classes): the two directions, each as strong as the pool's `labels` make it."""
+        if not self.directions.any():
+            return self.directions[0]
+        rows = np.flatnonzero((labels >= 0) & (labels < self.directions.shape[2]))
+        rows = rows[:: 1 + len(rows) // _MOST_WEIGHED]
+        vectors, labels = pool.vectors[rows], labels[rows]
         strengths = np.array(list(product(_STRENGTHS, repeat=2)), np.float32)
         scores = vectors @ self.directions
         odds = -((strengths - _USUAL_STRENGTH) ** 2).sum(axis=1) / 2

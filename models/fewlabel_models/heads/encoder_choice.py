@@ -24,6 +24,7 @@ _INERTIA = 4.0  # How much further the lead must move to change what is served.
 _NAMES_WORTH = 0.5
 _EVIDENCE_WORTH = 0.3  # Points for each unit of log likelihood.
 _USELESS_NAMES = 30.0  # Names that agree less than this with the labels are no better than none.
+_FEW_PER_CLASS = 4
 _SPLITS = 12
 _RIDGE = 0.5
 _MOST_LABELS = 800
@@ -65,16 +66,16 @@ def choose(contenders: Sequence[Contender], incumbent: int, *, use_names: bool) 
         return best, f"No labels can tell the candidates apart yet, and it is {why}."
 
     merits = list(map(_merit, contenders, names))
-    early = len(labels) < 2 * contenders[0].evidence.class_count
+    per_class = len(labels) / max(1, contenders[0].evidence.class_count)
     best, rival, lead = 0, 1, 0.0
     for at in range(1, len(contenders)):
         times = contenders[at].size / contenders[best].size
         lead = merits[at].lead_over(merits[best])
         needed = max(0, _PER_DOUBLING * np.log2(times / _FREE_SIZE)) + _INERTIA
-        if at == incumbent and not early:
+        if at == incumbent and per_class < _FEW_PER_CLASS and merits[at].names > _USELESS_NAMES:
+            needed -= 3 * _INERTIA  # Good names say more than so few labels can.
+        elif at == incumbent and per_class >= 2:  # Before that, it may be there for useless ones.
             needed -= 2 * _INERTIA
-        elif at == incumbent and merits[at].names > _USELESS_NAMES:  # It is there for its names.
-            needed -= 3 * _INERTIA
         best, rival, lead = (at, best, lead) if lead > needed else (best, at, -lead)
     other, basis = contenders[rival].name, f"On {len(labels)} labels"
     if lead > _INERTIA:

@@ -15,7 +15,6 @@ _FEW_PER_CLASS = 16
 _CLEAN = 4  # The odds of signal to noise from which weights get more freedom.
 _FREEDOM = (0.45, 0.6), (0.4, 1)  # By cohesion. Noisy classes that are no clusters get less.
 _BIAS_SHARE = 0.1  # The vectors are centred, so a few labels would only add noise to a bias.
-_MOST_WEIGHED = 1000
 
 
 @dataclass(frozen=True)
@@ -27,15 +26,12 @@ class Steered:
 
 def steer(pool: Pool, labels: np.ndarray, names: Names, genuine: Examples) -> Steered:
     """`genuine` holds the labeled items, then the names, which stand in for missing classes."""
+    mean = _NAMES_KEPT * names.expected_weights(pool, labels)
     vectors, labels = pool.vectors[labels >= 0], labels[labels >= 0]
     width, class_count = names.directions.shape[1:]
     needed = (np.arange(len(genuine.labels)) < len(labels)) | ~np.isin(genuine.labels, labels)
     examples = Examples.balanced(genuine.vectors[needed], genuine.labels[needed], class_count)
 
-    mean = np.zeros((width, class_count))
-    if names.directions.any():
-        some = slice(None, None, 1 + len(labels) // _MOST_WEIGHED)
-        mean = _NAMES_KEPT * names.expected_weights(vectors[some], labels[some])
     found, base = support(vectors, labels, pool.base_width, names.directions), pool.base_width
     parts = 2 * np.array([1 - found.adapter_share, found.adapter_share]) if width > base else [1, 0]
     shares = np.repeat([*parts, _BIAS_SHARE], [base, width - base, 1]).clip(1e-6)

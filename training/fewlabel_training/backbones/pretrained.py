@@ -15,9 +15,13 @@ from fewlabel_models.runtime.encoder import EncoderSpec
 from fewlabel_training.backbones.hub import WITH_WORDS, fetch, read_settings
 from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.export.encoder_folder import export_encoder
+from fewlabel_training.export.fusion import transformer_configs
 from fewlabel_training.export.parity import torch_vectors
 from fewlabel_training.modalities.training import training_of
 from fewlabel_training.quiet import first_line, quietly
+
+HAS_WORDS = "has-words"
+"""Marks the export of a backbone that has a text side too."""
 
 
 def load_backbone(
@@ -64,12 +68,6 @@ def short_name(name: str) -> str:
     return Path(name).resolve().name if Path(name).expanduser().is_dir() else name
 
 
-def has_words(name: str) -> bool:
-    """Whether the backbone has a text side, which puts words among its images."""
-    with quietly():
-        return read_settings(fetch(name) / "config.json").get("model_type") in WITH_WORDS
-
-
 def export_backbone(
     name: str,
     corpus: Corpus,
@@ -83,7 +81,7 @@ def export_backbone(
     with progress.stage(f"Loading {name}"):
         module, preprocessor = load_backbone(name, corpus.kind, image_size, progress)
     with progress.stage("Exporting the backbone"):
-        return export_encoder(
+        spec = export_encoder(
             module,
             preprocessor,
             folder,
@@ -91,3 +89,8 @@ def export_backbone(
             backbone=short_name(name),
             quantize=precision == "auto",
         )
+    if not modality_of(corpus.kind).reads_words and any(
+        getattr(config, "model_type", None) in WITH_WORDS for config in transformer_configs(module)
+    ):
+        (folder / HAS_WORDS).touch()
+    return spec
