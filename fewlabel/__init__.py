@@ -18,7 +18,7 @@ from fewlabel_models.errors import (
 if TYPE_CHECKING:
     from fewlabel.client.client import Client
     from fewlabel.client.inputs import NewItem
-    from fewlabel.client.results import Embeddings, Prediction
+    from fewlabel.client.results import Embeddings, Prediction, TagPrediction
     from fewlabel.model import Model
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "NewItem",
     "NotFound",
     "Prediction",
+    "TagPrediction",
     "TooLarge",
     "Unavailable",
 ]
@@ -41,6 +42,7 @@ _HOMES = {
     "Model": "model",
     "NewItem": "client.inputs",
     "Prediction": "client.results",
+    "TagPrediction": "client.results",
 }
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from fewlabel.client.inputs import Given, blaming, listed_inputs
-from fewlabel.client.results import Embeddings, Prediction
+from fewlabel.client.results import Embeddings, Prediction, TagPrediction, with_version
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.inputs import Kind
-from fewlabel_models.runtime.bundle import Bundle
+from fewlabel_models.runtime.bundle import load_tasks, of_task
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_models.runtime.predictions import predictions
 
@@ -21,19 +21,24 @@ class Model:
     """Answers as a server with the same bundle would. Safe to share between threads.
 
     `folder` comes from `fewlabel models export DIR`. Each input is run on `threads` cores.
+    `task` names one of the bundle's `tasks`, and is the first by default.
     """
 
-    def __init__(self, folder: str | os.PathLike[str], *, threads: int = 1) -> None:
-        self._bundle = Bundle.load(Path(folder), threads=threads)
+    def __init__(
+        self, folder: str | os.PathLike[str], *, task: str | None = None, threads: int = 1
+    ) -> None:
+        bundles = load_tasks(Path(folder), threads=threads)
+        self._bundle, self._embedder = of_task(bundles, task), bundles[0].embedder
+        self.tasks: tuple[str, ...] = tuple(each.manifest.task for each in bundles)
         self.kind: Kind = self._bundle.kind
         self.classes: tuple[str, ...] = tuple(self._bundle.manifest.classes)
         self.model_version: str = self._bundle.version
-        self.encoder_version: str = self._bundle.manifest.encoder_version
-        self.dimensions: int = self._bundle.embedder.spec.dimensions
+        self.encoder_version: str = self._embedder.spec.version
+        self.dimensions: int = self._embedder.spec.dimensions
 
     def predict(
         self, inputs: Iterable[Given] | Given, *, top_k: int | None = None
-    ) -> list[Prediction]:
+    ) -> list[Prediction | TagPrediction]:
         """One prediction for each input, listing `top_k` classes or all."""
         if top_k is not None and top_k < 1:
             raise InvalidInput(f"top_k is {top_k}. Pass 1 or more, or None for every class.")
@@ -43,10 +48,10 @@ class Model:
             part = slice(start, start + _ROWS_AT_ONCE)
             found = self._bundle.classify(embedded.vectors[part])
             answers += predictions(self.classes, found, embedded.truncated[part], top_k)
-        return [Prediction(**vars(each), model_version=self.model_version) for each in answers]
+        return [with_version(vars(each), self.model_version) for each in answers]
 
     def embed(self, inputs: Iterable[Given] | Given) -> Embeddings:
-        return self._through(self._bundle.embedder, inputs)
+        return self._through(self._embedder, inputs)
 
     def _through(self, encoder: Encoder, inputs: Iterable[Given] | Given) -> Embeddings:
         given = listed_inputs(self.kind, inputs)

@@ -10,7 +10,7 @@ from fewlabel.cli import options
 from fewlabel.cli.clusters import RayAddress, open_engine
 from fewlabel.cli.console import ConsoleProgress, say, show
 from fewlabel.cli.model_input import open_model_input
-from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, ProjectFolder
+from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, ProjectFolder, TaskName
 
 if TYPE_CHECKING:
     from fewlabel_learning.batch.batch_files import BatchReport
@@ -28,13 +28,14 @@ def predict(
     image_column: options.ImageColumn = None,
     encoding: options.Encoding = None,
     ray: RayAddress = None,
+    task: TaskName = None,
     as_json: AsJson = False,
 ) -> None:
     """Classify every row or image, keeping your columns beside the predictions."""
     reading = options.read_options(locals() | {"labels": False})
     from fewlabel_learning.batch.batch_files import predict_file
 
-    model, source, _ = open_model_input(path, reading, project, bundle)
+    model, source, _ = open_model_input(path, reading, project, bundle, task)
     with open_engine(ray) as engine:
         report = predict_file(model, source, path, output, ConsoleProgress(), engine)
     _show(report, as_json)

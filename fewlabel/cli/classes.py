@@ -6,18 +6,26 @@ import typer
 from typer import Option
 
 from fewlabel.cli.console import show, table
-from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, ProjectFolder, open_project
+from fewlabel.cli.options import (
+    DEFAULT_PROJECT,
+    AsJson,
+    ProjectFolder,
+    TaskName,
+    open_project,
+)
 from fewlabel_models.errors import InvalidInput
 
 classes = typer.Typer(help="List, add, rename and merge classes.", no_args_is_help=True)
 
 
 @classes.command("list")
-def list_classes(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
+def list_classes(
+    project: ProjectFolder = DEFAULT_PROJECT, task: TaskName = None, as_json: AsJson = False
+) -> None:
     """Show each class and its number of labels."""
     from fewlabel_store.labels.classes import summaries
 
-    found = summaries(open_project(project).task())
+    found = summaries(open_project(project).task(task))
     rows = ((each.name, each.labeled, each.description or "") for each in found)
     result = {"classes": [each.name for each in found], "details": list(map(dict, found))}
     show(result, table(["Class", "Labels", "Description"], rows), as_json)
@@ -28,34 +36,43 @@ def add_classes(
     names: list[str],
     description: Annotated[str | None, Option(help="What belongs in the class.")] = None,
     project: ProjectFolder = DEFAULT_PROJECT,
+    task: TaskName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Declare classes. For texts, their names let the model predict before the first label."""
+    """Declare classes. Their names let the model predict before the first label."""
     from fewlabel_store.labels.classes import declare
 
     if description and len(names) > 1:
         raise InvalidInput("A --description belongs to one class. Add the classes one by one.")
-    declare(open_project(project, create=True).task(), names, description)
-    list_classes(project, as_json)
+    declare(open_project(project, create=True).task(task), names, description)
+    list_classes(project, task, as_json)
 
 
 @classes.command("rename")
 def rename_class(
-    old: str, new: str, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
+    old: str,
+    new: str,
+    project: ProjectFolder = DEFAULT_PROJECT,
+    task: TaskName = None,
+    as_json: AsJson = False,
 ) -> None:
     """Rename a class. Labels sent under the old name still reach it."""
     from fewlabel_store.labels.classes import rename
 
-    rename(open_project(project).task(), old, new)
-    list_classes(project, as_json)
+    rename(open_project(project).task(task), old, new)
+    list_classes(project, task, as_json)
 
 
 @classes.command("merge")
 def merge_class(
-    source: str, target: str, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
+    source: str,
+    target: str,
+    project: ProjectFolder = DEFAULT_PROJECT,
+    task: TaskName = None,
+    as_json: AsJson = False,
 ) -> None:
     """Move every label of SOURCE to TARGET."""
     from fewlabel_store.labels.history import merge_classes
 
-    merge_classes(open_project(project).task(), source, target)
-    list_classes(project, as_json)
+    merge_classes(open_project(project).task(task), source, target)
+    list_classes(project, task, as_json)

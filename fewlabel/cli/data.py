@@ -8,7 +8,13 @@ from typer import Argument, Option
 
 from fewlabel.cli import options
 from fewlabel.cli.console import ConsoleProgress, say, show
-from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, ProjectFolder, open_project
+from fewlabel.cli.options import (
+    DEFAULT_PROJECT,
+    AsJson,
+    ProjectFolder,
+    TaskName,
+    open_project,
+)
 from fewlabel.cli.scoring import acceptance_table
 from fewlabel_models.errors import InvalidInput
 
@@ -17,7 +23,15 @@ def add(
     path: Annotated[Path, Argument(help="A table, a folder of images or a .npy file.")],
     project: ProjectFolder = DEFAULT_PROJECT,
     text_columns: options.TextColumns = None,
-    label_column: options.LabelColumn = None,
+    label_columns: Annotated[
+        list[str] | None,
+        Option("--label-column", help="The label's column. Repeat it for a task for each."),
+    ] = None,
+    label_separator: options.LabelSeparator = None,
+    tag_columns: options.TagColumns = None,
+    blank_is_none: Annotated[
+        bool, Option("--blank-is-none", help="A row with no tag is answered so, not unlabeled.")
+    ] = False,
     id_column: options.IdColumn = None,
     group_column: Annotated[
         str | None, Option(help="Items that share its value are reserved together or not at all.")
@@ -31,6 +45,7 @@ def add(
     pretrain_only: Annotated[
         bool, Option("--pretrain-only", help="Shape the encoder only; never queue these items.")
     ] = False,
+    task: TaskName = None,
     as_json: AsJson = False,
 ) -> None:
     """Import items, labeled or not. Creates the project if needed."""
@@ -44,6 +59,8 @@ def add(
         path,
         reading,
         split="pretrain" if pretrain_only else split,
+        task=task,
+        label_columns=label_columns or (),
         progress=ConsoleProgress(),
     )
     for note in report.notes:
@@ -57,11 +74,13 @@ def add(
     show(asdict(report), text, as_json)
 
 
-def status(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
+def status(
+    project: ProjectFolder = DEFAULT_PROJECT, task: TaskName = None, as_json: AsJson = False
+) -> None:
     """Show counts of items and labels, the classes and the served model."""
     from fewlabel_learning.status import status
 
-    found = status(open_project(project).task())
+    found = status(open_project(project).task(task))
     names = ", ".join(found.classes[:10]) + (", ..." if len(found.classes) > 10 else "")
     model = found.model_version or "none yet; run `fewlabel train`"
     if found.rollback_held:
@@ -77,6 +96,8 @@ def status(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) ->
         f"Classes  {len(found.classes)}: {names}",
         f"Model    {model}",
     ]
+    if task or found.task_kind == "tags":
+        lines.insert(0, f"Task     {found.task} ({found.task_kind})")
     if choice := found.encoder:
         lines.append(f"Encoder  {choice.backbone}. {choice.reason}")
     if promise := found.promise:
@@ -86,12 +107,22 @@ def status(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) ->
 
 
 def export(
-    output: options.Output, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
+    output: options.Output,
+    project: ProjectFolder = DEFAULT_PROJECT,
+    task: TaskName = None,
+    as_json: AsJson = False,
 ) -> None:
-    """Write every item with its human label or, marked as such, its pseudo-label."""
-    from fewlabel_learning.batch.item_export import export_items
+    """Write every item with its human label or, marked as such, its pseudo-label.
 
-    count = export_items(open_project(project), output, ConsoleProgress())
+    It has columns for every task, unless --task names one.
+    """
+    from fewlabel_learning.batch.item_export import export_items
+    from fewlabel_learning.versions.served_tasks import ServedTasks
+
+    served = ServedTasks(open_project(project))
+    count = export_items(
+        [served.ready(task)] if task else served.every(), output, ConsoleProgress()
+    )
     show({"items": count, "output": str(output)}, f"Wrote {count} items to {output}.", as_json)
 
 

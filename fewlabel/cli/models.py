@@ -2,32 +2,32 @@
 
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from fewlabel.cli.console import ConsoleProgress, show, table
-from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, ProjectFolder, open_project
-
-if TYPE_CHECKING:
-    from fewlabel_learning.versions.registry import Registry
+from fewlabel.cli.options import (
+    DEFAULT_PROJECT,
+    AsJson,
+    ProjectFolder,
+    TaskName,
+    open_registry,
+    open_served,
+)
 
 models = typer.Typer(help="List, switch, export and delete models.", no_args_is_help=True)
 
 
-def _registry(project: Path) -> "Registry":
-    from fewlabel_learning.versions.registry import Registry
-
-    return Registry(open_project(project))
-
-
 @models.command("list")
-def list_models(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
+def list_models(
+    project: ProjectFolder = DEFAULT_PROJECT, task: TaskName = None, as_json: AsJson = False
+) -> None:
     """Show the stored versions. A star marks the served one."""
     from fewlabel_learning.versions.listing import listing
 
-    registry = _registry(project)
+    registry = open_registry(project, task)
     state, found = registry.serving(), listing(registry)
     rows = (
         (
@@ -49,10 +49,13 @@ def list_models(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = Fals
 
 @models.command()
 def promote(
-    version: str, project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
+    version: str,
+    project: ProjectFolder = DEFAULT_PROJECT,
+    task: TaskName = None,
+    as_json: AsJson = False,
 ) -> None:
     """Serve VERSION, and lift any rollback."""
-    state = _registry(project).promote(version, ConsoleProgress())
+    state = open_registry(project, task).promote(version, ConsoleProgress())
     show({"model_version": state.current, "held": False}, state.reason, as_json)
 
 
@@ -60,20 +63,22 @@ def promote(
 def rollback(
     version: Annotated[str | None, Argument(help="The previous one by default.")] = None,
     project: ProjectFolder = DEFAULT_PROJECT,
+    task: TaskName = None,
     as_json: AsJson = False,
 ) -> None:
     """Serve an earlier version, and hold it until `resume` or `promote`."""
-    state = _registry(project).roll_back(version, ConsoleProgress())
+    state = open_registry(project, task).roll_back(version, ConsoleProgress())
     show({"model_version": state.current, "held": True}, state.reason, as_json)
 
 
 @models.command()
-def resume(project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False) -> None:
+def resume(
+    project: ProjectFolder = DEFAULT_PROJECT, task: TaskName = None, as_json: AsJson = False
+) -> None:
     """Lift a rollback, and refit on today's labels."""
     from fewlabel_learning.versions.refits import refit
-    from fewlabel_learning.versions.served import ServedModel
 
-    served = ServedModel(open_project(project))
+    served = open_served(project, task)
     served.registry.resume()
     outcome = refit(served)
     show(dict(outcome), f"Serving {outcome.model_version}. {outcome.reason}", as_json)
@@ -84,17 +89,27 @@ def export(
     folder: Path,
     version: Annotated[str | None, Option(help="The served one by default.")] = None,
     project: ProjectFolder = DEFAULT_PROJECT,
+    task: TaskName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Copy a version to FOLDER, as a bundle that needs no project."""
-    name = _registry(project).export(folder, version)
+    """Copy what is served to FOLDER, as a bundle that needs no project.
+
+    It holds every task, unless --task or --version names one.
+    """
+    from fewlabel_learning.versions.export import export_bundle
+
+    every_task = task is None and version is None
+    name = export_bundle(open_registry(project, task), folder, version, every_task=every_task)
     show({"model_version": name, "bundle": str(folder)}, f"Wrote {name} to {folder}.", as_json)
 
 
 @models.command()
 def delete(
-    versions: list[str], project: ProjectFolder = DEFAULT_PROJECT, as_json: AsJson = False
+    versions: list[str],
+    project: ProjectFolder = DEFAULT_PROJECT,
+    task: TaskName = None,
+    as_json: AsJson = False,
 ) -> None:
     """Remove stored versions for good."""
-    _registry(project).delete(versions)
+    open_registry(project, task).delete(versions)
     show({"deleted": versions}, f"Deleted {', '.join(versions)}.", as_json)

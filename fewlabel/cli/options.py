@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 if TYPE_CHECKING:
+    from fewlabel_learning.versions.registry import Registry
+    from fewlabel_learning.versions.served import ServedModel
     from fewlabel_store.files.sources.records import ReadOptions
     from fewlabel_store.project import Project
 
@@ -16,6 +18,9 @@ ProjectFolder = Annotated[
 ]
 BundleFolder = Annotated[
     Path | None, Option("--bundle", help="Use this model bundle, with no project.")
+]
+TaskName = Annotated[
+    str | None, Option("--task", envvar="FEWLABEL_TASK", help="The first task by default.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Output = Annotated[Path, Option("--output", "-o", help="A .csv, .jsonl or .parquet file.")]
@@ -28,6 +33,12 @@ TextColumns = Annotated[
     list[str] | None, Option("--text-column", help="The text's column. Repeat to join several.")
 ]
 LabelColumn = Annotated[str | None, Option(help="The label's column.")]
+LabelSeparator = Annotated[
+    str | None, Option(help="What joins several tags in a cell, or 'none' if each is one name.")
+]
+TagColumns = Annotated[
+    list[str] | None, Option("--tag-column", help="A column of yes or no. Repeat for each tag.")
+]
 IdColumn = Annotated[str | None, Option(help="The id's column.")]
 ImageColumn = Annotated[str | None, Option(help="A column of image paths.")]
 Numeric = Annotated[bool, Option("--numeric", help="Read the numeric columns as one vector.")]
@@ -38,6 +49,19 @@ def open_project(folder: Path, *, create: bool = False) -> "Project":
     from fewlabel_store.project import Project
 
     return Project(folder, create=create)
+
+
+def open_registry(folder: Path, task: str | None) -> "Registry":
+    from fewlabel_learning.versions.registry import Registry
+
+    project = open_project(folder)
+    return Registry(project, project.task(task))
+
+
+def open_served(folder: Path, task: str | None) -> "ServedModel":
+    from fewlabel_learning.versions.served_tasks import ServedTasks
+
+    return ServedTasks(open_project(folder)).ready(task)
 
 
 def read_options(arguments: dict[str, Any]) -> "ReadOptions":

@@ -9,7 +9,13 @@ from typer import Argument, Option
 from fewlabel.cli import options
 from fewlabel.cli.console import ConsoleProgress, say, show, table
 from fewlabel.cli.model_input import open_model_input
-from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, ProjectFolder, open_project
+from fewlabel.cli.options import (
+    DEFAULT_PROJECT,
+    AsJson,
+    ProjectFolder,
+    TaskName,
+    open_served,
+)
 from fewlabel_models.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -23,24 +29,26 @@ def evaluate(
     bundle: options.BundleFolder = None,
     text_columns: options.TextColumns = None,
     label_column: options.LabelColumn = None,
+    label_separator: options.LabelSeparator = None,
+    tag_columns: options.TagColumns = None,
     image_column: options.ImageColumn = None,
     encoding: options.Encoding = None,
+    task: TaskName = None,
     as_json: AsJson = False,
 ) -> None:
     """Score the served model, with 95% intervals."""
     reading = options.read_options(locals())
     from fewlabel_learning.evaluation.held_out import evaluate_final, evaluate_source
-    from fewlabel_learning.versions.served import ServedModel
 
     if final == (path is not None):
         raise InvalidInput("Name a labeled file or folder, or pass --final for the test labels.")
     if final and bundle:
         raise InvalidInput("--final scores the project's served model. Leave out --bundle.")
     if path is None:
-        found = evaluate_final(ServedModel(open_project(project)).current())
+        found = evaluate_final(open_served(project, task).current())
     else:
         found = evaluate_source(
-            *open_model_input(path, reading, project, bundle), ConsoleProgress()
+            *open_model_input(path, reading, project, bundle, task), ConsoleProgress()
         )
     scores = found.scores
     weakest = sorted((each for each in scores.per_class if each.support), key=lambda c: c.f1 or 0)
@@ -59,6 +67,10 @@ def evaluate(
         ),
         *found.notes,
     ]
+    if scores.micro_f1_interval:
+        lines[1] += ", counting the items with every tag right"
+        micro = "Micro-F1  {:.1%} ({:.1%} to {:.1%})"
+        lines.insert(2, micro.format(scores.micro_f1 or 0, *scores.micro_f1_interval))
     result = {key: value for key, value in vars(found).items() if key != "scores"}
     result["promise"] = found.promise.model_dump()
     show(scores.model_dump() | result, "\n".join(lines), as_json)
@@ -84,17 +96,17 @@ def acceptance_table(promise: "Promise") -> str:
 def report(
     output: Annotated[Path | None, Option("--output", "-o", help="The HTML file.")] = None,
     project: ProjectFolder = DEFAULT_PROJECT,
+    task: TaskName = None,
     as_json: AsJson = False,
 ) -> None:
     """Write a report on the served model: one HTML page, and its figures as JSON."""
     from fewlabel_learning.evaluation.report.figures import build_report
     from fewlabel_learning.evaluation.report.page import write_report
-    from fewlabel_learning.versions.served import ServedModel
 
-    opened = open_project(project)
+    served = open_served(project, task)
     with ConsoleProgress().stage("Writing the report"):
-        found = build_report(ServedModel(opened).current())
-        page = write_report(opened, found, output)
+        found = build_report(served.current())
+        page = write_report(served.project, found, output)
     verdict = [found.promise.summary] if found.promise else []
     text = "\n".join([*verdict, *found.notes, f"Report: {page}"])
     show(found.model_dump(mode="json") | {"report": str(page)}, text, as_json)
@@ -117,6 +129,8 @@ def simulate(
     ] = None,
     text_columns: options.TextColumns = None,
     label_column: options.LabelColumn = None,
+    label_separator: options.LabelSeparator = None,
+    tag_columns: options.TagColumns = None,
     image_column: options.ImageColumn = None,
     numeric: options.Numeric = False,
     encoding: options.Encoding = None,
@@ -139,9 +153,11 @@ def simulate(
         (
             point.labels,
             "{:.1%} ({:.1%} to {:.1%})".format(point.accuracy, *point.accuracy_interval),
-            f"{point.macro_f1:.1%}",
+            *(f"{f1:.1%}" for f1 in (point.macro_f1, point.micro_f1) if f1 is not None),
         )
         for point in curve
     )
     result = {"curve": list(map(asdict, curve)), "plot": str(plot)}
-    show(result, table(["Labels", "Accuracy (95% interval)", "Macro-F1"], rows), as_json)
+    header = ["Labels", "Accuracy (95% interval)", "Macro-F1"]
+    header += ["Micro-F1"] * any(point.micro_f1 is not None for point in curve)
+    show(result, table(header, rows), as_json)

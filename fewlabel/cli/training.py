@@ -7,7 +7,14 @@ from typer import Option
 
 from fewlabel.cli.clusters import RayAddress, open_engine, open_ranks
 from fewlabel.cli.console import ConsoleProgress, say, show
-from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, Backbone, ProjectFolder, open_project
+from fewlabel.cli.options import (
+    DEFAULT_PROJECT,
+    AsJson,
+    Backbone,
+    ProjectFolder,
+    TaskName,
+    open_project,
+)
 from fewlabel_models.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -66,17 +73,19 @@ def train(
         bool, Option("--transductive", help="Use reserved inputs too, to label this pool only.")
     ] = False,
     ray: RayAddress = None,
+    task: TaskName = None,
     as_json: AsJson = False,
 ) -> None:
     """Train an encoder and a head, export them and write a report. Needs no labels.
 
     Options left out keep the values that made the served model. Given alone, --head,
-    --pseudo-labels, --class-names and --threshold keep its encoder too.
+    --pseudo-labels, --class-names and --threshold keep its encoder too. Those four and
+    --fine-tune apply to one task; every task gets the encoders.
     """
     flags = {name: value for name, value in locals().items() if value is not None}
     with open_ranks() as ranks:
         if ranks is None or ranks.rank == 0:
-            _lead(project, _nested(flags), ray, ranks, as_json)
+            _lead(project, task, _nested(flags), ray, ranks, as_json)
         else:
             from fewlabel_training.cluster.torchrun import follow
 
@@ -84,7 +93,12 @@ def train(
 
 
 def _lead(
-    project: Path, given: dict[str, Any], ray: str | None, ranks: "Ranks | None", as_json: bool
+    project: Path,
+    name: str | None,
+    given: dict[str, Any],
+    ray: str | None,
+    ranks: "Ranks | None",
+    as_json: bool,
 ) -> None:
     from fewlabel_learning.evaluation.report.figures import build_report
     from fewlabel_learning.evaluation.report.page import write_report
@@ -92,12 +106,13 @@ def _lead(
     from fewlabel_training.train import next_settings, train, train_head
 
     opened, progress = open_project(project), ConsoleProgress()
-    settings, served = next_settings(opened, given), ServedModel(opened)
+    served = ServedModel(opened, task := opened.task(name))
+    settings = next_settings(opened, given, task if served.registry.stamp() else None)
     with open_engine(ray) as engine:
         if given.keys() == {"learn"} and served.registry.serving().current:
             outcome = train_head(served, given["learn"], progress, engine)
         else:
-            outcome = train(opened, settings, progress, engine=engine, ranks=ranks)
+            outcome = train(opened, settings, progress, task=task, engine=engine, ranks=ranks)
     with progress.stage("Writing the report"):
         report = build_report(served.current())
         page = write_report(opened, report)

@@ -1,19 +1,20 @@
 """A typed client for a running server."""
 
 import base64
+import copy
 import os
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Set
 from typing import Any, Self, TypeVar
 
 import httpx
 import numpy as np
-from pydantic import BaseModel, TypeAdapter
+from pydantic import BaseModel
 
 from fewlabel.client.batches import Batcher
 from fewlabel.client.connection import Connection
 from fewlabel.client.inputs import Given, Name, NewItem, Scalar, listed, listed_inputs
-from fewlabel.client.results import Embeddings, Prediction
+from fewlabel.client.results import Embeddings, Prediction, TagPrediction, with_version
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.replies import (
     Added,
@@ -32,7 +33,6 @@ from fewlabel_models.replies import (
 
 Tally = TypeVar("Tally", bound=BaseModel)
 
-_PREDICTION = TypeAdapter(Prediction)
 _HITS_AT_ONCE = 50_000
 
 
@@ -41,7 +41,8 @@ class Client:
 
     `url` and `api_key` default to FEWLABEL_URL and FEWLABEL_API_KEY. A request holds at most
     `batch_size` inputs and `batch_mb` megabytes, and never more than the server allows. Failures
-    raise a `FewlabelError` with the server's `status`, `code` and message.
+    raise a `FewlabelError` with the server's `status`, `code` and message. Labels and predictions
+    are those of `task`, or of the first task.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class Client:
         api_key: str | None = None,
         *,
         annotator: str = "anonymous",
+        task: str | None = None,
         batch_size: int | None = None,
         batch_mb: float = 8,
         timeout: float = 300,
@@ -60,7 +62,13 @@ class Client:
         api_key = api_key or os.environ.get("FEWLABEL_API_KEY")
         self._server = Connection(url, api_key, timeout, retries, transport)
         self._batcher = Batcher(self._server, batch_size, batch_mb)
-        self.annotator = annotator
+        self.annotator, self.task = annotator, task
+
+    def for_task(self, task: str | None) -> Self:
+        """A client for another task, on the same connection."""
+        other = copy.copy(self)
+        other.task = task
+        return other
 
     def __enter__(self) -> Self:
         return self
@@ -72,29 +80,33 @@ class Client:
         self._server.close()
 
     def model(self) -> ServedModel:
-        return ServedModel(**self._server.get_json("/model"))
+        return ServedModel(**self._server.get_json("/model", **self._task))
 
     def status(self) -> Status:
-        return Status(**self._server.get_json("/status"))
+        return Status(**self._server.get_json("/status", **self._task))
 
     def drift(self) -> Drift:
         """Whether the latest predictions look like the inputs that the model was made for."""
-        return Drift(**self._server.get_json("/drift"))
+        return Drift(**self._server.get_json("/drift", **self._task))
 
     def report(self) -> dict[str, Any]:
         """The figures of `fewlabel report --json`."""
-        return self._server.get_json("/overview")
+        return self._server.get_json("/overview", **self._task)
 
     def predict(
         self, inputs: Iterable[Given] | Given, *, top_k: int | None = None
-    ) -> list[Prediction]:
+    ) -> list[Prediction | TagPrediction]:
         """One prediction for each input, listing `top_k` classes or all."""
-        given = self._listed(inputs)
-        return [
-            _PREDICTION.validate_python(each | {"model_version": reply["model_version"]})
-            for reply in self._batcher.post("/predict", "inputs", given, {"top_k": top_k})
-            for each in reply["predictions"]
-        ]
+        given, fields = self._listed(inputs), {"top_k": top_k} | self._task
+        return _predictions(self._batcher.post("/predict", "inputs", given, fields))
+
+    def predict_tasks(
+        self, inputs: Iterable[Given] | Given, tasks: Iterable[str], *, top_k: int | None = None
+    ) -> dict[str, list[Prediction | TagPrediction]]:
+        """The same for several tasks, by name. Those that read one encoder share its work."""
+        given, names = self._listed(inputs), [str(name).strip() for name in listed(tasks)]
+        replies = self._batcher.post("/predict", "inputs", given, {"top_k": top_k, "tasks": names})
+        return {name: _predictions(reply["tasks"][name] for reply in replies) for name in names}
 
     def embed(
         self, inputs: Iterable[Given] | Given, *, encoder_version: str | None = None
@@ -127,7 +139,7 @@ class Client:
             raise InvalidInput("Pass either inputs or ids or texts to search by.")
         name = names[0]
         given = self._listed(inputs) if name == "inputs" else listed(asked[name])
-        fields = {"k": k, "label": label, "metadata": dict(metadata or {})}
+        fields = {"k": k, "label": label, "metadata": dict(metadata or {})} | self._task
         replies = self._batcher.post(
             "/search", name, given, fields, most=_HITS_AT_ONCE // max(k, 1)
         )
@@ -137,7 +149,7 @@ class Client:
         """Store inputs as items, any labels as imported. Adding one again changes nothing."""
         given = self._listed(items)
         new = [each if isinstance(each, NewItem) else NewItem(each) for each in given]
-        replies = self._batcher.post("/items", "items", new, {})
+        replies = self._batcher.post("/items", "items", new, self._task)
         return _total(Added(), replies)
 
     def delete(self, ids: Iterable[Name] | Name) -> int:
@@ -158,9 +170,14 @@ class Client:
         body = {"count": count, "strategy": strategy, "purpose": purpose} | self._who
         return Offers(**self._server.post("/next-to-label", body, repeatable=False))
 
-    def label(self, labels: Mapping[Any, Name | None], *, settle: bool = False) -> Recorded:
-        """Store a label for each id; None answers "none of these". `settle` overrules others."""
-        entries = [{"id": id, "label": label} for id, label in labels.items()]
+    def label(
+        self, labels: Mapping[Any, Name | Collection[Name] | None], *, settle: bool = False
+    ) -> Recorded:
+        """Store a label or tags for each id; None is "none of these". `settle` overrules others."""
+        entries = [
+            {"id": id, "label": sorted(label, key=str) if isinstance(label, Set) else label}
+            for id, label in labels.items()
+        ]
         for id, label in labels.items():
             if isinstance(label, float | np.floating) and not np.isfinite(label):
                 raise InvalidInput(f"The label of {id!r} is {label}. Leave out the blank cells.")
@@ -182,35 +199,52 @@ class Client:
 
     def review(self, limit: int = 50) -> Review:
         """Disputed items and likely mistakes. `label(..., settle=True)` closes them."""
-        return Review(**self._server.get_json("/review", limit=limit))
+        return Review(**self._server.get_json("/review", limit=limit, **self._task))
 
     def refit(self) -> Outcome:
         """Wait until a head fitted on every stored label is served, or was turned down."""
-        return Outcome(**self._server.post("/refit", {}))
+        return Outcome(**self._server.post("/refit", self._task))
 
     def tasks(self) -> list[TaskSummary]:
         return _tasks(self._server.get_json("/tasks"))
 
+    def add_task(self, name: str, *, multi_label: bool = False) -> list[TaskSummary]:
+        return _tasks(self._server.post("/tasks", {"name": name, "multi_label": multi_label}))
+
+    def rename_task(self, name: str, to: str) -> list[TaskSummary]:
+        body = {"name": name, "to": to}
+        return _tasks(self._server.post("/tasks/rename", body, repeatable=False))
+
+    def remove_task(self, name: str) -> list[TaskSummary]:
+        """With its classes, answers and versions."""
+        return _tasks(self._server.post("/tasks/remove", {"name": name}, repeatable=False))
+
     def set_target_precision(self, target: float) -> list[TaskSummary]:
         """The share of accepted answers that must be right. `refit` waits until it is in force."""
-        return _tasks(self._server.post("/tasks/set", {"target_precision": target}))
+        return _tasks(self._server.post("/tasks/set", {"target_precision": target} | self._task))
 
     def classes(self) -> list[ClassSummary]:
-        return _classes(self._server.get_json("/classes"))
+        return _classes(self._server.get_json("/classes", **self._task))
 
     def add_class(self, name: Name, description: str | None = None) -> list[ClassSummary]:
-        return _classes(self._server.post("/classes", {"name": name, "description": description}))
+        return _classes(
+            self._server.post("/classes", {"name": name, "description": description} | self._task)
+        )
 
     def rename_class(self, name: Name, to: Name) -> list[ClassSummary]:
-        return _classes(self._server.post("/classes/rename", {"name": name, "to": to}))
+        return _classes(self._server.post("/classes/rename", {"name": name, "to": to} | self._task))
 
     def merge_class(self, name: Name, into: Name) -> list[ClassSummary]:
-        body = {"name": name, "into": into}
+        body = {"name": name, "into": into} | self._task
         return _classes(self._server.post("/classes/merge", body, repeatable=False))
 
     @property
     def _who(self) -> dict[str, Any]:
-        return {"annotator": self.annotator}
+        return {"annotator": self.annotator} | self._task
+
+    @property
+    def _task(self) -> dict[str, Any]:
+        return {} if self.task is None else {"task": self.task}
 
     def _once(self) -> dict[str, Any]:
         return self._who | {"request_id": uuid.uuid4().hex}
@@ -226,6 +260,10 @@ class Client:
 def _total(empty: Tally, replies: list[Any]) -> Tally:
     """Counts added up and lists joined, over a call's batches."""
     return type(empty)(**{name: sum((r[name] for r in replies), zero) for name, zero in empty})
+
+
+def _predictions(replies: Iterable[Any]) -> list[Prediction | TagPrediction]:
+    return [with_version(each, r["model_version"]) for r in replies for each in r["predictions"]]
 
 
 def _tasks(reply: Any) -> list[TaskSummary]:

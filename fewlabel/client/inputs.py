@@ -26,7 +26,7 @@ class NewItem:
 
     input: Given
     id: Name | None = None
-    label: Name | None = None
+    label: Name | list[Name] | None = None
     group: Name | None = None
     metadata: Mapping[str, Scalar | None] = field(default_factory=dict)
 

@@ -1,6 +1,7 @@
 """What `predict` and `embed` return, from a `Client` or a `Model`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,18 @@ class Prediction(predictions.Prediction):
     """Each has its own `model_version`, since a server may refit between a call's batches."""
 
     model_version: str
+
+
+@dataclass(frozen=True)
+class TagPrediction(predictions.TagPrediction):
+    model_version: str
+
+
+def with_version(fields: dict[str, Any], model_version: str) -> Any:
+    """A `Prediction` or a `TagPrediction`. Fields that a newer server adds are ignored."""
+    kind = TagPrediction if "labels" in fields else Prediction
+    known = {name: fields[name] for name in kind.__dataclass_fields__ if name in fields}
+    return kind(**known, model_version=model_version)
 
 
 @dataclass(frozen=True, eq=False)

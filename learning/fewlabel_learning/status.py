@@ -24,28 +24,28 @@ def status(task: Task, served: "Callable[[], Model] | None" = None) -> Status:
     found = counts(task)
     if found.model_version is None:
         return found
-    found = found.model_copy(update={"encoder": Registry(task.project).choice()})
+    found = found.model_copy(update={"encoder": Registry(task.project, task).choice()})
 
     def check() -> Promise | None:
         from fewlabel_learning.evaluation.audit_results import validation_promise
         from fewlabel_learning.versions.served import ServedModel
         from fewlabel_store.labels.snapshot import snapshot
 
-        model = served() if served else ServedModel(task.project).current()
+        model = served() if served else ServedModel(task.project, task).current()
         return validation_promise(model, snapshot(task))
 
     def stamp() -> str:
-        return f"{Registry(task.project).serving().current} {task.latest_change}"
+        return f"{Registry(task.project, task).serving().current} {task.latest_change}"
 
     with suppress(FewlabelError):  # A damaged model must not hide the rest.
-        promise = shared(task.project, "promise", Promise | None, stamp, check)
+        promise = shared(task, "promise", Promise | None, stamp, check)
         return found.model_copy(update={"promise": promise})
     return found
 
 
 def counts(task: Task) -> Status:
     """All but the promise."""
-    state = Registry(task.project).serving()
+    state = Registry(task.project, task).serving()
     audited = sa.exists().where(of_item(audits, task.id))
     tallies = {
         "labeled": sa.true(),
@@ -59,14 +59,16 @@ def counts(task: Task) -> Status:
     query = query.join_from(answers, items, of_item(answers, task.id))
     by_split = sa.select(items.c.split, sa.func.count()).group_by(items.c.split)
     with task.read() as connection:
-        current = facts(connection)
-        changed = state.revision != task.facts(connection).revision
+        current, own = facts(connection), task.facts(connection)
+        changed = state.revision != own.revision
         changed |= current.admitted_row < current.arrived_row
         sizes = dict(connection.execute(by_split).all())
         pretrain_only = sizes.pop("pretrain", 0)
         return Status(
             kind=current.kind,
             classes=[row.name for row in ClassList(connection, task).live.values()],
+            task=own.name,
+            task_kind=own.kind,
             model_version=state.current,
             items=sum(sizes.values()),
             reserved=sum(sizes.get(split, 0) for split in RESERVED),

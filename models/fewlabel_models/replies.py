@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from fewlabel_models.answers import FIRST_TASK, Label, TaskKind
 from fewlabel_models.modalities.inputs import Kind
 
 Interval = tuple[float, float]
@@ -46,6 +47,8 @@ class ServedModel(BaseModel, frozen=True):
     dimensions: int
     max_inputs: int
     max_body_bytes: int
+    task_kind: TaskKind = "class"
+    tasks: list[str] = Field([FIRST_TASK], description="Every task that is served")
     searches_words: bool = Field(False, description="Whether `/search` takes `texts`")
 
 
@@ -63,6 +66,8 @@ class Status(BaseModel, frozen=True):
     kind: Kind | None
     classes: list[str]
     model_version: str | None
+    task: str = FIRST_TASK
+    task_kind: TaskKind = "class"
     items: int = 0
     labeled: int = 0
     training_labels: int = 0
@@ -90,7 +95,7 @@ class ItemView(BaseModel, frozen=True):
 class Hit(ItemView, frozen=True):
     score: float
     answered: bool
-    label: str | None = Field(description='From a person. Null if answered "none of these"')
+    label: Label = Field(description='From a person. Null if answered "none of these"')
 
 
 class Suggestion(BaseModel, frozen=True):
@@ -103,6 +108,7 @@ class Offer(ItemView, frozen=True):
     reason: str
     suggestions: list[Suggestion]
     none: float | None = Field(None, description="The probability that no class fits")
+    labels: list[str] | None = Field(None, description="The tags that the model would give")
 
 
 class Offers(BaseModel, frozen=True):
@@ -114,8 +120,8 @@ class Offers(BaseModel, frozen=True):
 
 
 class Dispute(ItemView, frozen=True):
-    label: str | None = Field(description="The opinion that counts: a blind one, else the latest")
-    opinions: dict[str, str | None] = Field(description='By annotator; null is "none of these"')
+    label: Label = Field(description="The opinion that counts: a blind one, else the latest")
+    opinions: dict[str, Label] = Field(description='By annotator; null is "none of these"')
 
 
 class LikelyMistake(ItemView, frozen=True):
@@ -125,14 +131,14 @@ class LikelyMistake(ItemView, frozen=True):
 
 
 class NullableSuggestion(BaseModel, frozen=True):
-    label: str | None
+    label: Label
     confidence: float
 
 
 class NoneMistake(ItemView, frozen=True):
-    """A likely mistake in which the label or the suggestion is null, for "none of these"."""
+    """A likely mistake in which the label or the suggestion is null, or a list of tags."""
 
-    label: str | None
+    label: Label
     annotator: str
     suggestion: NullableSuggestion
 
@@ -183,7 +189,7 @@ class Outcome(BaseModel, frozen=True):
 
 class TaskSummary(BaseModel, frozen=True):
     name: str
-    kind: str
+    kind: TaskKind
     target_precision: float
 
 

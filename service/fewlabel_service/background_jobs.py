@@ -13,11 +13,13 @@ from contextlib import suppress
 from functools import partial
 
 from fewlabel_learning.embedding.engines import Threads
+from fewlabel_learning.fitting.workspace import Workspace
+from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.chunks import chunks_of
 from fewlabel_models.errors import FewlabelError
 from fewlabel_service.api.errors import log_unexpected, logger
 from fewlabel_service.monitoring.capture import Capture
-from fewlabel_service.runtime import Runtime
+from fewlabel_service.runtime import Runtime, at_hand
 from fewlabel_store.database.connections import Busy
 from fewlabel_store.database.schema import SEARCHABLE
 from fewlabel_store.items import arrivals, catalog
@@ -41,9 +43,8 @@ class Keeper:
     def start(self) -> None:
         jobs: list[Callable[[], object]] = []
         if self._runtime.has_project:
-            jobs.append(self._runtime.served.current)  # Loads a new encoder, off the event loop.
-            jobs += [self._refit, self._embed_new_items, self._index, self._finish_erasing]
-            jobs.append(self._admit_arrivals)
+            jobs += [self._follow_versions, self._refit, self._embed_new_items, self._index]
+            jobs += [self._finish_erasing, self._admit_arrivals]
         if self._runtime.capture:
             jobs.append(partial(self._store_captured, self._runtime.capture))
         for job in [*jobs, self._follow_parent]:
@@ -54,48 +55,61 @@ class Keeper:
 
     def _repeat(self, job: Callable[[], object]) -> None:
         while not self._stopped.wait(_TICK_SECONDS):
-            try:
-                with suppress(Busy):
-                    job()
-            except Exception as error:
-                if isinstance(error, FewlabelError | OSError):
-                    logger.error("Background work failed and will be retried: %s", error)
-                else:
-                    log_unexpected(error)
+            if not _attempt(job):
                 self._stopped.wait(_RETRY_SECONDS)
 
+    def _for_each(self, tasks: list[ServedModel], job: Callable[[ServedModel], object]) -> None:
+        """One task's failure holds up no other."""
+        outcomes = [_attempt(partial(job, each)) for each in tasks]
+        if not all(outcomes):
+            self._stopped.wait(_RETRY_SECONDS)
+
+    def _follow_versions(self) -> None:
+        """Loads new encoders, off the event loop."""
+        self._for_each(self._runtime.tasks.with_versions(), ServedModel.current)
+
     def _refit(self) -> None:
-        runtime = self._runtime
-        model, registry = runtime.model(), runtime.served.registry
-        state = registry.serving()
-        if state.names is None:  # Written by fewlabel 0.2.
-            registry.record_names()
-        if state.revision == registry.task.revision:
-            return
-        # Rest as long as the last fit took, so that steady labeling leaves cores for requests.
-        rested = time.time() - model.bundle.manifest.created_at.timestamp()
-        if not 0 <= rested < model.provenance.seconds:
-            runtime.refit(wait=False)
+        self._for_each(self._runtime.tasks.every(), self._refit_if_due)
+
+    def _refit_if_due(self, served: ServedModel) -> None:
+        state = served.registry.serving()
+        if state.current:
+            if state.names is None or state.task != served.task.name:
+                served.registry.record_names()
+            if state.revision == served.task.revision:
+                return
+            # Rest as long as the last fit took, so that steady labeling leaves cores for requests.
+            model = at_hand(served)
+            rested = time.time() - model.bundle.manifest.created_at.timestamp()
+            if 0 <= rested < model.provenance.seconds:
+                return
+        self._runtime.refit(served, wait=False)
+
+    def _workspaces(self) -> list[Workspace]:
+        """Of every encoder that some task may read, the one for search first."""
+        models = map(at_hand, self._runtime.tasks.with_versions())
+        return list(dict.fromkeys(each for model in models for each in model.lineup.all))
 
     def _embed_new_items(self) -> None:
-        project, lineup = self._runtime.project, self._runtime.model().lineup
-        for embedded in (each.embedded for each in lineup.all):
+        project, spaces = self._runtime.project, self._workspaces()
+        for embedded in (each.embedded for each in spaces):
             version = embedded.encoder.spec.version
             start, end = self._embedded_up_to.get(version, 0), project.facts().next_row
             if start == end:
                 continue
             with project.lock("embed", wait=False):
                 new = catalog.rows_in(project, SEARCHABLE, start=start)
-                for rows in chunks_of(new, embedded.encoder.modality.chunk):
-                    switched = self._runtime.model().lineup.first is not lineup.first
-                    if switched or self._stopped.is_set():
+                for rows in chunks_of(
+                    new[~embedded.file.has(new)], embedded.encoder.modality.chunk
+                ):
+                    if self._workspaces() != spaces or self._stopped.is_set():
                         return
                     embedded.fill(rows, engine=Threads(1))
             self._embedded_up_to[version] = end
 
     def _admit_arrivals(self) -> None:
         """Once they are embedded and no more are coming, or else each time the project doubles."""
-        project, spaces = self._runtime.project, self._runtime.model().lineup.all
+        project, spaces = self._runtime.project, self._workspaces()
         earlier, self._arrived = self._arrived, arrivals.waiting(project)
         done = (self._embedded_up_to.get(each.encoder.spec.version, 0) for each in spaces)
         end = min(self._arrived.stop, *done)
@@ -111,7 +125,8 @@ class Keeper:
     def _store_captured(self, capture: Capture) -> None:
         runtime = self._runtime
         decode = runtime.bundle().encoder.modality.from_wire
-        capture.store(runtime.project, decode, drifting=runtime.drift().state == "drifting")
+        states = [runtime.drift(each).state for each in runtime.everyone().values()]
+        capture.store(runtime.project, decode, drifting="drifting" in states)
         self._stopped.wait(_CAPTURE_SECONDS)
 
     def _finish_erasing(self) -> None:
@@ -123,3 +138,17 @@ class Keeper:
         if os.getppid() != self._parent:
             self.stop()
             os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _attempt(job: Callable[[], object]) -> bool:
+    """Whether it went without a failure."""
+    try:
+        with suppress(Busy):
+            job()
+    except (FewlabelError, OSError) as error:
+        logger.error("Background work failed and will be retried: %s", error)
+    except Exception as error:
+        log_unexpected(error)
+    else:
+        return True
+    return False

@@ -19,7 +19,7 @@ from fewlabel_learning.versions.registry import Registry
 from fewlabel_models.atomic import staged
 from fewlabel_models.cores import usable_cores
 from fewlabel_models.errors import FewlabelError, InvalidInput, Unavailable
-from fewlabel_models.runtime.bundle import Bundle
+from fewlabel_models.runtime.bundle import load_tasks
 from fewlabel_service.api.access import is_loopback
 from fewlabel_service.settings import ServiceSettings
 from fewlabel_store.project import Project
@@ -48,7 +48,7 @@ def url_of(listener: socket.socket) -> str:
 
 def serve(settings: ServiceSettings, listener: socket.socket, say: Callable[[str], None]) -> None:
     """Check what can be checked, then serve until interrupted."""
-    on_gpu = Bundle.load(settings.bundle or _served_folder(settings, say)).encoder.on_gpu
+    on_gpu = load_tasks(settings.bundle or _served_folder(settings, say))[0].encoder.on_gpu
     workers = settings.workers or (min(usable_cores(), _GPU_WORKERS) if on_gpu else usable_cores())
     if on_gpu:
         say("The encoder runs on the GPU.")

@@ -12,7 +12,8 @@ from fewlabel_models.errors import Conflict, NotFound
 from fewlabel_models.modalities.inputs import Kind
 from fewlabel_store.database.connections import Busy, facts
 from fewlabel_store.database.pairing import configured_url, open_database, pair
-from fewlabel_store.labels.tasks import FIRST_TASK, Task
+from fewlabel_store.labels import tasks
+from fewlabel_store.labels.tasks import Task
 
 STORE_FILE = "fewlabel.db"
 PRETRAINING_FILE = "pretraining.json"  # In an encoder's folder. Its sample views show items.
@@ -46,8 +47,13 @@ class Project:
         with self.database.read() as connection:
             return facts(connection)
 
-    def task(self, name: str = FIRST_TASK) -> Task:
-        return Task(self, name)
+    def task(self, name: str | None = None) -> Task:
+        """The first, unless one is named."""
+        if name is None:
+            return Task(self)
+        if (found := tasks.find(self, name)) is None:
+            raise tasks.no_such_task(name)
+        return found
 
     @property
     def kind(self) -> Kind:

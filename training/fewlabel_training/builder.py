@@ -27,6 +27,7 @@ from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_store.database.schema import SEARCHABLE
 from fewlabel_store.items import catalog
 from fewlabel_store.labels.snapshot import snapshot
+from fewlabel_store.labels.tasks import Task
 from fewlabel_store.project import PRETRAINING_FILE, Project
 from fewlabel_training.backbones.phrases import PHRASES
 from fewlabel_training.backbones.pretrained import HAS_WORDS, export_backbone
@@ -67,7 +68,7 @@ def backbones_for(project: Project, settings: TrainSettings, progress: Progress)
 
 
 def build_encoder(
-    project: Project,
+    task: Task,
     backbone: str,
     settings: TrainSettings,
     progress: Progress,
@@ -75,7 +76,7 @@ def build_encoder(
     ranks: Ranks,
 ) -> Built:
     torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))  # It ignores quotas.
-    return _Builder(project, settings, progress, engine, ranks).build(backbone)
+    return _Builder(task, settings, progress, engine, ranks).build(backbone)
 
 
 def _shaping_rows(project: Project, settings: TrainSettings) -> np.ndarray:
@@ -90,16 +91,17 @@ def _shaping_rows(project: Project, settings: TrainSettings) -> np.ndarray:
 class _Builder:
     def __init__(
         self,
-        project: Project,
+        task: Task,
         settings: TrainSettings,
         progress: Progress,
         engine: Engine,
         ranks: Ranks,
     ) -> None:
+        project = task.project
         self.project, self.settings, self.progress = project, settings, progress
         self.engine, self.ranks = engine, ranks
         self.recalled = project.facts().recalled
-        self.known = snapshot(project.task())
+        self.known = snapshot(task)
         self.reserved = self.known.reserved
         self.guarded = self.reserved[:0] if settings.transductive else self.reserved
         self.rows = _shaping_rows(project, settings)

@@ -13,6 +13,7 @@ from fewlabel_learning.versions.registry import FITTING
 from fewlabel_learning.versions.served import Model, ServedModel
 from fewlabel_models.atomic import write_text
 from fewlabel_models.errors import FewlabelError
+from fewlabel_models.heads.learner import LearnSettings
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_models.replies import Outcome
 from fewlabel_training.students import publish_student
@@ -22,8 +23,16 @@ if TYPE_CHECKING:
 
 
 class Publisher:
-    def __init__(self, served: ServedModel, progress: Progress, engine: Engine) -> None:
-        self._served, self._progress, self._engine = served, progress, engine
+    """For one task. `learn` replaces the head's settings that the encoders were built under."""
+
+    def __init__(
+        self,
+        served: ServedModel,
+        progress: Progress,
+        engine: Engine,
+        learn: LearnSettings | None = None,
+    ) -> None:
+        self._served, self._progress, self._engine, self._learn = served, progress, engine, learn
 
     def favourite(self, candidates: Sequence["Built"]) -> int:
         """The position of the one that a fit would choose now."""
@@ -59,7 +68,9 @@ class Publisher:
 
     def _fit(self, lineup: Lineup, rival: Model | None) -> Candidate:
         incumbent = rival.workspace if rival else None
-        return fit(lineup, self._served.task, lineup.origin.settings, "train", incumbent)
+        settings = lineup.origin.settings
+        settings = settings.model_copy(update={"learn": self._learn or settings.learn})
+        return fit(lineup, self._served.task, settings, "train", incumbent)
 
     def _rival(self, progress: Progress) -> Model | None:
         try:

@@ -1,5 +1,6 @@
 """How a distilled student compares with the full model, and whether it may be served."""
 
+import operator
 import time
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from fewlabel_learning.versions.registry import Verdict
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.modalities.inputs import Input
 from fewlabel_models.replies import Outcome
+from fewlabel_models.runtime.classified import Classified
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_training.corpora.project_corpus import read_inputs
 
@@ -49,7 +51,9 @@ def _compare(student: Candidate, full: Candidate) -> Distillation:
     reserved = reserved[spaces[0].embedded.fill(reserved) & spaces[1].embedded.fill(reserved)]
     agreement = None
     if student.learned and full.learned and len(reserved) >= MIN_LABELS:
-        agreement = float(np.mean(_predicted(student, reserved) == _predicted(full, reserved)))
+        names = student.material.known.classes
+        answers = (_classified(each, reserved).labels(names) for each in (student, full))
+        agreement = float(np.mean(list(map(operator.eq, *answers))))
     rows = np.intersect1d(student.material.working.rows, full.material.working.rows)
     rows = np.random.default_rng(0).permutation(rows)[: spaces[0].encoder.modality.chunk]
     inputs = read_inputs(spaces[0].project, rows)
@@ -66,8 +70,9 @@ def _judge(student: Candidate, full: Candidate, found: Distillation) -> Verdict:
     validation = student.material.validation
     validation = validation.where(np.isin(validation.rows, full.material.validation.rows))
     if student.learned and full.learned and len(validation) >= MIN_LABELS:
-        truth = np.array(student.material.known.answers)[validation.classes]
-        new, old = (_predicted(each, validation.rows) == truth for each in (student, full))
+        new, old = (
+            _classified(each, validation.rows).right(validation.classes) for each in (student, full)
+        )
         contest = Contest(new, old, "validation labels")
         close = float(old.mean() - new.mean()) <= _MOST_LOST or not contest.encoder_is_worse
         figures = f"{found} It scores {contest}."
@@ -76,10 +81,9 @@ def _judge(student: Candidate, full: Candidate, found: Distillation) -> Verdict:
     return Verdict(close, figures if close else f"{figures} That is too far from the full model.")
 
 
-def _predicted(candidate: Candidate, rows: np.ndarray) -> np.ndarray:
+def _classified(candidate: Candidate, rows: np.ndarray) -> Classified:
     assert candidate.learned is not None
-    top = candidate.learned.head.predict(candidate.material.workspace.embedded.file.read(rows))
-    return np.array(candidate.material.known.answers)[top]
+    return candidate.learned.classify(candidate.material.workspace.embedded.file.read(rows))
 
 
 def _per_second(encoder: Encoder, inputs: list[Input]) -> float:

@@ -13,7 +13,7 @@ from fewlabel_models.atomic import staged
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_models.runtime.bundle import Bundle
-from fewlabel_models.runtime.predictions import predictions
+from fewlabel_models.runtime.predictions import TagPrediction, predictions
 from fewlabel_store.files.own_columns import carried
 from fewlabel_store.files.sinks import Columns, Rows, write_rows
 from fewlabel_store.files.sources.records import Rejected, Source
@@ -28,6 +28,9 @@ _PREDICTION: Columns = {
     "truncated": bool,
     "model_version": str,
     "none": float,
+}
+_TAGS: Columns = {"predicted_labels": list[str]} | {
+    name: kind for name, kind in _PREDICTION.items() if name not in ("predicted_label", "none")
 }
 _EMBEDDING: Columns = {"truncated": bool, "encoder_version": str}
 _SHOWN = 5
@@ -62,15 +65,18 @@ def predict_file(
     def answer(chunk: Embedded) -> Rows:
         found = bundle.classify(chunk.vectors)
         for each in predictions(bundle.manifest.classes, found, chunk.truncated, top_k=1):
-            yield vars(each) | {
-                "predicted_label": each.label,
+            row = vars(each) | {
                 "confidence": round(each.confidence, 6),
-                "none": round(each.none, 6),
                 "model_version": bundle.version,
             }
+            if isinstance(each, TagPrediction):
+                yield row | {"predicted_labels": each.labels}
+            else:
+                yield row | {"predicted_label": each.label, "none": round(each.none, 6)}
 
+    columns = _TAGS if bundle.manifest.task_kind == "tags" else _PREDICTION
     job = _Job(bundle, source, path, output)
-    job.write(output, embed_source(bundle.encoder, source, progress, engine), _PREDICTION, answer)
+    job.write(output, embed_source(bundle.encoder, source, progress, engine), columns, answer)
     return job.report
 
 

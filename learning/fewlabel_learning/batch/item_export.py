@@ -3,47 +3,67 @@
 A blank label with a source is "none of these". The last columns let `add` restore the audit.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from fewlabel_learning.versions.registry import Registry
 from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.modalities.inputs import modality_of
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_store.files.sinks import write_rows
+from fewlabel_store.files.sources.exported_tasks import TASK_COLUMNS
 from fewlabel_store.files.sources.records import Placement
 from fewlabel_store.items import catalog
+from fewlabel_store.items.catalog import Item
 from fewlabel_store.items.placements import placements
-from fewlabel_store.project import Project
 
 
-def export_items(project: Project, path: Path, progress: Progress = SILENT) -> int:
-    modality = modality_of(project.kind)
+def export_items(tasks: Sequence[ServedModel], path: Path, progress: Progress = SILENT) -> int:
+    """The first of `tasks` gets the plain columns, and each other its own under its name."""
+    modality = modality_of(tasks[0].project.kind)
     content = {"text": str} if modality.reads_words else {"path": str} if modality.is_file else {}
-    columns: dict[str, type] = {"id": str, **content, "label": str, "source": str}
-    columns |= {"annotator": str, "confidence": float, "model_version": str}
-    columns |= {"group": str, "split": str, "blind": bool}
-    columns |= {"audit_chance": float, "draw": float, "reserve_share": float}
-    return write_rows(path, _rows(project, progress), columns)
+    first, *others = (_TaskColumns(each, progress) for each in tasks)
+    columns = {"id": str, **content, **first.types}
+    for each in others:
+        columns |= {f"{each.name}.{n}": kind for n, kind in each.types.items() if n in TASK_COLUMNS}
+
+    def rows() -> Iterator[dict[str, Any]]:
+        for page in catalog.pages(first.task):
+            found = first.cells(page)
+            for each in others:
+                own = each.cells(list(catalog.describe(each.task, list(found)).values()))
+                for row, cells in own.items():
+                    found[row] |= {f"{each.name}.{name}": cell for name, cell in cells.items()}
+            yield from found.values()
+
+    return write_rows(path, rows(), columns)
 
 
-def _rows(project: Project, progress: Progress) -> Iterator[dict[str, Any]]:
-    model = ServedModel(project).current() if Registry(project).serving().current else None
-    if model is not None and model.bundle.head is not None:
-        model.lineup.embed_all(progress)
-    task, in_pool = project.task(), Placement()
-    placed = placements(task)
-    for page in catalog.pages(task):
-        unanswered = np.array([item.row for item in page if item.answer is None], np.int64)
+class _TaskColumns:
+    def __init__(self, served: ServedModel, progress: Progress) -> None:
+        self.task, self.name, tags = served.task, served.task.name, served.task.kind == "tags"
+        self._model = served.current() if served.registry.serving().current else None
+        if self._model is not None and self._model.bundle.head is not None:
+            self._model.lineup.embed_all(progress)
+        self._placed = placements(self.task)
+        self.types: dict[str, Any] = {"label": list[str] if tags else str, "source": str}
+        self.types |= {"annotator": str, "confidence": float, "model_version": str}
+        self.types |= {"group": str, "split": str, "blind": bool}
+        self.types |= {"audit_chance": float, "draw": float, "reserve_share": float}
+        self.types |= {"unasked": list[str]} if tags else {}
+
+    def cells(self, items: Sequence[Item]) -> dict[int, dict[str, Any]]:
+        model, in_pool, found = self._model, Placement(), {}
+        unanswered = np.array([item.row for item in items if item.answer is None], np.int64)
         guesses = model.pseudo_labels(unanswered) if model else {}
-        for item in page:
+        for item in items:
             row: dict[str, Any] = {"id": item.id, "text": item.text, "path": item.path}
-            row |= {"group": item.group, **vars(placed.get(item.row, in_pool))}
+            row |= {"group": item.group, **vars(self._placed.get(item.row, in_pool))}
             if answer := item.answer:
                 row |= {"label": answer.label, "source": "human", "annotator": answer.annotator}
+                row["unasked"] = sorted(answer.unasked) or None
             elif model and item.row in guesses:
                 guess, confidence = guesses[item.row]
                 row |= {
@@ -52,4 +72,5 @@ def _rows(project: Project, progress: Progress) -> Iterator[dict[str, Any]]:
                     "confidence": round(confidence, 6),
                 }
                 row["model_version"] = model.bundle.version
-            yield row
+            found[item.row] = row
+        return found

@@ -4,28 +4,28 @@ import numpy as np
 
 from fewlabel_learning.queue.audit_interest import audit_interest
 from fewlabel_learning.versions.served import Model
+from fewlabel_models.answers import Answer
 from fewlabel_models.replies import Promise
 from fewlabel_models.runtime.classified import Classified
 from fewlabel_models.statistics.intervals import audit_weights
 from fewlabel_models.statistics.promise import Outlook, check_promise
-from fewlabel_models.statistics.sample import Sample
+from fewlabel_models.statistics.sample import Sample, sample_of
 from fewlabel_store.labels import audit
 from fewlabel_store.labels.snapshot import Snapshot
 
 
 def audited_sample(
-    model: Model, rows: np.ndarray, truth: list[str | None], chances: np.ndarray
+    model: Model, rows: np.ndarray, truth: list[Answer], chances: np.ndarray
 ) -> Sample:
     """The model's answers for stored items, beside people's."""
     usable, found = _classified(model, rows)
     said = [truth[at] for at in np.flatnonzero(usable)]
-    return Sample.of(said, found, model.class_names(), audit_weights(chances[usable]))
+    return sample_of(said, found, model.class_names(), audit_weights(chances[usable]))
 
 
 def validation_sample(model: Model, known: Snapshot) -> Sample:
     audited = known.validation
-    truth = [known.answers[at] for at in audited.classes]
-    return audited_sample(model, audited.rows, truth, audited.chances)
+    return audited_sample(model, audited.rows, known.said(audited), audited.chances)
 
 
 def accepted_among(model: Model, rows: np.ndarray) -> np.ndarray:

@@ -40,7 +40,7 @@ def pool_map(model: Model) -> list[Point]:
         return []
     vectors = file.read(rows)
     stamp = f"{model.bundle.encoder.spec.version} {hashlib.sha256(rows.tobytes()).hexdigest()}"
-    places = np.array(shared(project, "map", Places, lambda: stamp, lambda: layout(vectors)))
+    places = np.array(shared(model.task, "map", Places, lambda: stamp, lambda: layout(vectors)))
 
     labeled = snapshot(model.task).training.rows
     added = labeled[~np.isin(labeled, rows) & file.has(labeled)][-_LABELED_ADDED:]
@@ -51,8 +51,8 @@ def pool_map(model: Model) -> list[Point]:
 
     predicted: list[Answer | None] = [None] * len(rows)
     if model.bundle.head is not None:
-        answers = [Answer.of(name, machine=True) for name in [*model.class_names(), None]]
-        predicted = [answers[at] for at in model.bundle.classify(file.read(rows)).answer]
+        labels = model.bundle.classify(file.read(rows)).labels(model.class_names())
+        predicted = [Answer.of(label, machine=True) for label in labels]
     found = catalog.describe(model.task, rows)
     return [
         Point(found[row], x, y, name)

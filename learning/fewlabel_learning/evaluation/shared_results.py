@@ -7,19 +7,19 @@ from typing import Any, TypeVar
 from pydantic import TypeAdapter, ValidationError
 
 from fewlabel_models.atomic import write_text
-from fewlabel_store.project import Project
+from fewlabel_store.labels.tasks import Task
 
 T = TypeVar("T")
 
 
 def shared(
-    project: Project, name: str, shape: Any, stamp: Callable[[], str], compute: Callable[[], T]
+    task: Task, name: str, shape: Any, stamp: Callable[[], str], compute: Callable[[], T]
 ) -> T:
     """`compute()`, run by one caller at a time and kept for as long as `stamp()` is the same.
 
     The file lies among the reports. If it can show items, `items/quotations.py` must know it.
     """
-    file = project.reports / f"{name}.cache"
+    file = task.folder(task.project.reports) / f"{name}.cache"
     adapter: TypeAdapter[T] = TypeAdapter(shape)
 
     def kept(current: str) -> list[T]:
@@ -33,7 +33,7 @@ def shared(
         return found[0]
     with ExitStack() as held:
         with suppress(OSError):  # A project that cannot be written can still be looked at.
-            held.enter_context(project.lock(name))
+            held.enter_context(task.project.lock(name))
         if found := kept(before := stamp()):
             return found[0]
         result = compute()

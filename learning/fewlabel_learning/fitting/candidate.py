@@ -14,8 +14,7 @@ from fewlabel_learning.fitting.provenance import PoolFigures, Provenance
 from fewlabel_learning.fitting.settings import TrainSettings
 from fewlabel_learning.fitting.workspace import Workspace
 from fewlabel_models.drift.reference import Reference
-from fewlabel_models.heads.learner import Learned, learn
-from fewlabel_models.runtime.classified import Classified
+from fewlabel_models.heads.learner import Learned
 from fewlabel_models.statistics.intervals import audit_weights
 from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_store.labels.tasks import Task
@@ -23,6 +22,7 @@ from fewlabel_store.labels.tasks import Task
 
 @dataclass(frozen=True)
 class Candidate:
+    task: Task
     lineup: Lineup
     material: Material
     learned: Learned | None
@@ -42,12 +42,12 @@ def fit(
     materials = gather_all(lineup, known, transductive=settings.transductive)
     material, choice = chosen(materials, settings, incumbent)
     evidence = material.evidence
-    learned = learn(material.working.pool, evidence, settings.learn, seed=settings.seed)
+    learned = material.learn(settings)
     accuracy = None
     if learned and len(material.validation):
-        predicted = learned.head.predict(evidence.validation_vectors)
+        right = learned.classify(evidence.validation_vectors).right(evidence.validation_labels)
         weights = audit_weights(material.validation.chances)
-        accuracy = float(np.average(predicted == evidence.validation_labels, weights=weights))
+        accuracy = float(np.average(right, weights=weights))
     reference = _reference(material, learned, settings) if learned else None
     provenance = Provenance(
         trigger=trigger,
@@ -65,7 +65,7 @@ def fit(
         choice=choice,
         seconds=time.monotonic() - started,
     )
-    return Candidate(lineup, material, learned, reference, provenance)
+    return Candidate(task, lineup, material, learned, reference, provenance)
 
 
 def _reference(material: Material, learned: Learned, settings: TrainSettings) -> Reference | None:
@@ -81,16 +81,16 @@ def _reference(material: Material, learned: Learned, settings: TrainSettings) ->
 
 
 def _pool_figures(material: Material, learned: Learned) -> PoolFigures:
-    unlabeled = material.evidence.labels < 0
-    answers = learned.head.answers(material.working.pool.vectors)[unlabeled]
-    found, count = Classified.of(answers, learned.thresholds), material.evidence.class_count
-    *predicted, none = np.bincount(found.answer, minlength=count + 1).tolist()
+    unlabeled, count = ~material.evidence.labeled, material.evidence.class_count
+    found = learned.classify(material.working.pool.vectors).part(unlabeled)
+    rows, given = found.given()
+    *predicted, none = np.bincount(given, minlength=count + 1).tolist()
     return PoolFigures(
         unlabeled=int(unlabeled.sum()),
         accepted=int(found.accepted.sum()),
         expected_errors=float((1 - found.certainty[found.accepted]).sum()),
         predicted_per_class=predicted,
         predicted_none=none,
-        accepted_per_class=np.bincount(found.top[found.accepted], minlength=count).tolist(),
+        accepted_per_class=np.bincount(given[found.accepted[rows]], minlength=count).tolist(),
         pseudo_labels=int((learned.pseudo_labels[unlabeled] >= 0).sum()),
     )

@@ -7,8 +7,7 @@ from fewlabel_models.drift.territory import MIN_HELD_OUT, Territory
 from fewlabel_models.geometry.pool import Pool
 from fewlabel_models.heads.calibration import fold_heads
 from fewlabel_models.heads.learner import Learned
-from fewlabel_models.heads.linear import HeadKind
-from fewlabel_models.runtime.classified import Classified
+from fewlabel_models.heads.linear import HeadKind, LinearHead
 
 _VOUCHED_NEIGHBOURS = 5
 _SAMPLE = 2000
@@ -33,7 +32,7 @@ def fit_reference(
     """
     if captured.all():
         return None
-    labeled, own = labels >= 0, pool.vectors[~captured]
+    labeled, own = (labels >= 0).reshape(len(labels), -1).any(axis=1), pool.vectors[~captured]
     vouched = labeled & captured
     vouched[pool.neighbours.indices[vouched, :_VOUCHED_NEIGHBOURS]] = True
     territory = Territory.fit(
@@ -43,13 +42,15 @@ def fit_reference(
         held_out=reserved[:0] if transductive else reserved,
         base_width=pool.base_width,
     )
-    typical, unseen = reserved, learned.head.probabilities(reserved)
+    typical, unseen = reserved, learned.head.shares(reserved)
     if len(reserved) < MIN_HELD_OUT:
         typical = own[:: 1 + len(own) // _SAMPLE]
-        if (labeled & ~captured).sum() > max(len(own) / 2, _FEWEST_TO_FOLD):  # A fair sample.
+        fair = (labeled & ~captured).sum() > max(len(own) / 2, _FEWEST_TO_FOLD)
+        if fair and isinstance(head := learned.head, LinearHead):
             unseen = _out_of_fold(pool.vectors[labeled], labels[labeled], learned, kind)
-    answers, located = learned.head.answers(typical), territory.locate(typical)
-    return Reference.of(territory, unseen, Classified.of(answers, learned.thresholds, located))
+            unseen = unseen[:, : len(head.known)]
+    found = learned.head.classify(typical, learned.thresholds, territory.locate(typical))
+    return Reference.of(territory, unseen, found)
 
 
 def _out_of_fold(
@@ -61,4 +62,4 @@ def _out_of_fold(
         found.append(head.cooled(learned.summary.temperature).answers(vectors[held]))
         if sum(map(len, found)) >= _ENOUGH_FOLDED:
             break
-    return np.vstack(found)[:, : len(learned.head.known)]
+    return np.vstack(found)

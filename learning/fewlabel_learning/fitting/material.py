@@ -9,10 +9,12 @@ from fewlabel_learning.fitting.lineup import Lineup
 from fewlabel_learning.fitting.settings import TrainSettings
 from fewlabel_learning.fitting.working_set import WorkingSet
 from fewlabel_learning.fitting.workspace import Workspace
+from fewlabel_models.encoder_choice import Contender, choose
 from fewlabel_models.geometry.neighbours import unit
-from fewlabel_models.heads.class_names import Names, name_phrase
-from fewlabel_models.heads.encoder_choice import Contender, choose
+from fewlabel_models.heads.class_names import name_phrase
 from fewlabel_models.heads.evidence import Evidence
+from fewlabel_models.heads.learner import Learned
+from fewlabel_models.methods import METHODS, Method
 from fewlabel_models.replies import EncoderChoice
 from fewlabel_store.labels.snapshot import Audited, Labeled, Snapshot
 
@@ -27,6 +29,14 @@ class Material:
     training: Labeled
     validation: Audited
     evidence: Evidence
+
+    @property
+    def method(self) -> Method:
+        return METHODS[self.known.kind]
+
+    def learn(self, settings: TrainSettings, evidence: Evidence | None = None) -> Learned | None:
+        seen = evidence or self.evidence
+        return self.method.learn(self.working.pool, seen, settings.learn, seed=settings.seed)
 
 
 def gather(workspace: Workspace, known: Snapshot, *, transductive: bool) -> Material:
@@ -67,7 +77,7 @@ def _with_names(material: Material, lender: Material) -> Material:
     pool, file = lender.working.pool, material.workspace.embedded.file
     found = {
         at: rows[file.has(rows)]
-        for at, hits in Names.of(pool, lender.evidence).clearest(pool).items()
+        for at, hits in lender.method.clearest(pool, lender.evidence).items()
         if file.has(rows := lender.working.rows[hits]).any()
     }
     if not found:
@@ -88,21 +98,18 @@ def chosen(
     if len(materials) > 1:
         shared = reduce(np.intersect1d, (each.training.rows for each in materials))
         at, reason = choose(
-            [_contender(each, shared) for each in materials],
+            [_contender(each, shared, settings.learn.class_names) for each in materials],
             spaces.index(incumbent) if incumbent in spaces else 0,
-            use_names=settings.learn.class_names,
         )
     names = [each.encoder.spec.backbone for each in spaces]
     return materials[at], EncoderChoice(backbone=names[at], candidates=names, reason=reason)
 
 
-def _contender(material: Material, shared: np.ndarray) -> Contender:
+def _contender(material: Material, shared: np.ndarray, use_names: bool) -> Contender:
     space, training = material.workspace, material.training
     labels = material.working.labels(training.where(np.isin(training.rows, shared)))
+    evidence = replace(material.evidence, labels=labels)
+    merit = material.method.merit(material.working.pool, evidence, use_names)
     return Contender(
-        space.encoder.spec.backbone,
-        space.encoder.size,
-        space.understands_words,
-        material.working.pool,
-        replace(material.evidence, labels=labels),
+        space.encoder.spec.backbone, space.encoder.size, space.understands_words, merit
     )

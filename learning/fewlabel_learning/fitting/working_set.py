@@ -23,9 +23,9 @@ class WorkingSet:
     pool: Pool
 
     def labels(self, labeled: Labeled) -> np.ndarray:
-        """A class for each item, -1 where there is none."""
+        """A class or a row of tags for each item, -1 where there is none."""
         at = positions(self.rows, labeled.rows)
-        labels = np.full(len(self.rows), -1)
+        labels = np.full((len(self.rows), *labeled.classes.shape[1:]), -1, labeled.classes.dtype)
         labels[at[at >= 0]] = labeled.classes[at >= 0]
         return labels
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fewlabel_learning.versions.served import Model
+from fewlabel_models.heads.linear import LinearHead
 from fewlabel_store.labels import audit
 
 _LEAST = 0.15  # Even a sure "none" is asked about, to find the items that the model misses.
@@ -15,7 +16,7 @@ def audit_interest(model: Model) -> audit.Interest:
         reserved = audit.reserved(connection, model.task.id)
     rows, file = np.array([each.row for each in reserved], np.int64), model.workspace.embedded.file
     interest = np.array([_TEST_HALF if each.split == "test" else 1.0 for each in reserved])
-    if (head := model.bundle.head) and head.parts:
+    if isinstance(head := model.bundle.head, LinearHead) and head.parts:
         embedded = file.has(rows)
         none = head.answers(file.read(rows[embedded]))[:, -1]
         interest[embedded] *= np.clip(2 * (1 - none), _LEAST, 1)

@@ -10,7 +10,7 @@ from fewlabel_learning.queue.audit_interest import audit_interest
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.acquisition import Situation, select
 from fewlabel_models.chunks import chunks_of
-from fewlabel_models.heads.linear import LinearHead
+from fewlabel_models.heads.learner import Head
 from fewlabel_models.replies import Purpose, QueueState
 from fewlabel_store.items import catalog
 from fewlabel_store.items.catalog import Item
@@ -21,19 +21,23 @@ from fewlabel_store.labels.snapshot import snapshot
 _MIX: dict[Purpose, float] = {"audit": 0.2, "review": 0.05, "train": 0.75}
 # The first labels buy the most accuracy, so the mix spends them all on training.
 _TRAIN_FIRST, _TRAIN_FIRST_PER_CLASS = 80, 8
-_SUGGESTIONS = 5
+_SUGGESTIONS, _TAGS_SUGGESTED = 5, 10
 _TRIED_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
 class Offer:
-    """`suggestions` are classes, and `none` is the probability that no class fits."""
+    """`suggestions` are classes, and `none` is the probability that no class fits.
+
+    `labels` are the tags that the model would give.
+    """
 
     item: Item
     purpose: Purpose
     reason: str
     suggestions: list[tuple[str, float]] = field(default_factory=list)
     none: float | None = None
+    labels: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -81,8 +85,8 @@ class _Picker:
         self.working = model.workspace.working_sets.get(known, transductive=settings.transductive)
         self.labels = self.working.labels(known.training)
         rows = self.working.rows
-        closed = [*skipped, *known.reserved]
-        self.open = (self.labels < 0) & ~np.isin(rows, closed)
+        closed = [*skipped, *known.reserved, *known.training.rows]
+        self.open = ~np.isin(rows, closed)
         self.taken = np.isin(rows, list(self.leased))
         self.head = self._head_for_todays_classes()
         self.seed = settings.seed * 1_000_003 + len(known.training) + int(self.taken.sum())
@@ -134,9 +138,13 @@ class _Picker:
         if self.head is None or purpose == "audit":
             return Offer(item, purpose, reason)
         vector = self.model.workspace.embedded.file.read(np.array([item.row]))
-        *classes, none = self.head.answers(vector)[0].tolist()
+        found = self.head.classify(vector, np.ones(len(self.known.classes)))
+        *classes, none = found.probabilities[0].tolist()
         best = sorted(zip(self.known.classes, classes, strict=True), key=lambda each: -each[1])
-        return Offer(item, purpose, reason, best[:_SUGGESTIONS], none)
+        if not isinstance(tags := found.labels(self.known.classes)[0], list):
+            return Offer(item, purpose, reason, best[:_SUGGESTIONS], none)
+        shown = [each for at, each in enumerate(best) if at < _TAGS_SUGGESTED or each[0] in tags]
+        return Offer(item, purpose, reason, shown, none, tags)
 
     def _to_train_on(self, count: int) -> dict[int, str]:
         """Up to half are captured traffic, which is too few items to win picks by its bulk."""
@@ -175,7 +183,7 @@ class _Picker:
                 break
         return dict.fromkeys(chosen[:count], "A random pseudo-label, to check")
 
-    def _head_for_todays_classes(self) -> LinearHead | None:
+    def _head_for_todays_classes(self) -> Head | None:
         """The served head with a column for each class of today, which it may lag behind."""
         bundle = self.model.bundle
         if bundle.head is None:
@@ -183,6 +191,5 @@ class _Picker:
         names = self.model.column_names()
         column = {name: at for at, name in enumerate(names)}
         at = np.array([column.get(name, -1) for name in self.known.classes], np.int64)
-        return (
-            bundle.head.with_columns(at) if (at >= 0).sum() + bool(bundle.head.parts) >= 2 else None
-        )
+        head = bundle.head.with_columns(at) if (at >= 0).any() else None
+        return head if head and head.tells_apart(self.known.classes) else None

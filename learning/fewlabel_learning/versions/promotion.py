@@ -7,8 +7,8 @@ import numpy as np
 from fewlabel_learning.fitting.candidate import Candidate
 from fewlabel_learning.versions.registry import Verdict
 from fewlabel_learning.versions.served import Model
-from fewlabel_models.heads.calibration import out_of_fold
 from fewlabel_models.statistics.intervals import p_worse
+from fewlabel_models.statistics.sample import sample_of
 
 MIN_LABELS = 30
 """Fewer labels than this cannot rank two encoders."""
@@ -76,11 +76,10 @@ def _on_validation(candidate: Candidate, served: Model) -> Contest | None:
     shared = material.validation.where(embedded.fill(material.validation.rows))
     if candidate.learned is None or not len(shared):
         return None
-    new = candidate.learned.head.probabilities(material.workspace.embedded.file.read(shared.rows))
-    old_names = np.array([*served.class_names(), None])
-    old = old_names[served.bundle.classify(embedded.file.read(shared.rows)).answer]
-    truth = np.array(material.known.answers)[shared.classes]
-    return Contest(new.argmax(axis=1) == shared.classes, old == truth, "validation labels")
+    new = candidate.learned.classify(material.workspace.embedded.file.read(shared.rows))
+    old = served.bundle.classify(embedded.file.read(shared.rows))
+    old_right = sample_of(material.known.said(shared), old, served.class_names()).right
+    return Contest(new.right(shared.classes), old_right, "validation labels")
 
 
 def _cross_validated(candidate: Candidate, served: Model) -> Contest | None:
@@ -89,13 +88,9 @@ def _cross_validated(candidate: Candidate, served: Model) -> Contest | None:
     if len(shared) < MIN_LABELS or candidate.learned is None:
         return None
     new, old = (
-        out_of_fold(
-            workspace.embedded.file.read(shared.rows),
-            shared.classes,
-            material.evidence.class_count,
-            seed=0,
-        ).argmax(axis=1)
-        == shared.classes
+        material.method.out_of_fold(
+            workspace.embedded.file.read(shared.rows), shared.classes, material.evidence.class_count
+        ).right(shared.classes)
         for workspace in (material.workspace, served.workspace)
     )
     return Contest(new, old, "training labels, out of fold")

@@ -10,6 +10,7 @@ from fewlabel_learning.fitting.candidate import Candidate, fit
 from fewlabel_learning.versions.promotion import judge
 from fewlabel_learning.versions.registry import FITTING, Registry, Serving, Verdict
 from fewlabel_learning.versions.served import Model, ServedModel
+from fewlabel_models.heads.learner import LearnSettings
 from fewlabel_models.replies import Outcome
 from fewlabel_models.runtime.bundle import write_bundle
 from fewlabel_models.runtime.manifest import Manifest
@@ -28,6 +29,8 @@ def refit(
     project = served.project
     with project.lock(FITTING, wait=wait):
         state = served.registry.serving()
+        if state.current is None and not served.task.is_first:
+            return watch(lambda: _first_head(served))
         if wait:
             served.current().lineup.admit_arrivals()
         revision = served.task.revision
@@ -42,6 +45,14 @@ def refit_with(served: ServedModel, learn: dict[str, Any]) -> Outcome:
     """Fit a head on the served encoder, with the settings that `learn` changes."""
     with served.project.lock(FITTING):
         return _new_head(served.current(), learn)
+
+
+def _first_head(served: ServedModel) -> Outcome:
+    """A new task starts on the encoders that the first task has."""
+    lineup = ServedModel(served.project, shelf=served.shelf).current().lineup
+    settings = lineup.origin.settings.model_copy(update={"learn": LearnSettings()})
+    candidate = fit(lineup, served.task, settings, "refit")
+    return publish(candidate, judge(candidate, None), None).outcome
 
 
 def _new_head(model: Model, learn: dict[str, Any] | None = None) -> Outcome:
@@ -62,6 +73,8 @@ def publish(candidate: Candidate, verdict: Verdict, instead_of: str | None) -> S
     def write(folder: Path) -> None:
         manifest = Manifest(
             model_version=folder.name,
+            task=candidate.task.name,
+            task_kind=candidate.material.known.kind,
             encoder_version=lineup.first.encoder.spec.version,
             head_encoder_version=workspace.encoder.spec.version,
             created_at=datetime.now(UTC),
@@ -76,5 +89,5 @@ def publish(candidate: Candidate, verdict: Verdict, instead_of: str | None) -> S
 
     # A rejected `train` had other settings, so the served ones are still to be tried on the labels.
     revision = made.revision if verdict.promote or made.trigger == "refit" else None
-    registry = Registry(workspace.project)
+    registry = Registry(workspace.project, candidate.task)
     return registry.publish(write, verdict, instead_of=instead_of, revision=revision)

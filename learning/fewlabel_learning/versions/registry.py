@@ -5,26 +5,25 @@ long as versions are made or removed, and `_SWITCHING` only while that file chan
 """
 
 import json
-import shutil
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fewlabel_models.atomic import PARTIAL, remove, require_free, staged, write_text
+from fewlabel_learning.versions.encoder_use import releasing_encoders
+from fewlabel_models.answers import FIRST_TASK
+from fewlabel_models.atomic import PARTIAL, remove, write_text
 from fewlabel_models.errors import Conflict, FewlabelError, NotFound
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_models.replies import EncoderChoice, Outcome
-from fewlabel_models.runtime.manifest import MANIFEST_FILE, Manifest, read_manifest
-from fewlabel_store.database.connections import Busy
+from fewlabel_models.runtime.manifest import Manifest, read_manifest
 from fewlabel_store.labels.classes import model_names
+from fewlabel_store.labels.tasks import Task
 from fewlabel_store.project import Project
 
 if TYPE_CHECKING:  # `fewlabel status` uses this module, and has no need of onnxruntime.
-    from fewlabel_learning.fitting.provenance import Entrant
     from fewlabel_models.runtime.bundle import Bundle
-    from fewlabel_models.runtime.encoder import Encoder
 
 KEPT_REFITS = 10
 FITTING = "refit"
@@ -47,6 +46,7 @@ class Serving:
     promoted: bool = False
     reason: str = ""
     names: list[str] | None = None  # What its classes are called now, for use without the store.
+    task: str = FIRST_TASK  # The task's name, likewise.
 
     @property
     def current(self) -> str | None:
@@ -64,9 +64,12 @@ class Serving:
 
 
 class Registry:
-    def __init__(self, project: Project) -> None:
-        self.project, self.task = project, project.task()
-        self._file = project.versions / "serving.json"
+    """Of one task: the first, unless one is given."""
+
+    def __init__(self, project: Project, task: Task | None = None) -> None:
+        self.project, self.task = project, task or project.task()
+        self._home = self.task.folder(project.versions)
+        self._file = self._home / "serving.json"
 
     def serving(self) -> Serving:
         try:
@@ -91,7 +94,7 @@ class Registry:
 
     def versions(self) -> list[str]:
         """Every stored version, oldest first."""
-        found = (path.name for path in self.project.versions.glob("v*") if path.name[1:].isdigit())
+        found = (path.name for path in self._home.glob("v*") if path.name[1:].isdigit())
         return sorted(found, key=lambda name: int(name[1:]))
 
     def manifests(self) -> dict[str, Manifest]:
@@ -103,7 +106,7 @@ class Registry:
         version = version or self.serving().require_current()
         if version not in self.versions():
             raise NotFound(f"There is no model version {version!r}. See `fewlabel models list`.")
-        return self.project.versions / version
+        return self._home / version
 
     def bundle(self, version: str | None = None) -> "Bundle":
         """`version`, or the served one, answering with today's classes."""
@@ -111,15 +114,6 @@ class Registry:
 
         folder = self.folder(version)
         return Bundle.load(folder).renamed(model_names(self.task, read_manifest(folder)))
-
-    def export(self, target: Path, version: str | None = None) -> str:
-        require_free(target)
-        bundle = self.bundle(version)
-        manifest = bundle.manifest.model_copy(update={"classes": bundle.names})
-        with staged(target.resolve()) as draft:
-            shutil.copytree(bundle.folder, draft)
-            (draft / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2), encoding="utf-8")
-        return bundle.version
 
     def publish(
         self,
@@ -135,7 +129,7 @@ class Registry:
         """
         name = f"v{int(['v0', *self.versions()][-1][1:]) + 1}"
         self.project.confirm_lock(FITTING)  # A fit is long enough to lose it.
-        write(self.project.versions / name)
+        write(self._home / name)
         anyway = f"To serve it anyway: `fewlabel models promote {name}`."
         with self.project.lock(_SWITCHING):
             state = self.serving()
@@ -184,9 +178,10 @@ class Registry:
             self._save(replace(self.serving(), held=False, revision=-1))
 
     def record_names(self) -> None:
-        """Every change does this too."""
+        """Of the task and its classes. Every change does this too."""
         with self.project.lock(_SWITCHING):
-            self._save(self.serving())
+            if self.stamp():
+                self._save(self.serving())
 
     def delete(self, versions: Sequence[str]) -> None:
         """Remove all of these versions, or none."""
@@ -200,32 +195,29 @@ class Registry:
                     raise Conflict(
                         f"{name} is the newest version. Delete it once there is a newer."
                     )
-            before = self._encoder_folders()
-            self._remove(set(versions))
-            with suppress(Busy), self.project.lock("train", wait=False):  # Or that run does it.
-                for name in before - self._encoder_folders():
-                    remove(self.project.encoders / name)
+            with releasing_encoders(self.project):
+                self._remove(set(versions))
 
-    def forget_unused_encoders(self, keep: Sequence["Encoder"]) -> None:
-        """Remove the encoders, and their vectors, that are in no version and not in `keep`."""
-        with suppress(Busy), self.project.lock(FITTING, wait=False):
-            manifests = self.manifests().values()
-            entrants = [each for manifest in manifests for each in _entrants(manifest)]
-            used = {each.spec.version for each in keep} | {each.version for each in entrants}
-            used |= {version for manifest in manifests for version in manifest.encoder_places}
-            used |= {each.folder.name for each in keep} | self._encoder_folders()
-            self.project.confirm_lock(FITTING)
-            for path in [*self.project.vectors.glob("[!.]*"), *self.project.encoders.iterdir()]:
-                if path.name.partition(".")[0] not in used:
-                    remove(path)
+    def rename_task(self, name: str) -> None:
+        self.task.rename(name)
+        self.record_names()
 
-    def _encoder_folders(self) -> set[str]:
-        entrants = (each for manifest in self.manifests().values() for each in _entrants(manifest))
-        return {name for each in entrants for name in (each.folder, each.words) if name}
+    def remove_task(self) -> None:
+        """With its answers, versions and reports."""
+        if self.task.is_first:
+            raise Conflict(
+                "The first task answers every request that names none, so it cannot be removed. "
+                "Rename it, or leave it unused."
+            )
+        with self.project.lock(FITTING), self.project.lock(_SWITCHING):
+            with releasing_encoders(self.project), suppress(FileNotFoundError):
+                remove(self._home.rename(self._home.with_name(f"{PARTIAL}{self._home.name}")))
+            self.task.erase()
+            remove(self.task.folder(self.project.reports))
 
     def _manifest(self, version: str) -> Manifest | None:
         with suppress(FewlabelError):
-            return read_manifest(self.project.versions / version)
+            return read_manifest(self._home / version)
         return None
 
     def _prepare(self, version: str, progress: Progress) -> None:
@@ -241,7 +233,7 @@ class Registry:
         self._remove(set(refits[:-KEPT_REFITS]) - set(self.serving().history[-KEPT_REFITS:]))
 
     def _remove(self, doomed: set[str]) -> None:
-        state, folder = self.serving(), self.project.versions
+        state, folder = self.serving(), self._home
         if doomed.intersection(state.history):
             self._save(
                 replace(state, history=[name for name in state.history if name not in doomed])
@@ -253,17 +245,13 @@ class Registry:
 
     def _save(self, state: Serving) -> Serving:
         manifest = self._manifest(state.current) if state.current else None
-        state = replace(state, names=model_names(self.task, manifest) if manifest else [])
+        state = replace(
+            state, names=model_names(self.task, manifest) if manifest else [], task=self.task.name
+        )
         for lock in (FITTING, _SWITCHING):
             self.project.confirm_lock(lock)
         write_text(self._file, json.dumps(asdict(state), indent=2))
         return state
-
-
-def _entrants(manifest: Manifest) -> list["Entrant"]:
-    from fewlabel_learning.fitting.provenance import Provenance
-
-    return Provenance.of(manifest).origin.lineup
 
 
 def _hold_reason(version: str | None) -> str:

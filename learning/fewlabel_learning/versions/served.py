@@ -63,20 +63,22 @@ class Model:
         rows = rows[file.has(rows)]
         if self.bundle.head is None or not len(rows):
             return {}
-        names, found = [*self.class_names(), None], self.bundle.classify(file.read(rows))
-        certainty = found.certainty.tolist()
+        found = self.bundle.classify(file.read(rows))
+        labels, certainty = found.labels(self.class_names()), found.certainty.tolist()
         return {
-            int(rows[at]): (Answer.of(names[found.answer[at]], machine=True), certainty[at])
+            int(rows[at]): (Answer.of(labels[at], machine=True), certainty[at])
             for at in np.flatnonzero(found.sure)
         }
 
 
 class ServedModel:
-    """Follows the project's served version, at the cost of one `stat` when nothing changed."""
+    """Follows a task's served version, at the cost of one `stat` when nothing changed."""
 
-    def __init__(self, project: Project, shelf: Shelf | None = None) -> None:
+    def __init__(
+        self, project: Project, task: Task | None = None, shelf: Shelf | None = None
+    ) -> None:
         self.project, self.shelf = project, shelf or Shelf(project)
-        self.registry = Registry(project)
+        self.registry = Registry(project, task)
         self.task = self.registry.task
         self._latest: tuple[object, Model | None] = (None, None)  # With the registry's stamp.
         self._put_off: object = None  # The stamp of a change that `at_hand` did not take up.

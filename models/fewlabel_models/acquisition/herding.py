@@ -19,7 +19,7 @@ from fewlabel_models.acquisition.situation import Pick, Situation
 from fewlabel_models.geometry.neighbours import nearest, unit
 from fewlabel_models.geometry.pool import Pool
 from fewlabel_models.heads.balance import imbalance
-from fewlabel_models.heads.linear import margins, softmax
+from fewlabel_models.heads.linear import LinearHead, margins, softmax
 
 SAMPLE = 2500
 _BLOCK = 32  # Rows of the kernel matrix that stay in the cache together.
@@ -35,8 +35,11 @@ _EXPLORE = 0.2  # The share of the hunt's weight that is spread evenly, once eve
 def herding(situation: Situation, count: int, random: np.random.Generator) -> Iterator[Pick]:
     """Greedy facility location on a sample, evaluated lazily since gains only ever shrink."""
     labels, class_count = situation.labels, situation.class_count
-    uneven = imbalance(labels[(labels >= 0) & (labels < class_count)], class_count)
-    doubt = _doubt(situation, uneven)
+    if labels.ndim == 2:
+        uneven, doubt = 1.0, _doubt_of_tags(situation)
+    else:
+        uneven = imbalance(labels[(labels >= 0) & (labels < class_count)], class_count)
+        doubt = _doubt(situation, uneven)
     rows, weights = _sample(doubt, random)
     sample = situation.candidates[rows]
     vectors = _space(situation.pool, sample, uneven)
@@ -85,7 +88,7 @@ def _doubt(situation: Situation, uneven: float) -> np.ndarray:
     doubt = np.exp(-strength * leads / (_DOUBT_SCALE * np.median(leads) + 1e-9)) + 1e-9
     top = logits.argmax(axis=1)
     doubt *= (np.bincount(top)[top] + 5.0) ** (-_RARITY_POWER * uneven)
-    if situation.head is None or not situation.head.parts:
+    if not isinstance(situation.head, LinearHead) or not situation.head.parts:
         return doubt
     probabilities = softmax(logits).astype(np.float64)
     none, found = probabilities[:, -1], (logits.shape[1] - 1) / situation.class_count
@@ -93,6 +96,15 @@ def _doubt(situation: Situation, uneven: float) -> np.ndarray:
     hunt = hunt / hunt.mean() + _EXPLORE / found**2
     share = min(1, 2 * none.mean())
     return (1 - share) * doubt / doubt.mean() + share * hunt / hunt.mean()
+
+
+def _doubt_of_tags(situation: Situation) -> np.ndarray:
+    """The doubt about each tag, added up. A tag counts more the fewer items have it so far."""
+    if situation.head is None:
+        return np.ones(len(situation.candidates))
+    each = situation.head.answers(situation.pool.vectors)[situation.candidates, :-1]
+    rarity = ((situation.labels > 0).sum(axis=0) + 1.0) ** -_RARITY_POWER
+    return (each * (1 - each)) @ rarity + 1e-9
 
 
 def _sample(weights: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

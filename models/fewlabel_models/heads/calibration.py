@@ -6,6 +6,7 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 
 from fewlabel_models.heads.linear import HeadKind, LinearHead, fit_supervised, softmax
+from fewlabel_models.runtime.classified import Classified
 
 _FOLDS = 5
 _TEMPERATURE_RANGE = (0.1, 10.0)
@@ -23,17 +24,15 @@ def fold_heads(
         yield held, fit_supervised(vectors[rest], labels[rest], class_count, kind)
 
 
-def out_of_fold(
-    vectors: np.ndarray, labels: np.ndarray, class_count: int, *, seed: int
-) -> np.ndarray:
-    """Probabilities (n, classes + 1) for each labeled item, from a head that did not see it.
+def out_of_fold(vectors: np.ndarray, labels: np.ndarray, class_count: int) -> Classified:
+    """The answer for each labeled item, from a head that did not see it.
 
     The only example of a class gets probability zero for that class, right or wrong.
     """
     probabilities = np.zeros((len(labels), class_count + 1), np.float32)
-    for held, head in fold_heads(vectors, labels, class_count, "logistic", seed=seed):
+    for held, head in fold_heads(vectors, labels, class_count, "logistic", seed=0):
         probabilities[held] = head.answers(vectors[held])
-    return probabilities
+    return Classified.of(probabilities, np.ones(class_count))
 
 
 def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:

@@ -14,7 +14,6 @@ from fewlabel_models.heads.thresholds import choose_thresholds, unaudited_thresh
 
 Calibration = Literal["validation", "out_of_fold", "none"]
 
-_SAMPLE = 2000
 _PLAINLY_NONE = 0.9
 _UNAUDITED_WORTH = 100  # In validation labels.
 _RULE_OF_THUMB_WORTH = 40  # In held-out labels.
@@ -54,13 +53,9 @@ class Calibrator:
 
     def thresholds(self, calibrated: LinearHead) -> np.ndarray:
         """For each class, the confidence from which it is accepted."""
-        evidence, unlabeled = self.evidence, np.flatnonzero(self.evidence.labels < 0)
-        unseen = np.vstack([evidence.reserved_vectors, evidence.validation_vectors])
-        if 2 * len(unlabeled) > len(evidence.labels):  # Else they are the easy ones left over.
-            drawn = unlabeled[:: 1 + len(unlabeled) // (2 * _SAMPLE)]
-            unseen = np.vstack([unseen, self.pool.vectors[drawn]])
+        evidence = self.evidence
         thresholds = choose_thresholds(
-            calibrated.answers(unseen),
+            calibrated.answers(evidence.unseen(self.pool)),
             calibrated.answers(evidence.validation_vectors),
             evidence.validation_labels,
             evidence.target_precision,

@@ -5,14 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewlabel_models.geometry.pool import Pool
+
 MIN_VALIDATION = 30
+_UNSEEN = 4000
 
 
 @dataclass(frozen=True)
 class Evidence:
     """Classes are numbered from zero, and "none of these" is `class_count`.
 
-    `labels` (n,) is -1 where unlabeled. `names` has one per class, or none for images and vectors.
+    `labels` is (n,), or (n, classes) for tags, and -1 where unlabeled. `names` has one per class,
+    or none if the encoder knows no words.
     `name_vectors` (m, D) embed each class's `name_phrase` and then any descriptions, for the
     classes in `name_classes` (m,). Validation items are outside the pool and shape no weights.
     Nor do `reserved_vectors`, which show what new inputs are like.
@@ -32,6 +36,25 @@ class Evidence:
     def class_labels(self) -> np.ndarray:
         """`labels`, with "none" as unlabeled."""
         return np.where(self.labels < self.class_count, self.labels, -1)
+
+    @property
+    def labeled(self) -> np.ndarray:
+        """Marks the items that the labels say anything of."""
+        known = self.labels >= 0
+        return known if known.ndim == 1 else known.any(axis=1)
+
+    def with_validation(self, pool: Pool) -> tuple[np.ndarray, np.ndarray]:
+        """The vectors and labels that may choose an encoder, as they may promote a version."""
+        vectors = np.vstack([pool.vectors[self.labeled], self.validation_vectors])
+        return vectors, np.concatenate([self.labels[self.labeled], self.validation_labels])
+
+    def unseen(self, pool: Pool) -> np.ndarray:
+        """Vectors like those of new inputs, which no label has taught."""
+        unlabeled = np.flatnonzero(~self.labeled)
+        unseen = np.vstack([self.reserved_vectors, self.validation_vectors])
+        if 2 * len(unlabeled) <= len(self.labels):  # They are the easy ones left over.
+            return unseen
+        return np.vstack([unseen, pool.vectors[unlabeled[:: 1 + len(unlabeled) // _UNSEEN]]])
 
     @property
     def can_validate(self) -> bool:

@@ -21,11 +21,14 @@ from fewlabel_models.heads.linear import (
 from fewlabel_models.heads.pseudo_labels import by_graph, by_threshold, protection_needed
 from fewlabel_models.heads.steering import steer
 from fewlabel_models.heads.thresholds import unaudited_threshold
+from fewlabel_models.runtime.classified import Classified
+from fewlabel_models.tags.head import TagHead
 
 _ITERATIONS_PER_ROUND = 6
 _COHESIONS = 0.6, 0.78  # Where pseudo-labels start to count, and where they count in full.
 _CONVERGED = 0.002  # The share of pseudo-labels that may still change.
 
+Head = LinearHead | TagHead
 Winner = Literal["pseudo_labels", "class_names", "labels_only"]
 StopReason = Literal["off", "graph_disagrees", "none_accepted", "converged", "round_limit"]
 
@@ -62,11 +65,14 @@ class Learned:
     confidence.
     """
 
-    head: LinearHead
-    supervised: LinearHead
+    head: Head
+    supervised: Head
     pseudo_labels: np.ndarray
     thresholds: np.ndarray
     summary: LearnSummary
+
+    def classify(self, vectors: np.ndarray) -> Classified:
+        return self.head.classify(vectors, self.thresholds)
 
 
 @dataclass(frozen=True)

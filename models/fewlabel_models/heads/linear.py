@@ -4,14 +4,18 @@ Answers are numbered: the classes from zero, then "none of these". That one is a
 a cluster, so the head gives it many columns, each for a part of it, and adds them up.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Literal
 
 import numpy as np
 from scipy.optimize import minimize
 
+from fewlabel_models.drift.territory import Located
 from fewlabel_models.geometry.neighbours import nearest
 from fewlabel_models.geometry.prototypes import prototypes_of
+from fewlabel_models.runtime.classified import Classified
 
 HeadKind = Literal["logistic", "svm"]
 
@@ -64,6 +68,29 @@ class LinearHead:
         if self.parts:
             return probabilities
         return np.concatenate([probabilities, np.zeros_like(probabilities[..., :1])], axis=-1)
+
+    def classify(
+        self,
+        vectors: np.ndarray,
+        thresholds: np.ndarray,
+        located: Located | None = None,
+        merged: list[int] | None = None,
+    ) -> Classified:
+        """`merged` gives the class that each has become. `vectors` may be (n, 1, D)."""
+        answers = self.answers(vectors).reshape(len(vectors), self.class_count + 1)
+        if merged:
+            summed = np.zeros((len(vectors), max(merged) + 2), answers.dtype)
+            np.add.at(summed.T, [*merged, -1], answers.T)
+            answers = summed.clip(max=1)
+        return Classified.of(answers, thresholds, located)
+
+    def tells_apart(self, names: Sequence[str]) -> bool:
+        """Whether it still has two answers if its classes are called `names`."""
+        return len(set(compress([*names, None], self.known))) > 1
+
+    def shares(self, vectors: np.ndarray) -> np.ndarray:
+        """What a drift reference is made of: the greatest in a row is the answer's probability."""
+        return self.probabilities(vectors)
 
     def predict(self, vectors: np.ndarray) -> np.ndarray:
         return self.logits(vectors).argmax(axis=1)

@@ -7,7 +7,7 @@ import numpy as np
 from fewlabel_models.geometry.pool import Pool
 from fewlabel_models.heads.class_names import Names
 from fewlabel_models.heads.linear import INVERSE_PENALTY, Examples, LinearHead, Prior, fit_head
-from fewlabel_models.heads.support import support
+from fewlabel_models.heads.support import class_support
 
 _NAMES_KEPT = 0.65  # They were weighed on the same labels, which flatters them.
 _VARIANCE, _PER_CLASS_POWER = 2.5, 0.6  # More classes need larger weights to stand apart.
@@ -32,7 +32,7 @@ def steer(pool: Pool, labels: np.ndarray, names: Names, genuine: Examples) -> St
     needed = (np.arange(len(genuine.labels)) < len(labels)) | ~np.isin(genuine.labels, labels)
     examples = Examples.balanced(genuine.vectors[needed], genuine.labels[needed], class_count)
 
-    found, base = support(vectors, labels, pool.base_width, names.directions), pool.base_width
+    found, base = class_support(vectors, labels, pool.base_width, names.directions), pool.base_width
     parts = 2 * np.array([1 - found.adapter_share, found.adapter_share]) if width > base else [1, 0]
     shares = np.repeat([*parts, _BIAS_SHARE], [base, width - base, 1]).clip(1e-6)
     clean = found.explained / (1 - found.explained) / _CLEAN

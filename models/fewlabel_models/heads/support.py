@@ -33,17 +33,28 @@ class Support:
     explained: float
 
 
-def support(
+def class_support(
     vectors: np.ndarray, labels: np.ndarray, base_width: int, directions: np.ndarray
 ) -> Support:
     """`labels` may hold "none". `directions` are those of `Names`."""
-    kept = slice(None, None, 1 + max(0, len(labels) - 1) // _MOST_LABELS)
-    vectors, labels = vectors[kept].astype(np.float64), labels[kept]
     answers = max(2, directions.shape[2], labels.max(initial=0) + 1)
     usual = (np.bincount(labels, minlength=answers) + 10) / (len(labels) + 10 * answers)
+    vectors, labels = thinned(vectors), thinned(labels)
     targets = (np.eye(answers)[labels] - usual) / np.sqrt(usual @ (1 - usual) / answers)
     scores = np.pad(vectors @ directions, ((0, 0), (0, 0), (0, answers - directions.shape[2])))
-    residuals, left = _ways_to_use(directions)
+    return support(vectors, targets, base_width, scores)
+
+
+def thinned(rows: np.ndarray, most: int = _MOST_LABELS) -> np.ndarray:
+    return rows[:: 1 + max(0, len(rows) - 1) // most]
+
+
+def support(
+    vectors: np.ndarray, targets: np.ndarray, base_width: int, scores: np.ndarray
+) -> Support:
+    """`targets` (n, answers) and the two name `scores` for each have a variance of about one."""
+    vectors, answers = vectors.astype(np.float64), targets.shape[1]
+    residuals, left = _ways_to_use(scores.any())
 
     base, adapted = (unit(each) for each in np.split(vectors, [base_width], axis=1))
     shares = _ADAPTER_SHARES if adapted.size else _ADAPTER_SHARES[:1]
@@ -54,20 +65,18 @@ def support(
         products = np.einsum("pnk,qnk->npq", turned, turned)
         squares = np.einsum("npq,wp,wq->nw", products, residuals, residuals) / (answers * left)
         variances = np.outer(_EXPLAINED, values.clip(0) - 1) + 1
-        volume = np.log(variances).sum(axis=1)[:, None] + len(labels) * np.log(left)
+        volume = np.log(variances).sum(axis=1)[:, None] + len(targets) * np.log(left)
         likelihoods.append(-((1 / variances) @ squares + volume) / 2)
     # One label is one observation, so its many one-hot columns must not count in full.
-    tempered = np.sqrt(answers - 1) * np.array(likelihoods)
+    tempered = np.sqrt(max(1, answers - 1)) * np.array(likelihoods)
     evidence = logsumexp(tempered) - np.log(tempered.size)
     belief = softmax(tempered).sum(axis=2)
     adapter_share, explained = belief.sum(axis=1) @ shares, belief.sum(axis=0) @ _EXPLAINED
     return Support(float(evidence), float(adapter_share), float(explained))
 
 
-def _ways_to_use(directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _ways_to_use(names: np.bool_) -> tuple[np.ndarray, np.ndarray]:
     """For each: the factors of targets and both name scores in the residual, and its variance."""
-    correlation, mix = np.array(
-        list(product(_NAME_CORRELATIONS if directions.any() else [0], _NAME_MIXES))
-    ).T
+    correlation, mix = np.array(list(product(_NAME_CORRELATIONS if names else [0], _NAME_MIXES))).T
     residuals = np.c_[np.ones(len(mix)), -correlation * (1 - mix), -correlation * mix]
     return residuals, 1 - correlation**2

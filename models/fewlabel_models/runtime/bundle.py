@@ -5,20 +5,21 @@ import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
+from fewlabel_models.answers import task_key
 from fewlabel_models.atomic import staged
 from fewlabel_models.drift.reference import Reference
-from fewlabel_models.errors import Conflict
+from fewlabel_models.errors import Conflict, NotFound
 from fewlabel_models.heads.linear import LinearHead
 from fewlabel_models.modalities.inputs import Kind
 from fewlabel_models.runtime.classified import Classified
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_models.runtime.head_file import read_head, write_head
 from fewlabel_models.runtime.manifest import MANIFEST_FILE, Manifest, damaged, read_manifest
+from fewlabel_models.tags.head import TagHead
 
 HEAD_FILE = "head.onnx"
 REFERENCE_FILE = "drift.npz"
@@ -35,7 +36,7 @@ class Bundle:
     manifest: Manifest
     encoder: Encoder
     embedder: Encoder
-    head: LinearHead | None
+    head: LinearHead | TagHead | None
     reference: Reference | None
     names: list[str]
 
@@ -71,7 +72,7 @@ class Bundle:
         new = dict(zip(self.manifest.classes, names, strict=True))
         columns = [new[name] for name in self.names]
         classes, head, reference = list(dict.fromkeys(names)), self.head, self.reference
-        if head is None or len(set(compress([*columns, None], head.known))) < 2:  # Always sure.
+        if head is None or not head.tells_apart(columns):  # It would always be sure.
             classes, columns, head, reference = [], [], None, None
         elif reference and len(classes) < len(names):
             answers = _positions([*names, None])[: len(reference.class_counts)]
@@ -96,23 +97,39 @@ class Bundle:
     def kind(self) -> Kind:
         return self.encoder.spec.kind
 
-    def require_head(self) -> LinearHead:
+    def require_head(self) -> LinearHead | TagHead:
         if self.head is None:
             raise Conflict(
                 "There is no classifier yet: it needs two different answers. Label items of a "
-                'second class or as "none of these", then refit or run `fewlabel train`.'
+                'second class or as "none of these", then refit or run `fewlabel train`. '
+                f"This is the task {self.manifest.task!r}; `task` or --task names another."
             )
         return self.head
 
     def classify(self, vectors: np.ndarray) -> Classified:
-        # Row by row, since a product of whole matrices rounds differently for each batch size.
-        answers = self.require_head().answers(vectors[:, None])[:, 0]
-        if len(self.names) > len(self.manifest.classes):
-            merged = np.zeros((len(vectors), len(self.manifest.classes) + 1), answers.dtype)
-            np.add.at(merged.T, _positions([*self.names, None]), answers.T)
-            answers = merged.clip(max=1)
+        head = self.require_head()
+        merged = _positions(self.names) if len(self.names) > len(self.manifest.classes) else None
         located = self.reference.territory.locate(vectors) if self.reference else None
-        return Classified.of(answers, self.thresholds, located)
+        # Row by row, since a product of whole matrices rounds differently for each batch size.
+        return head.classify(vectors[:, None], self.thresholds, located, merged)
+
+
+def load_tasks(folder: Path, *, threads: int = 1) -> list[Bundle]:
+    """The bundle in `folder`, then those of the further tasks that it holds."""
+    bundles = [Bundle.load(folder, threads=threads)]
+    for name in bundles[0].manifest.further_tasks:
+        loaded = [encoder for each in bundles for encoder in (each.encoder, each.embedder)]
+        bundles.append(Bundle.load(folder / Path(name).name, reuse=loaded, threads=threads))
+    return bundles
+
+
+def of_task(bundles: Sequence[Bundle], name: str | None) -> Bundle:
+    """The first, unless one is named."""
+    for each in bundles:
+        if name is None or task_key(each.manifest.task) == task_key(name):
+            return each
+    held = ", ".join(repr(each.manifest.task) for each in bundles)
+    raise NotFound(f"The bundle has no task named {name!r:.60}. It has {held}.")
 
 
 def _positions(names: Sequence[str | None]) -> list[int]:
@@ -125,7 +142,7 @@ def write_bundle(
     folder: Path,
     manifest: Manifest,
     encoder_files: Mapping[str, list[Path]],
-    head: LinearHead | None,
+    head: LinearHead | TagHead | None,
     reference: Reference | None,
 ) -> None:
     """`encoder_files` go by version. They become hard links if possible, so versions share them."""

@@ -1,6 +1,7 @@
 """`head.onnx`: `embeddings` (batch, width) in, calibrated `probabilities` (batch, classes) out.
 
 A head that knows "none of these" has a second output, `none` (batch, 1). The two add up to 1.
+A head for tags gives each tag's own probability, and a second output `labels`: whether it is given.
 """
 
 from pathlib import Path
@@ -10,14 +11,22 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from fewlabel_models.heads.linear import LinearHead
+from fewlabel_models.tags.head import TagHead
 
 
-def write_head(head: LinearHead, path: Path) -> None:
+def write_head(head: LinearHead | TagHead, path: Path) -> None:
     node, classes = helper.make_node, head.class_count
     constants = {"weights": head.weights.astype("float32"), "bias": head.bias.astype("float32")}
     nodes = [node("Gemm", ["embeddings", "weights", "bias"], ["logits"])]
     widths = {"embeddings": len(head.weights), "probabilities": classes}
-    if head.parts:
+    if isinstance(head, TagHead):
+        widths["labels"] = classes
+        constants |= {"cuts": head.cuts.astype("float32"), "power": np.array(head.power, "float32")}
+        nodes += [
+            node("Sigmoid", ["logits"], ["probabilities"]),
+            node("GreaterOrEqual", ["probabilities", "cuts"], ["labels"]),
+        ]
+    elif head.parts:
         widths["none"] = 1
         constants |= {
             "softness": np.array(head.softness, "float32"),
@@ -37,7 +46,9 @@ def write_head(head: LinearHead, path: Path) -> None:
     else:
         nodes.append(node("Softmax", ["logits"], ["probabilities"], axis=1))
     source, *results = (
-        helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", width])
+        helper.make_tensor_value_info(
+            name, TensorProto.BOOL if name == "labels" else TensorProto.FLOAT, ["batch", width]
+        )
         for name, width in widths.items()
     )
     tensors = [numpy_helper.from_array(value, name) for name, value in constants.items()]
@@ -46,10 +57,12 @@ def write_head(head: LinearHead, path: Path) -> None:
     path.write_bytes(model.SerializeToString())
 
 
-def read_head(path: Path) -> LinearHead:
+def read_head(path: Path) -> LinearHead | TagHead:
     tensors = onnx.load_from_string(path.read_bytes()).graph.initializer
     if any(tensor.data_location == TensorProto.EXTERNAL for tensor in tensors):
         raise ValueError("the head refers to another file")
     found = {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors}
+    if "cuts" in found:
+        return TagHead(found["weights"], found["bias"], found["cuts"], float(found["power"]))
     parts = int(found["columns"][1]) if "columns" in found else 0
     return LinearHead(found["weights"], found["bias"], parts, float(found.get("softness", 1)))

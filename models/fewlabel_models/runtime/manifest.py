@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from fewlabel_models.answers import FIRST_TASK, TaskKind
 from fewlabel_models.errors import FewlabelError, InvalidInput, NotFound
 
 FORMAT_VERSION = 2
@@ -21,6 +22,8 @@ class Manifest(BaseModel, frozen=True):
 
     format_version: int = FORMAT_VERSION
     model_version: str
+    task: str = FIRST_TASK
+    task_kind: TaskKind = "class"
     encoder_version: str
     head_encoder_version: str | None = None
     created_at: datetime
@@ -28,6 +31,7 @@ class Manifest(BaseModel, frozen=True):
     threshold: float
     class_thresholds: list[float] = []  # One for each column, in the place of `threshold`.
     vector_columns: list[str] = []  # The table columns that a vector model reads, in order.
+    further_tasks: list[str] = []  # Folders in an exported bundle, each with a bundle of its own.
     provenance: dict[str, Any]
     checksums: dict[str, str] = {}
 

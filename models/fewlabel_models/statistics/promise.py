@@ -36,8 +36,9 @@ def check_promise(
     the hard ones, so the interval allows for all of those being wrong, or all right.
     """
     skipped = np.zeros(0, bool) if skipped is None else skipped
-    accepted, unknown = sample.accepted, int(skipped.sum())
-    overall = _acceptance(sample, accepted, sample.truth != sample.none, unknown)
+    accepted = sample.accepted & ~sample.unjudged
+    unknown = int(skipped.sum() + (sample.accepted & sample.unjudged).sum())
+    overall = _acceptance(sample, accepted, sample.wanted, sample.right, unknown)
     low, high = overall.precision_interval or (0, 1)
     verdict: Verdict = "holds" if low >= target else "broken" if high < target else "unproven"
     state = "holds" if verdict == "holds" else f"is {verdict}"
@@ -68,21 +69,17 @@ def check_promise(
         skipped=len(skipped),
         overall=overall,
         by_class=[
-            ClassAcceptance(
-                name=name,
-                **dict(_acceptance(sample, accepted & (sample.answers == at), sample.truth == at)),
-            )
-            for at, name in enumerate(sample.names)
-            if name is not None
+            ClassAcceptance(name=name, **dict(_acceptance(sample, accepted & put, true, true)))
+            for name, put, true in sample.by_class()
         ],
     )
 
 
 def _acceptance(
-    sample: Sample, accepted: np.ndarray, wanted: np.ndarray, unknown: int = 0
+    sample: Sample, accepted: np.ndarray, wanted: np.ndarray, right: np.ndarray, unknown: int = 0
 ) -> Acceptance:
-    hits, count = tally(sample.right[accepted], sample.weights[accepted])
-    found, members = tally((sample.right & accepted)[wanted], sample.weights[wanted])
+    hits, count = tally(right[accepted], sample.weights[accepted])
+    found, members = tally((right & accepted)[wanted], sample.weights[wanted])
     low = clopper_pearson(hits, count + unknown)[0]
     high = clopper_pearson(hits + unknown, count + unknown)[1]
     return Acceptance(

@@ -1,13 +1,15 @@
 """How good predictions are, with 95% intervals. They hold only for a random labeled sample."""
 
 from collections import Counter
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
 from fewlabel_models.replies import Interval
 from fewlabel_models.statistics.intervals import clopper_pearson, effective, tally, wilson
-from fewlabel_models.statistics.sample import Sample
+from fewlabel_models.statistics.sample import Sample, TagSample
 
 _RESAMPLES = 1000
 _BINS = 10
@@ -56,6 +58,8 @@ class Scores(BaseModel):
     accuracy_interval: Interval
     macro_f1: float
     macro_f1_interval: Interval
+    micro_f1: float | None = None  # Only for tags. With one class, it is the accuracy.
+    micro_f1_interval: Interval | None = None
     majority_baseline: float
     calibration_error: float
     per_class: list[ClassScore]
@@ -65,42 +69,85 @@ class Scores(BaseModel):
 
 
 def score(sample: Sample, target: float) -> Scores:
-    """Macro-F1 averages over the answers that people gave, "none" among them."""
-    names, right, weights = sample.names, sample.right, effective(sample.weights)
-    pairs, cell = np.unique(np.c_[sample.truth, sample.answers], axis=0, return_inverse=True)
-    counts = np.bincount(cell, weights)
-    hits, support, claimed = _tallies(pairs, counts, len(names))
-    macro_f1 = _macro_f1(hits, support, claimed)
+    """For tags, accuracy is the share of items with no tag wrong or missing."""
+    right, weights = sample.right, effective(sample.weights)
     bins = np.minimum((sample.confidence * _BINS).astype(int), _BINS - 1)
-    mistakes = Counter(zip(sample.truth[~right], sample.answers[~right], strict=True))
-
-    def class_score(at: int) -> ClassScore:
-        members, total, said = sample.truth == at, support[at], claimed[at]
-        return ClassScore(
-            name=names[at],
-            support=members.sum(),
-            precision=hits[at] / said if said else None,
-            recall=hits[at] / total if total else None,
-            recall_interval=wilson(*tally(right[members], weights[members])) if total else None,
-            f1=2 * hits[at] / (total + said) if total else None,
-        )
-
+    gaps = np.bincount(bins, weights * (right - sample.confidence))
     return Scores(
         count=len(right),
         accuracy=np.average(right, weights=weights),
         accuracy_interval=wilson(*tally(right, weights)),
-        macro_f1=macro_f1,
-        macro_f1_interval=_macro_f1_interval(pairs, counts, len(names), macro_f1),
-        majority_baseline=support.max() / support.sum(),
-        calibration_error=np.abs(np.bincount(bins, weights * (right - sample.confidence))).sum()
-        / weights.sum(),
-        per_class=list(map(class_score, range(len(names)))),
-        confusions=[
+        calibration_error=np.abs(gaps).sum() / weights.sum(),
+        reliability=[_bin(sample, bins == each) for each in np.unique(bins)],
+        automation=_automation(sample, target),
+        **(_of_tags if isinstance(sample, TagSample) else _of_classes)(sample, weights),
+    )
+
+
+def _of_classes(sample: Sample, weights: np.ndarray) -> dict[str, Any]:
+    """Macro-F1 averages over the answers that people gave, "none" among them."""
+    names, right = sample.names, sample.right
+    pairs, cell = np.unique(np.c_[sample.truth, sample.answers], axis=0, return_inverse=True)
+    counts = np.bincount(cell, weights)
+    hits, support, claimed = _tallies(pairs, counts, len(names))
+    macro_f1, total = _macro_f1(hits, support, claimed), counts.sum()
+    draws = np.random.default_rng(0).multinomial(round(total), counts / total, _RESAMPLES)
+    resampled = [_macro_f1(*_tallies(pairs, draw, len(names))) for draw in draws]
+    mistakes = Counter(zip(sample.truth[~right], sample.answers[~right], strict=True))
+    return {
+        "macro_f1": macro_f1,
+        "macro_f1_interval": _bootstrap_interval(macro_f1, resampled, total),
+        "majority_baseline": support.max() / support.sum(),
+        "per_class": [
+            _class_score(name, sample.answers == at, sample.truth == at, weights)
+            for at, name in enumerate(names)
+        ],
+        "confusions": [
             Confusion(label=names[a], predicted=names[b], count=count)
             for (a, b), count in mistakes.most_common(20)
         ],
-        reliability=[_bin(sample, bins == each) for each in np.unique(bins)],
-        automation=_automation(sample, target),
+    }
+
+
+def _of_tags(sample: Sample, weights: np.ndarray) -> dict[str, Any]:
+    """A tag is scored on the items that were asked about it. Whole items are resampled."""
+    said, true = sample.answers & (sample.truth >= 0), sample.truth > 0
+    cells = np.stack([said & true, true, said]).astype(np.float32)
+
+    def both(counts: np.ndarray) -> tuple[float, float]:
+        hits, support, claimed = counts.astype(np.float32) @ cells
+        if not support.any():
+            return (float(not claimed.any()),) * 2
+        return float(2 * hits.sum() / (support + claimed).sum()), _macro_f1(hits, support, claimed)
+
+    random, total = np.random.default_rng(0), weights.sum()
+    draws = (random.multinomial(round(total), weights / total) for _ in range(_RESAMPLES))
+    (micro, macro), resampled = both(weights), np.array(list(map(both, draws)))
+    commonest = np.bincount(np.unique(true, axis=0, return_inverse=True)[1], weights).max()
+    return {
+        "micro_f1": micro,
+        "micro_f1_interval": _bootstrap_interval(
+            micro, resampled[:, 0], max(total, weights @ true.sum(1))
+        ),
+        "macro_f1": macro,
+        "macro_f1_interval": _bootstrap_interval(macro, resampled[:, 1], total),
+        "majority_baseline": commonest / total,
+        "per_class": [_class_score(*each, weights) for each in sample.by_class()],
+        "confusions": [],
+    }
+
+
+def _class_score(
+    name: str | None, said: np.ndarray, true: np.ndarray, weights: np.ndarray
+) -> ClassScore:
+    hits, total, claimed = weights[said & true].sum(), weights[true].sum(), weights[said].sum()
+    return ClassScore(
+        name=name,
+        support=true.sum(),
+        precision=hits / claimed if claimed else None,
+        recall=hits / total if total else None,
+        recall_interval=wilson(*tally(said[true], weights[true])) if total else None,
+        f1=2 * hits / (total + claimed) if total else None,
     )
 
 
@@ -115,16 +162,12 @@ def _macro_f1(hits: np.ndarray, support: np.ndarray, claimed: np.ndarray) -> flo
     return float((2 * hits[support > 0] / (support + claimed)[support > 0]).mean())
 
 
-def _macro_f1_interval(
-    pairs: np.ndarray, counts: np.ndarray, size: int, observed: float
-) -> Interval:
+def _bootstrap_interval(observed: float, resampled: ArrayLike, total: float) -> Interval:
     """A bootstrap interval, centred on the observed value, since resampling biases it downward.
 
     With next to no errors the bootstrap sees no spread, so Wilson's interval is the least width.
     """
-    total = counts.sum()
-    draws = np.random.default_rng(0).multinomial(round(total), counts / total, _RESAMPLES)
-    values = np.array([_macro_f1(*_tallies(pairs, draw, size)) for draw in draws])
+    values = np.asarray(resampled)
     low, high = observed + np.quantile(values - values.mean(), [0.025, 0.975])
     least = wilson(observed * total, total)
     return max(0.0, min(low, least[0])), min(1.0, max(high, least[1]))
@@ -140,7 +183,7 @@ def _bin(sample: Sample, inside: np.ndarray) -> Bin:
 
 def _automation(sample: Sample, target: float) -> Automation:
     order = np.argsort(-sample.confidence, kind="stable")
-    order = order[sample.answers[order] != sample.none]
+    order = order[sample.claims[order]]
     falling, weights, right = sample.confidence[order], sample.weights[order], sample.right[order]
     ends = np.flatnonzero(np.diff(falling, append=-1))  # A threshold cannot split ties.
     taken = weights.cumsum()[ends]

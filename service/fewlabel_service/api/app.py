@@ -12,6 +12,7 @@ from fewlabel_service.api.routes import (
     overview,
     review,
     search,
+    tasks,
 )
 from fewlabel_service.integrations import openai
 from fewlabel_service.integrations.label_studio import routes as label_studio
@@ -22,6 +23,7 @@ ROUTERS = [
     search.router,
     labeling.router,
     collection.router,
+    tasks.router,
     monitoring.router,
     openai.router,
     label_studio.router,

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import orjson
 import pybase64
-from fastapi import APIRouter
+from fastapi import APIRouter, Query
 from fastapi.exceptions import RequestValidationError
 from fastapi.middleware.asyncexitstack import AsyncExitStackMiddleware
 from fastapi.routing import APIRoute
@@ -77,6 +77,12 @@ OneInput = Annotated[WireInput, BeforeValidator(_wire_input)]
 Inputs = Annotated[list[OneInput], Field(min_length=1)]
 Ids = Annotated[list[Name], Field(min_length=1, max_length=MAX_ENTRIES)]
 Scalar = Text | bool | int | float
+GivenLabel = Name | Annotated[list[Name], Field(max_length=1000)] | None
+TaskQuery = Annotated[Name | None, Query(description="The first task by default")]
+
+
+class OfTask(Body):
+    task: Name | None = Field(None, description="The first task by default")
 
 
 class JsonRoute(APIRoute):

@@ -30,12 +30,12 @@ _INLINE_ALONE_SECONDS = 0.005
 
 @dataclass(frozen=True)
 class Embeddings:
-    """`classified` is set if a classifier was given."""
+    """`classified` has an entry for each classifier given."""
 
     vectors: np.ndarray
     truncated: list[bool]
     tokens: int
-    classified: Classified | None = None
+    classified: Sequence[Classified] = ()
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class _Turn:
     """A request's inputs from position `start` on, which fill about `share` of a run."""
 
     encoder: Encoder
-    classifier: Bundle | None
+    classifiers: Sequence[Bundle]
     inputs: Sequence[WireInput]
     field: str
     start: int
@@ -51,7 +51,8 @@ class _Turn:
     outcome: asyncio.Future[Embeddings]
 
     def goes_with(self, other: "_Turn") -> bool:
-        return self.encoder is other.encoder and self.classifier is other.classifier
+        own, theirs = ([id(each) for each in turn.classifiers] for turn in (self, other))
+        return self.encoder is other.encoder and own == theirs
 
 
 class Batcher:
@@ -66,13 +67,17 @@ class Batcher:
         self._run_seconds = 1.0  # The least that a full run has cost of late.
 
     async def turns(
-        self, encoder: Encoder, classifier: Bundle | None, inputs: Sequence[WireInput], field: str
+        self,
+        encoder: Encoder,
+        classifiers: Sequence[Bundle],
+        inputs: Sequence[WireInput],
+        field: str,
     ) -> AsyncIterator[Embeddings]:
         """The embeddings, some rows at a time. An error names its input as `field[position]`."""
         loop = asyncio.get_running_loop()
         for start, end, share in _cuts(encoder, inputs):
             turn = _Turn(
-                encoder, classifier, inputs[start:end], field, start, share, loop.create_future()
+                encoder, classifiers, inputs[start:end], field, start, share, loop.create_future()
             )
             if not self._waiting:
                 loop.call_soon(self._dispatch)  # After the other requests that have arrived.
@@ -110,18 +115,18 @@ class Batcher:
 
     def _run(self, batch: list[_Turn]) -> list[Embeddings]:
         """Prepare, encode and classify the turns together, then give each its own rows."""
-        encoder, classifier = batch[0].encoder, batch[0].classifier
+        encoder, classifiers = batch[0].encoder, batch[0].classifiers
         started, spent = time.perf_counter(), time.thread_time()
         parts = [_prepare(turn) for turn in batch]
         started = self._instruments.stage_done("prepare", started)
         vectors = encoder.run([each for part in parts for each in part])
         started = self._instruments.stage_done("encode", started)
-        found = classifier.classify(vectors) if classifier else None
+        found = [each.classify(vectors) for each in classifiers]
         outcomes, end = [], 0
         for part in parts:
             rows = slice(end, end := end + len(part))
             truncated, tokens = [each.truncated for each in part], sum(each.tokens for each in part)
-            classified = found.part(rows) if found else None
+            classified = [each.part(rows) for each in found] if len(parts) > 1 else found
             outcomes.append(Embeddings(vectors[rows], truncated, tokens, classified))
         if found:
             self._instruments.stage_done("classify", started)

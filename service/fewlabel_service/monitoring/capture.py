@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from itertools import compress
 from typing import Any
 
+import numpy as np
+
 from fewlabel_models.modalities.inputs import Input
-from fewlabel_models.runtime.classified import Classified
 from fewlabel_store.items import captured
 from fewlabel_store.project import Project
 
@@ -29,9 +30,9 @@ class Capture:
         self._held: deque[Any] = deque(maxlen=_HELD)
         self._drifting_checks = 0
 
-    def offer(self, inputs: Sequence[Any], found: Classified) -> None:
+    def offer(self, inputs: Sequence[Any], sure: np.ndarray) -> None:
         """Hold a request's doubtful inputs in memory, as they arrived. The oldest give way."""
-        doubtful = compress(inputs, ~found.sure)
+        doubtful = compress(inputs, ~sure)
         self._held.extend(each for each in doubtful if len(each) <= _LONGEST_INPUT)
 
     def store(self, project: Project, decode: Callable[[Any], Input], *, drifting: bool) -> None:

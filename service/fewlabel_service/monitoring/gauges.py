@@ -2,7 +2,8 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 from prometheus_client import Metric
@@ -10,11 +11,13 @@ from prometheus_client import Metric
 from fewlabel_learning.fitting.provenance import PoolFigures, Provenance
 from fewlabel_learning.status import counts as project_counts
 from fewlabel_models.drift.reference import estimated_accuracy
-from fewlabel_models.errors import Conflict, Unavailable
+from fewlabel_models.errors import Conflict, NotFound, Unavailable
 from fewlabel_models.replies import Drift
 from fewlabel_models.runtime.bundle import Bundle
+from fewlabel_service.monitoring.instruments import TASK
 from fewlabel_store.items import captured
 from fewlabel_store.labels.review_counts import pseudo_label_reviews
+from fewlabel_store.labels.tasks import Task
 from fewlabel_store.project import Project
 
 _OUTCOMES = {"confirmed": True, "corrected": False}
@@ -35,31 +38,58 @@ def model_and_traffic(bundle: Bundle, records: np.ndarray, report: Drift) -> Ite
     yield _single("validation_accuracy", "Accuracy on the validation labels", accuracy)
 
 
-def store(project: Project | None) -> list[Metric]:
+def store(project: Project | None, task_ids: Iterable[int]) -> list[Metric]:
     """While the database is away its metrics are absent: a zero would read as a counter reset."""
     if project is None:
-        return list(_reviews(None))
+        return [metric for each in task_ids for metric in of_task(each, _reviews(None))]
+    found: list[Metric] = []
     try:
-        found = [*_reviews(project), *_labeling(project)]
+        for task in (Task(project, each) for each in task_ids):
+            with suppress(NotFound):  # Removed just now.
+                found += of_task(task.id, [*_reviews(task), *_labeling(task)])
+        waiting = len(captured.waiting(project))
+        found.append(_single("captured_items", "Captured inputs that await a label", waiting))
+        found.append(_single("items", "Items in the project", project_counts(project.task()).items))
     except (Unavailable, Conflict):
         found = []
     return [*found, _single("database_up", "1 while the project's database answers", bool(found))]
 
 
-def _labeling(project: Project) -> Iterator[Metric]:
-    found = project_counts(project.task())
-    yield _single("items", "Items in the project", found.items)
+def of_task(task_id: int, metrics: Iterable[Metric]) -> Iterator[Metric]:
+    for metric in metrics:
+        for sample in metric.samples:
+            sample.labels[TASK] = str(task_id)
+        yield metric
+
+
+def named(metrics: Iterable[Metric], names: Mapping[int, str]) -> list[Metric]:
+    """One family for each metric, with tasks by name. A lone task is not mentioned."""
+    families: dict[str, Metric] = {}
+    for metric in metrics:
+        family = families.setdefault(
+            metric.name, Metric(metric.name, metric.documentation, metric.type)
+        )
+        for sample in metric.samples:
+            labels = dict(sample.labels)
+            if (task_id := labels.pop(TASK, None)) and int(task_id) not in names:
+                continue
+            if task_id and len(names) > 1:
+                labels[TASK] = names[int(task_id)]
+            family.samples.append(sample._replace(labels=labels))
+    return list(families.values())
+
+
+def _labeling(task: Task) -> Iterator[Metric]:
+    found = project_counts(task)
     by_use = {use: getattr(found, f"{use}_labels") for use in ("training", "validation", "test")}
     yield _split("labels", "Items that people labeled", "use", by_use)
     yield _single("disputed_items", "Items on which annotators disagree", found.disputed)
-    waiting = len(captured.waiting(project))
-    yield _single("captured_items", "Captured inputs that await a label", waiting)
     yield _single("refit_pending", "1 while labels wait for a refit", found.refit_pending)
     yield _single("rollback_held", "1 while a rollback holds the version", found.rollback_held)
 
 
-def _reviews(project: Project | None) -> Iterator[Metric]:
-    counts = pseudo_label_reviews(project.task()) if project else {}
+def _reviews(task: Task | None) -> Iterator[Metric]:
+    counts = pseudo_label_reviews(task) if task else {}
     for name, meaning, selections in (
         ("reviews", "Pseudo-labels that a person then labeled", {how for how, _ in counts}),
         ("random_reviews", "Those of them drawn at random: an unbiased sample", {"review"}),

@@ -17,6 +17,8 @@ from prometheus_client.values import MultiProcessValue
 from fewlabel_models.replies import Outcome
 
 FLUSH_SECONDS = 0.25
+TASK = "task"
+"""A label that holds the task's id, until a scrape puts its name there."""
 
 _SCRATCH_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 _STAGES = ("prepare", "encode", "classify", "search")
@@ -41,14 +43,12 @@ class Instruments:
         stages = _histogram("stage_seconds", "Time in one stage of a request", _SECONDS, "stage")
         self._stages = {stage: stages.labels(stage) for stage in _STAGES}
         self.confidence = _histogram(
-            "prediction_confidence", "The answer's probability", _CONFIDENCES
+            "prediction_confidence", "The answer's probability", _CONFIDENCES, TASK
         )
-        self.predictions = _counter("predictions", "Predictions served", "class", "accepted")
-        self.unfamiliar = _counter("unfamiliar_predictions", "Predictions flagged unfamiliar")
+        self.predictions = _counter("predictions", "Predictions served", "class", "accepted", TASK)
+        self.unfamiliar = _counter("unfamiliar_predictions", "Predictions flagged unfamiliar", TASK)
         self.refit_seconds = _histogram("refit_seconds", "Time to refit the head", _FIT_SECONDS)
-        self.refits = _counter("refits", "Refits of the head by this service", "outcome")
-        for outcome in ("promoted", "rejected", "failed"):
-            self.refits.labels(outcome)  # Prometheus sees a first failure only as a rise from 0.
+        self.refits = _counter("refits", "Refits of the head by this service", "outcome", TASK)
         self._series = cache(self._new_series)
         self._timings: deque[tuple[Histogram, float]] = deque()
         self._flush_due = False
@@ -68,10 +68,17 @@ class Instruments:
         self._timings.append((self._stages[stage], now - started))
         return now
 
-    def watch_refit(self, refit: Callable[[], Outcome]) -> Outcome:
-        with self.refits.labels("failed").count_exceptions(), self.refit_seconds.time():
+    def introduce(self, task_id: int) -> None:
+        """Prometheus sees a first event only as a rise from 0."""
+        for outcome in ("promoted", "rejected", "failed"):
+            self.refits.labels(outcome, task_id)
+        self.confidence.labels(task_id)
+        self.unfamiliar.labels(task_id)
+
+    def watch_refit(self, task_id: int, refit: Callable[[], Outcome]) -> Outcome:
+        with self.refits.labels("failed", task_id).count_exceptions(), self.refit_seconds.time():
             outcome = refit()
-        self.refits.labels("promoted" if outcome.promoted else "rejected").inc()
+        self.refits.labels("promoted" if outcome.promoted else "rejected", task_id).inc()
         return outcome
 
     def collect(self) -> Iterable[Metric]:

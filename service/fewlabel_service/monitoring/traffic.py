@@ -20,11 +20,12 @@ _NONE = "(none of these)"
 
 
 class Traffic:
-    """Call `observe` and `flush` on the event loop only."""
+    """Of one task. Call `observe` and `flush` on the event loop only."""
 
-    def __init__(self, size: int, instruments: Instruments) -> None:
-        self.window = Window(instruments.scratch, size)
-        self._instruments = instruments
+    def __init__(self, size: int, instruments: Instruments, task_id: int) -> None:
+        self.window = Window(instruments.scratch / f"task-{task_id}", size)
+        self._instruments, self._task_id = instruments, task_id
+        instruments.introduce(task_id)
         self._random = np.random.default_rng()
         self._waiting: list[tuple[Bundle, Classified]] = []
         self._waiting_count = 0
@@ -64,12 +65,13 @@ class Traffic:
             self._instruments,
             bundle.reference,
         )
+        confidence = instruments.confidence.labels(self._task_id)
         for value in found.certainty.tolist():
-            instruments.confidence.observe(value)
-        names = [*bundle.manifest.classes, _NONE]
-        outcomes = Counter(zip(found.answer.tolist(), found.accepted.tolist(), strict=True))
+            confidence.observe(value)
+        names, (rows, given) = [*bundle.manifest.classes, _NONE], found.given()
+        outcomes = Counter(zip(given.tolist(), found.accepted[rows].tolist(), strict=True))
         for (at, passed), count in outcomes.items():
-            instruments.predictions.labels(names[at], str(passed).lower()).inc(count)
+            instruments.predictions.labels(names[at], str(passed).lower(), self._task_id).inc(count)
         if reference is not None:
-            instruments.unfamiliar.inc(int(found.unfamiliar.sum()))
+            instruments.unfamiliar.labels(self._task_id).inc(int(found.unfamiliar.sum()))
             self.window.append(reference.scores(found, self._random), reference.territory)

@@ -33,7 +33,7 @@ class Window:
     def __init__(self, scratch: Path, size: int) -> None:
         self.size = size
         self._folder = scratch / f"window-{size}"
-        self._folder.mkdir(exist_ok=True)
+        self._folder.mkdir(parents=True, exist_ok=True)
         self._file, self._threads = (self._folder / "ring").open("a+b"), threading.Lock()
         with self._locked():
             self._file.truncate(_COUNT.itemsize + size * SCORES.itemsize)

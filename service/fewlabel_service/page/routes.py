@@ -23,6 +23,7 @@ _POLICY = (
 class Setup(BaseModel):
     project: str | None = Field(description="Tells projects apart; null with only a bundle")
     lease_seconds: float
+    tasks: list[str]
 
 
 @router.api_route("/", methods=["GET", "HEAD"], include_in_schema=False)
@@ -43,4 +44,5 @@ def setup(request: Request) -> Setup:
     runtime, project = runtime_of(request), None
     if runtime.has_project:
         project = hashlib.sha256(bytes(runtime.project.folder)).hexdigest()[:12]
-    return Setup(project=project, lease_seconds=runtime.settings.lease_seconds)
+    tasks = list(runtime.everyone())
+    return Setup(project=project, lease_seconds=runtime.settings.lease_seconds, tasks=tasks)

@@ -11,8 +11,6 @@ Split = Literal["pool", "validation", "test", "pretrain"]
 RESERVED = ("validation", "test")
 SEARCHABLE = ("pool", *RESERVED)
 
-TaskKind = Literal["class", "tags"]
-
 Ids = tuple[int, ...]
 """A set of classes, rising. An empty one is "none of these"."""
 

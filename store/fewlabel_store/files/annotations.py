@@ -22,12 +22,16 @@ class Annotation(BaseModel):
         who = self.completed_by
         return who if isinstance(who, dict) else {"id": who}
 
-    def answers(self) -> dict[str, Any]:
-        """The `choice` of each Choices control, by its name.
+    @property
+    def was_made(self) -> bool:
+        """Not if it was cancelled, or is a prediction that was copied in bulk, unseen."""
+        return not self.was_cancelled and (
+            self.parent_prediction is None or self.lead_time is not None
+        )
 
-        A cancelled annotation has none. Nor has a prediction that was copied in bulk, unseen.
-        """
-        if self.was_cancelled or (self.parent_prediction is not None and self.lead_time is None):
+    def answers(self) -> dict[str, Any]:
+        """The `choice` of each Choices control, by its name."""
+        if not self.was_made:
             return {}
         values = {str(each.get("from_name")): each.get("value") for each in self.result or []}
         return {

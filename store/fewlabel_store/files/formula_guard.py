@@ -8,6 +8,7 @@ _NUMBER = re.compile(r"[+-]?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?")
 _OUR_COLUMNS = (
     {"source", "annotator", "confidence", "model_version"},  # export
     {"predicted_label", "unfamiliar", "model_version"},  # predict
+    {"predicted_labels", "unfamiliar", "model_version"},
     {"truncated", "encoder_version", "error"},  # embed
 )
 _RENAMED = re.compile(r"^(fewlabel_)+")

@@ -23,9 +23,9 @@ _PARQUET_GROUP_ROWS = 8192
 def write_rows(path: Path, rows: Iterable[dict[str, Any]], columns: Columns) -> int:
     """Write `rows` in the format that the suffix names, and return how many there were.
 
-    `columns` gives each column's type, in order: str, int, float, bool or list (of floats; an
-    array will do). Values are left as they are under `object` in JSONL, and under an Arrow type
-    in Parquet. A missing key is null. A file already at `path` survives any failure.
+    `columns` gives each column's type, in order: str, int, float, bool, list[str] or list (of
+    floats; an array will do). Values are left as they are under `object` in JSONL, and under an
+    Arrow type in Parquet. A missing key is null. A file already at `path` survives any failure.
     """
     write = _WRITERS.get(path.suffix.lower())
     if write is None:
@@ -58,7 +58,7 @@ def _typed(value: Any, kind: Any) -> Any:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray | list):
         return orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode()
     return guard(value) if isinstance(value, str) else value
 
@@ -85,6 +85,7 @@ def _write_parquet(path: Path, rows: Rows, columns: Columns) -> None:
         int: pa.int64(),
         float: pa.float64(),
         bool: pa.bool_(),
+        list[str]: pa.list_(pa.string()),
         list: pa.list_(pa.float32()),
     }
     schema = pa.schema([(name, types.get(kind, kind)) for name, kind in columns.items()])

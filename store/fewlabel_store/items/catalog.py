@@ -37,14 +37,14 @@ class Item:
 def _described(task: Task) -> sa.Select:
     columns = items.c["row", "id", "split", "text", "path", "metadata", "group_key"]
     ruling = labels.c.id == items_own(answers.c.label_id, task.id)
-    return sa.select(*columns, *labels.c["classes", "annotator"]).outerjoin_from(
+    return sa.select(*columns, *labels.c["classes", "annotator", "newest_class"]).outerjoin_from(
         items, labels, ruling
     )
 
 
 def _item(found: sa.Row, known: ClassList) -> Item:
-    row, item_id, split, text, path, metadata, group, classes, annotator = found
-    answer = None if classes is None else known.answer(classes, annotator)
+    row, item_id, split, text, path, metadata, group, classes, *given = found
+    answer = None if classes is None else known.answer(classes, *given)
     return Item(row, item_id, split, text, path, metadata or {}, group, answer)
 
 

@@ -1,22 +1,24 @@
 """`fewlabel add`: a file or folder into a project, with every row accounted for."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from fewlabel_models.answers import TaskKind
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_store.database.connections import set_facts
 from fewlabel_store.database.schema import RESERVED, Split
 from fewlabel_store.files.sinks import write_rows
-from fewlabel_store.files.sources import open_source
 from fewlabel_store.files.sources.records import ReadOptions, Record, Rejected, Source
 from fewlabel_store.items.catalog import rows_in
 from fewlabel_store.items.intake import add_records
+from fewlabel_store.items.readings import readings_of, settled_kinds
+from fewlabel_store.labels.tasks import Task
 from fewlabel_store.project import STORE_FILE, Project
 
 _BATCH_ROWS = 2000
@@ -47,29 +49,59 @@ def add_path(
     options: ReadOptions,
     *,
     split: Split | None = None,
+    task: str | None = None,
+    label_columns: Sequence[str] = (),
     progress: Progress = SILENT,
 ) -> ImportReport:
-    """Import `path` into the project in `folder`, which is created once the file proves usable."""
+    """Import `path` into the project in `folder`, which is created once the file proves usable.
+
+    Its labels go to `task`. Each of several `label_columns` goes to a task of that name instead.
+    """
     known: dict[str, Any] = {"exclude": (folder,)}
+    kinds: dict[str | None, TaskKind] = {}
     if (folder / STORE_FILE).exists():
         with closing(Project(folder)) as project:
-            facts = project.facts()
+            facts, kinds = project.facts(), settled_kinds(project)
         known |= {"kind": facts.kind, "vector_columns": tuple(facts.vector_columns or ())}
     if split == "pretrain":
         known["labels"] = False
-    source = open_source(path, options.model_copy(update=known))
+    elif split:
+        known["blank_is_none"] = True
+    readings = readings_of(path, options.model_copy(update=known), task, label_columns, kinds)
     with closing(Project(folder, create=True)) as project:
-        return _add(project, source, path, split, progress)
+        made = [each.make_task(project) for each in readings]
+        first, *later = (
+            _add(project, each.source, path, _Target(task, split, each.restores), progress)
+            for each, task in zip(readings, made, strict=True)
+        )
+        for report, each in zip(later, made[1:], strict=True):
+            first.labeled += report.labeled
+            first.conflicts += report.conflicts
+            first.notes += [f"{each.name}: {n}" for n in report.notes if n not in first.notes]
+            first.details = first.details or report.details
+        if len(readings) > 1 or task:
+            first.notes.append(f"Tasks: {', '.join(each.name for each in made)}.")
+    return first
+
+
+@dataclass(frozen=True)
+class _Target:
+    task: Task
+    split: Split | None
+    restore: bool
 
 
 def _add(
-    project: Project, source: Source, path: Path, split: Split | None, progress: Progress
+    project: Project, source: Source, path: Path, target: _Target, progress: Progress
 ) -> ImportReport:
     report = ImportReport(notes=list(source.notes))
 
-    problems = _import(project, source, split, report, progress)
+    problems = _import(project, source, target, report, progress)
     if first := next(problems, None):
-        details = project.folder / "imports" / f"{time.strftime('%Y%m%d-%H%M%S')}-{path.stem}.csv"
+        details = (
+            target.task.folder(project.folder / "imports")
+            / f"{time.strftime('%Y%m%d-%H%M%S')}-{path.stem}.csv"
+        )
         columns: dict[str, type] = {"where": str, "outcome": str, "reason": str}
         write_rows(details, _shown(chain([first], problems), report), columns)
         report.details = str(details)
@@ -82,15 +114,17 @@ def _add(
 
 
 def _import(
-    project: Project, source: Source, split: Split | None, report: ImportReport, progress: Progress
+    project: Project, source: Source, target: _Target, report: ImportReport, progress: Progress
 ) -> Iterator[dict[str, str]]:
     """Does the import as it is iterated, yielding what the user should look at."""
     respelled: dict[str, str] = {}
-    recalled = held_out = 0
+    recalled, held_out, split = 0, 0, target.split
     with progress.stage("Adding items", source.total) as advance:
         for batch in _batches(project, source):
             records = [each for each in batch if isinstance(each, Record)]
-            result = add_records(project, source.kind, records, split=split)
+            result = add_records(
+                project, source.kind, records, split=split, task=target.task, restore=target.restore
+            )
             outcomes = iter(result.outcomes)
             respelled |= result.respelled
             recalled += result.recalled

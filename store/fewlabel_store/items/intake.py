@@ -26,7 +26,7 @@ from fewlabel_store.items.image_drafts import drafted
 from fewlabel_store.labels import audit, opinions
 from fewlabel_store.labels.classes import ClassList, tidy
 from fewlabel_store.labels.leases import AUDIT
-from fewlabel_store.labels.tasks import FIRST_TASK, Task, ask_for_refit
+from fewlabel_store.labels.tasks import Task, ask_for_refit
 from fewlabel_store.project import Project
 
 MAX_ID_LENGTH = 1000
@@ -60,24 +60,26 @@ def add_records(
     split: Split | None = None,
     captured: bool = False,
     all_or_none: bool = False,
-    task: str = FIRST_TASK,
+    task: Task | None = None,
+    restore: bool = False,
 ) -> Added:
-    """Store `records`, whose answers are for the task named `task`.
+    """Store `records`, whose answers are for `task` or the first.
 
     With no `split`, the reserve takes its share of the unlabeled ones that bring no placement.
     A label never overwrites another. With `all_or_none`, one rejection raises and stores nothing.
+    With `restore`, a placement sets up the task's audit for items that are stored already.
     """
     hashes = [content_hash(record.input) for record in records]
     images = {
         h: r.input for h, r in zip(hashes, records, strict=True) if isinstance(r.input, bytes)
     }
-    asked = project.task(task)
+    asked = task or project.task()
     with drafted(project, images) as keep_images, asked.write() as connection:
         batch = _Batch(connection, asked, kind, split, captured)
         batch.look_up(records, hashes)
         for record, digest in zip(records, hashes, strict=True):
             try:
-                outcome = batch.add(record, digest)
+                outcome = batch.add(record, digest, restore)
             except InvalidInput as error:
                 if all_or_none:
                     raise InvalidInput(f"{record.where}: {error} Nothing was added.") from None
@@ -143,7 +145,7 @@ class _Batch:
         if item["group_key"] is not None:
             self.by_group.setdefault(item["group_key"], item)
 
-    def add(self, record: Record, digest: str) -> Outcome:
+    def add(self, record: Record, digest: str, restore: bool) -> Outcome:
         answer = None if self.split == "pretrain" else record.answer
         labeled = answer is not None and not answer.machine
         names = [tidy(name) for name in answer.classes] if answer else []
@@ -155,12 +157,14 @@ class _Batch:
         item = self.by_id.get(item_id)
         outcome = Outcome("added" if item is None else "duplicate", item_id)
         if item is None:
-            item = self._create(record, item_id, digest, labeled)
+            item = self._create(record, item_id, digest, labeled or record.labeled_elsewhere)
         elif item["split"] == "pretrain" and self.split != "pretrain":
             raise InvalidInput("It was added with --pretrain-only. Give it another id to use it.")
         elif item["captured"] and not self.captured:
             self.adopted.append(item["row"])
         outcome.row = item["row"]
+        if record.placement and not self.split and (restore or outcome.status == "added"):
+            self._restore(item, record.placement)
         if self.split in RESERVED:
             self.to_reserve.append(item)
         conflicts = [self._misplaced(item, record)]
@@ -234,12 +238,14 @@ class _Batch:
         if isinstance(record.input, bytes) and digest not in self.by_hash:
             self.images.add(digest)
         self.new.append(item)
-        self._remember(item | {"classes": None, "new": True})
-        if placed is not None and placed.split == split != "pool":
-            self.restoring, self.by_id[item_id]["blind"] = True, placed.blind
-            if placed.audit_chance is not None:
-                self.reaches[self.next_row - 1] = placed.audit_chance * (placed.reserve_share or 1)
+        self._remember(item | {"classes": None})
         return self.by_id[item_id]
+
+    def _restore(self, item: dict[str, Any], placed: Placement) -> None:
+        if placed.split == item["split"] != "pool":
+            self.restoring, item["blind"] = True, placed.blind
+            if placed.audit_chance is not None:
+                self.reaches[item["row"]] = placed.audit_chance * (placed.reserve_share or 1)
 
     def _place(self, placed: Placement, draw: float) -> tuple[Split, float, bool]:
         """An exported item's split and draw, and whether it was declared."""
@@ -256,19 +262,18 @@ class _Batch:
     def _label(self, item: dict[str, Any], answer: Answer, blind: bool) -> str | None:
         """Attach the answer unless the item has one. Returns a conflict to show, if any."""
         who, had = answer.annotator or opinions.IMPORTED, item["classes"]
-        # Several people's opinions on a new item are all kept.
+        # Several people's opinions on an item that had none are all kept.
         second_opinion = answer.annotator is not None and who not in item.get("annotators", [who])
-        if had is not None and not (second_opinion and item.get("new")):
+        if had is not None and not second_opinion:
             if self.classes.find_all(answer) != had:
                 kept = self.classes.answer(had)
                 return f"Labeled {answer} here, but it keeps its earlier label {kept}."
             if not blind or item["declared"]:  # Else the sample's answer is stored, for its rank.
                 return None
         ids, selection = self.classes.ensure(answer), AUDIT if blind else opinions.IMPORTED
+        said = {"classes": ids, "newest_class": self.classes.newest_for(answer)}
         self.events.append(
-            opinions.event(
-                item["row"], "label", who, selection, classes=ids, machine=answer.machine
-            )
+            opinions.event(item["row"], "label", who, selection, machine=answer.machine, **said)
         )
         if answer.machine:
             return None

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from fewlabel_store.labels.tasks import with_folders
 from fewlabel_store.project import PRETRAINING_FILE, Project
 
 _REPORT = re.compile(r"v\d+\.(html|json)|overview\.cache")
@@ -17,7 +18,11 @@ _PRETRAINING = re.compile(r"encoder-\w+\.json")
 
 def remove_quotations(project: Project, rows: Collection[int]) -> None:
     """Remove those that can show an item at `rows`. `fewlabel report` makes another report."""
-    files = list(project.reports.glob("*"))
+    files = [
+        path
+        for task in with_folders(project, project.reports)
+        for path in task.folder(project.reports).glob("*")
+    ]
     doomed = [path for path in files if _REPORT.fullmatch(path.name) and _report_shows(path, rows)]
     results = [path for path in files if _PRETRAINING.fullmatch(path.name)]
     results += project.encoders.glob(f"*/{PRETRAINING_FILE}")

@@ -3,11 +3,12 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import suppress
 from functools import cache, lru_cache
 
 import sqlalchemy as sa
 
-from fewlabel_models.answers import Answer
+from fewlabel_models.answers import Answer, TaskKind
 from fewlabel_models.errors import Conflict, InvalidInput, NotFound, TooLarge
 from fewlabel_models.replies import ClassSummary
 from fewlabel_models.runtime.manifest import Manifest
@@ -40,6 +41,7 @@ class ClassList:
 
     def __init__(self, connection: sa.Connection, task: Task) -> None:
         self.connection, self.task = connection, task
+        self.kind: TaskKind = task.facts(connection).kind
         self._load()
 
     def _load(self) -> None:
@@ -48,10 +50,9 @@ class ClassList:
         self._successor = {row.id: row.merged_into or row.id for row in rows}
         self._by_key = {row.key: row.id for row in rows}
         self.live = {row.id: row for row in rows if row.merged_into is None}
-
-    @property
-    def newest(self) -> int:
-        return max(self._successor, default=0)
+        self.newest = rows[-1].id if rows else 0
+        # A renamed or merged class is as old as the oldest of its names.
+        self.born = {self._successor[row.id]: row.id for row in reversed(rows)}
 
     def current(self, ids: Iterable[int]) -> Ids:
         """The classes that `ids` have become."""
@@ -60,8 +61,22 @@ class ClassList:
     def name(self, class_id: int | None) -> str | None:
         return None if class_id is None else self.live[self._successor[class_id]].name
 
-    def answer(self, ids: Ids, annotator: str | None = None) -> Answer:
-        return Answer(frozenset(self.live[self._successor[each]].name for each in ids), annotator)
+    def answer(self, ids: Ids, annotator: str | None = None, newest: int | None = None) -> Answer:
+        """`newest` is the newest class that there was when the answer was given."""
+        given, unasked = self.current(ids), self.unasked(newest)
+        names = (frozenset(self.live[n].name for n in each) for each in (given, unasked - {*given}))
+        return Answer(next(names), annotator, kind=self.kind, unasked=next(names))
+
+    def unasked(self, newest: int | None) -> set[int]:
+        """The tags that came after `newest`. One class rules out the others whenever they came."""
+        if self.kind != "tags" or newest is None or newest >= self.newest:
+            return set()
+        return {each for each, born in self.born.items() if born > newest}
+
+    def newest_for(self, answer: Answer) -> int | None:
+        """The reverse of `unasked`, as far as it has one."""
+        found = [self.born[each] for name in answer.unasked if (each := self.find(name))]
+        return min(found) - 1 if found else None
 
     def find(self, name: str) -> int | None:
         return self._successor.get(self._by_key.get(_key(name)))
@@ -86,8 +101,12 @@ class ClassList:
 
     def ensure(self, answer: Answer) -> Ids:
         """The answer's classes. A person's new name makes a class; a machine's is refused."""
-        if self.task.kind == "class" and len(answer.classes) > 1:
-            raise InvalidInput(f"Got {answer}, but {self.task.name!r} takes one class. Give one.")
+        if self.kind == "class" and len(answer.classes) > 1:
+            task = self.task.facts(self.connection).name
+            raise InvalidInput(
+                f"Got several values, {answer}, but the task {task!r} takes one class. Give one, "
+                "or use a task made by `fewlabel tasks add NAME --multi-label`."
+            )
         missing = self.require if answer.machine else self.create
         return self.current([self.find(name) or missing(name) for name in sorted(answer.classes)])
 
@@ -104,6 +123,7 @@ class ClassList:
         new = sa.insert(classes).values(**key, name=tidy(name), declared=False, since=since)
         row = self.connection.execute(new.returning(classes)).one()
         self.live[row.id], self._by_key[row.key], self._successor[row.id] = row, row.id, row.id
+        self.born[row.id] = self.newest = row.id
         return row.id
 
     def owner(self, name: str) -> int | None:
@@ -155,6 +175,15 @@ def declare(task: Task, names: Iterable[str], description: str | None = None) ->
             if not row.declared or description not in (None, row.description):
                 known.update(row.id, declared=True, description=description or row.description)
                 ask_for_refit(connection, task.id)
+
+
+def introduce(task: Task, names: Iterable[str]) -> None:
+    """Make a file's tags before its answers, so that each answer speaks of them all."""
+    with task.write() as connection:
+        known = ClassList(connection, task)
+        for name in names:
+            with suppress(InvalidInput):  # Its row is rejected in its turn.
+                _ = known.find(name) or known.create(name)
 
 
 def rename(task: Task, old: str, new: str) -> None:

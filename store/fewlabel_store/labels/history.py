@@ -53,6 +53,8 @@ def record(task: Task, given: Sequence[Given], *, settle: bool = False) -> Recor
             # A late retry must not reopen a settled item, so an overruled opinion counts here.
             last = own.get((row, each.annotator))
             repeated = last is not None and known.current(last.classes) == classes
+            if last is not None and known.unasked(last.newest_class):  # Now it says no to these.
+                repeated = False
             if last is not None and each.external_id:  # Each must be withdrawable on its own.
                 repeated &= last.external_id == each.external_id
             if settle:

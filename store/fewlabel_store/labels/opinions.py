@@ -56,8 +56,10 @@ def append(known: ClassList, events: Sequence[dict[str, Any]], *, advance: bool 
     if not events:
         return 0
     connection, task = known.connection, known.task
-    shared = {"task_id": task.id, "newest_class": known.newest}
-    connection.execute(sa.insert(labels), [each | shared for each in events])
+    for each in events:
+        if each.get("newest_class") is None:
+            each["newest_class"] = known.newest
+    connection.execute(sa.insert(labels), [each | {"task_id": task.id} for each in events])
     rows = {each["item_row"] for each in events if each["action"] != "skip"}
     disputed = derive(known, rows)
     splits = {s for (s,) in where_in(connection, sa.select(items.c.split), items.c.row, rows)}
@@ -92,13 +94,15 @@ def derive(known: ClassList, rows: Collection[int]) -> int:
     for row, opinions in by_row.items():
         blind = [each for (_, is_blind), each in opinions.items() if is_blind]
         *_, ruling = blind or opinions.values()
+        unasked = set().union(*(known.unasked(each.newest_class) for each in opinions.values()))
+        views = {frozenset(known.current(each.classes)) - unasked for each in opinions.values()}
         derived.append(
             {
                 "task_id": task.id,
                 "item_row": row,
                 "label_id": ruling.id,
                 "classes": known.current(ruling.classes),
-                "disputed": len({known.current(each.classes) for each in opinions.values()}) > 1,
+                "disputed": len(views) > 1,
             }
         )
     upsert(connection, answers, derived)

@@ -1,12 +1,13 @@
 """What a fit may know, read at one moment. Test labels are not in it."""
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import Self
 
 import numpy as np
 import sqlalchemy as sa
 
-from fewlabel_models.answers import Answer
+from fewlabel_models.answers import Answer, TaskKind
 from fewlabel_store.database.connections import facts, where_in
 from fewlabel_store.database.schema import answers, items, labels, of_item
 from fewlabel_store.items.catalog import select_rows
@@ -22,7 +23,8 @@ SAMPLE_SIZE = 20_000
 class Labeled:
     """Items' rows and their positions in the class list, in the order they were labeled.
 
-    The position after the last class is "none of these".
+    The position after the last class is "none of these". For tags, `classes` is (n, tags): 1 for
+    given, 0 for withheld, and -1 for a tag that was added after the answer.
     """
 
     rows: np.ndarray
@@ -44,6 +46,7 @@ class Audited(Labeled):
 class Snapshot:
     """`sample` is a uniform sample of the pool, plus all of it that is answered or captured."""
 
+    kind: TaskKind
     revision: int
     target_precision: float
     recalled: int
@@ -65,6 +68,21 @@ class Snapshot:
     def answers(self) -> list[str | None]:
         """What each position stands for."""
         return [*self.classes, None]
+
+    def said(self, labeled: Labeled) -> list[Answer]:
+        if self.kind == "class":
+            return [Answer.of(name) for name in map(self.answers.__getitem__, labeled.classes)]
+        given, unasked = (
+            [frozenset(compress(self.classes, row)) for row in marks]
+            for marks in (labeled.classes > 0, labeled.classes < 0)
+        )
+        return [Answer(a, kind="tags", unasked=b) for a, b in zip(given, unasked, strict=True)]
+
+    def tally(self, labeled: Labeled) -> np.ndarray:
+        """How many of these items have each of `answers`."""
+        if self.kind == "class":
+            return np.bincount(labeled.classes, minlength=self.none + 1)
+        return np.r_[(labeled.classes > 0).sum(axis=0), (labeled.classes < 1).all(axis=1).sum()]
 
 
 @dataclass(frozen=True)
@@ -97,14 +115,24 @@ def snapshot(task: Task) -> Snapshot:
     used = {class_id for each in found for class_id in each.classes}
     classes = [row for row in known.live.values() if row.declared or row.id in used]
     classes.sort(key=lambda row: row.key)
-    position = {(row.id,): index for index, row in enumerate(classes)} | {(): len(classes)}
+    position = {row.id: index for index, row in enumerate(classes)}
 
-    def columns(chosen: list[sa.Row]) -> np.ndarray:
-        pairs = [(each.row, position[each.classes]) for each in chosen]
-        return np.array(pairs, np.int64).reshape(-1, 2).T
+    def columns(chosen: list[sa.Row]) -> tuple[np.ndarray, np.ndarray]:
+        rows = np.array([each.row for each in chosen], np.int64)
+        if own.kind == "class":
+            places = [
+                position[each.classes[0]] if each.classes else len(classes) for each in chosen
+            ]
+            return rows, np.array(places, np.int64)
+        newest = np.array([each.newest_class for each in chosen], np.int64)
+        matrix = -np.less.outer(newest, [known.born[row.id] for row in classes]).astype(np.int8)
+        for at, each in enumerate(chosen):
+            matrix[at, [position[class_id] for class_id in each.classes]] = 1
+        return rows, matrix
 
     audited, positions = columns([each for each in found if each.row in chances])
     return Snapshot(
+        kind=own.kind,
         revision=own.revision,
         target_precision=own.target_precision,
         recalled=recalled,
@@ -126,13 +154,16 @@ def final_labels(task: Task) -> FinalLabels:
         known = ClassList(connection, task)
         chances, skipped = _audit_of(connection, task, audit.reserved(connection, task.id), "test")
         found = where_in(connection, _answered(task), items.c.row, chances)
-    given = {each.row: known.answer(each.classes, each.annotator) for each in found}
+    given = {
+        each.row: known.answer(each.classes, each.annotator, each.newest_class) for each in found
+    }
     return FinalLabels(given, {row: chances[row] for row in given}, skipped)
 
 
 def _answered(task: Task) -> sa.Select:
     return (
-        sa.select(*items.c["row", "split"], answers.c.classes, *labels.c["selection", "annotator"])
+        sa.select(*items.c["row", "split"], answers.c.classes)
+        .add_columns(*labels.c["selection", "annotator", "newest_class"])
         .join_from(answers, items, of_item(answers, task.id))
         .join(labels, answers.c.label_id == labels.c.id)
         .order_by(answers.c.label_id)

@@ -1,32 +1,55 @@
 """A task is one question about the items. Its classes, answers, audit and leases are its own."""
 
 from contextlib import AbstractContextManager
-from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
-from fewlabel_models.errors import InvalidInput, NotFound
+from fewlabel_models.answers import TaskKind, task_key
+from fewlabel_models.errors import Conflict, InvalidInput, NotFound, TooLarge
+from fewlabel_models.modalities.inputs import checked_text
 from fewlabel_models.replies import TaskSummary
-from fewlabel_store.database.schema import TaskKind, labels, tasks
+from fewlabel_store.database.schema import (
+    answers,
+    audits,
+    classes,
+    labels,
+    leases,
+    review_counts,
+    tasks,
+)
 
 if TYPE_CHECKING:
     from fewlabel_store.project import Project
 
-FIRST_TASK = "label"
+FIRST_ID = 1
+MAX_TASKS = 100
+MAX_NAME_LENGTH = 100
+_USUAL_TARGET = 0.95
+_FOLDER = "task-"
 
 
 class Task:
     """A handle, made without asking the database. What can change is read afresh each time."""
 
-    def __init__(self, project: "Project", name: str) -> None:
-        self.project, self.name = project, name
+    def __init__(self, project: "Project", id: int = FIRST_ID) -> None:
+        self.project, self.id = project, id
 
-    @cached_property
-    def id(self) -> int:
-        return self._facts().id
+    @property
+    def is_first(self) -> bool:
+        """The first task answers whatever names none."""
+        return self.id == FIRST_ID
 
-    @cached_property
+    def folder(self, parent: Path) -> Path:
+        """Its own place among the project's versions or reports."""
+        return parent if self.is_first else parent / f"{_FOLDER}{self.id}"
+
+    @property
+    def name(self) -> str:
+        return self._facts().name
+
+    @property
     def kind(self) -> TaskKind:
         return self._facts().kind
 
@@ -58,23 +81,101 @@ class Task:
             ).rowcount:
                 ask_for_refit(connection, self.id)
 
+    def set_kind(self, kind: TaskKind) -> None:
+        """Only while it has no class and no answer."""
+        with self.write() as connection:
+            if (own := self.facts(connection)).kind == kind:
+                return
+            if not self.is_unused(connection):
+                takes = "tags" if own.kind == "tags" else "one class for each item"
+                raise Conflict(
+                    f"The task {own.name!r} takes {takes}, and is in use. Name a new task instead."
+                )
+            connection.execute(tasks.update().filter_by(id=self.id), {"kind": kind})
+            ask_for_refit(connection, self.id)
+
+    def is_unused(self, connection: sa.Connection) -> bool:
+        held = (sa.exists().where(table.c.task_id == self.id) for table in (classes, answers))
+        return not any(connection.scalar(sa.select(each)) for each in held)
+
+    def rename(self, name: str) -> None:
+        with self.write() as connection:
+            self.facts(connection)
+            if _find(connection, name) not in (None, self.id):
+                raise Conflict(f"A task named {name!r} exists. Choose another name.")
+            connection.execute(tasks.update().filter_by(id=self.id), {"name": _tidy(name)})
+
+    def erase(self) -> None:
+        """With its classes and all its answers. Its versions are the caller's to remove."""
+        with self.write() as connection:
+            for table in (labels, answers, audits, leases, review_counts, classes):
+                connection.execute(sa.delete(table).filter_by(task_id=self.id))
+            connection.execute(sa.delete(tasks).filter_by(id=self.id))
+
     def read(self) -> AbstractContextManager[sa.Connection]:
-        _ = self.id, self.kind  # Looked up first, so that a transaction needs no second connection.
         return self.project.database.read()
 
     def write(self) -> AbstractContextManager[sa.Connection]:
-        _ = self.id, self.kind
         return self.project.database.write()
 
     def facts(self, connection: sa.Connection) -> sa.Row:
-        found = connection.execute(sa.select(tasks).filter_by(name=self.name)).first()
+        found = connection.execute(sa.select(tasks).filter_by(id=self.id)).first()
         if found is None:
-            raise NotFound(f"There is no task named {self.name!r}. See `fewlabel tasks list`.")
+            raise NotFound("The task has been removed. See `fewlabel tasks list`.")
         return found
 
     def _facts(self) -> sa.Row:
         with self.project.database.read() as connection:
             return self.facts(connection)
+
+
+def find(project: "Project", name: str) -> Task | None:
+    with project.database.read() as connection:
+        return Task(project, found) if (found := _find(connection, name)) else None
+
+
+def no_such_task(name: str) -> NotFound:
+    return NotFound(f"There is no task named {name!r:.60}. See `fewlabel tasks list`.")
+
+
+def add(project: "Project", name: str, kind: TaskKind) -> Task:
+    """Adding it again changes nothing."""
+    with project.database.write() as connection:
+        if (found := _find(connection, name)) is None:
+            if len(connection.execute(sa.select(tasks.c.id)).all()) >= MAX_TASKS:
+                raise TooLarge(f"A project holds at most {MAX_TASKS} tasks. Remove one first.")
+            new = {"name": _tidy(name), "kind": kind, "target_precision": _USUAL_TARGET}
+            insert = sa.insert(tasks).values(**new, revision=0).returning(tasks.c.id)
+            found = connection.execute(insert).scalar_one()
+    task = Task(project, found)
+    task.set_kind(kind)
+    return task
+
+
+def every(project: "Project") -> list[Task]:
+    with project.database.read() as connection:
+        ids = connection.scalars(sa.select(tasks.c.id).order_by(tasks.c.id))
+        return [Task(project, each) for each in ids]
+
+
+def with_folders(project: "Project", parent: Path) -> list[Task]:
+    """The first, and the others that have a folder in `parent`. It needs no database."""
+    ids = (path.name.removeprefix(_FOLDER) for path in parent.glob(f"{_FOLDER}*"))
+    return [Task(project, each) for each in (FIRST_ID, *sorted(map(int, filter(str.isdigit, ids))))]
+
+
+def _find(connection: sa.Connection, name: str) -> int | None:
+    found = connection.execute(sa.select(*tasks.c["id", "name"]))
+    return {task_key(each.name): each.id for each in found}.get(task_key(name))
+
+
+def _tidy(name: str) -> str:
+    name = " ".join(checked_text(name).split())
+    if not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise InvalidInput(
+            f"A task's name has {len(name)} characters. Give it 1 to {MAX_NAME_LENGTH}."
+        )
+    return name
 
 
 def summaries(project: "Project") -> list[TaskSummary]:

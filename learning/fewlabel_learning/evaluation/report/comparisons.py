@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from fewlabel_learning.fitting.material import Material
 from fewlabel_learning.fitting.settings import TrainSettings
 from fewlabel_models.geometry.neighbours import unit
-from fewlabel_models.heads.learner import learn
+from fewlabel_models.heads.evidence import Evidence
 from fewlabel_models.heads.linear import fit_supervised
 from fewlabel_models.replies import Interval
 from fewlabel_models.statistics.intervals import audit_weights, paired_gain, tally, wilson
@@ -46,27 +46,30 @@ def compare(material: Material, settings: TrainSettings) -> Comparisons:
         validation_vectors=evidence.validation_vectors[:0],
         validation_labels=evidence.validation_labels[:0],
     )
+
+    def right(seen: Evidence, **changes: object) -> np.ndarray | None:
+        chosen = settings.model_copy(update={"learn": settings.learn.model_copy(update=changes)})
+        if (learned := material.learn(chosen, seen)) is None:
+            return None
+        return learned.classify(evidence.validation_vectors).right(evidence.validation_labels)
+
     curve = []
     for size in sorted({total >> halvings for halvings in range(_CURVE_POINTS)}):
         labels = material.working.labels(material.training.where(np.arange(total) < size))
-        early = replace(blind, labels=labels)
-        if learned := learn(material.working.pool, early, settings.learn, seed=settings.seed):
-            predicted = learned.head.predict(evidence.validation_vectors)
-            curve.append((f"{size} labels", size, predicted == evidence.validation_labels))
+        if (hits := right(replace(blind, labels=labels))) is not None:
+            curve.append((f"{size} labels", size, hits))
     if not curve:
         return Comparisons()
 
-    stages = []
-    if len(np.unique(material.training.classes)) >= 2:
-        spec = material.workspace.encoder.spec
-        stages.append(("Labels alone", total, _labels_alone(material, spec.base_width)))
-        if spec.base_width < spec.dimensions:
-            stages.append(("+ adapter", total, _labels_alone(material, spec.dimensions)))
-        if settings.learn.class_names and len(evidence.name_classes):
-            plain = settings.learn.model_copy(update={"pseudo_labels": "off"})
-            if learned := learn(material.working.pool, blind, plain, seed=settings.seed):
-                predicted = learned.head.predict(evidence.validation_vectors)
-                stages.append(("+ class names", total, predicted == evidence.validation_labels))
+    stages, spec = [], material.workspace.encoder.spec
+    if (hits := right(blind, class_names=False, pseudo_labels="off")) is not None:
+        adapted = spec.base_width < spec.dimensions and material.known.kind == "class"
+        if adapted:
+            stages.append(("Labels alone", total, _without_adapter(material, spec.base_width)))
+        stages.append(("+ adapter" if adapted else "Labels alone", total, hits))
+        named = settings.learn.class_names and len(evidence.name_classes)
+        if named and (hits := right(blind, pseudo_labels="off")) is not None:
+            stages.append(("+ class names", total, hits))
         if settings.learn.pseudo_labels != "off":
             stages.append(("+ pseudo-labels", total, curve[-1][2]))
     weights = audit_weights(material.validation.chances)
@@ -76,7 +79,7 @@ def compare(material: Material, settings: TrainSettings) -> Comparisons:
     )
 
 
-def _labels_alone(material: Material, width: int) -> np.ndarray:
+def _without_adapter(material: Material, width: int) -> np.ndarray:
     evidence, training = material.evidence, material.training
     vectors = unit(material.workspace.embedded.file.read(training.rows)[:, :width])
     head = fit_supervised(vectors, training.classes, evidence.class_count)

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import Any, Literal
 
-import numpy as np
 from pydantic import BaseModel
 
 from fewlabel_learning.evaluation.audit_results import validation_promise, validation_sample
@@ -13,9 +12,11 @@ from fewlabel_learning.evaluation.report.mistakes import likely_mistakes
 from fewlabel_learning.fitting.material import Material, gather_all
 from fewlabel_learning.fitting.provenance import Distillation
 from fewlabel_learning.versions.served import Model
+from fewlabel_models.answers import Label, TaskKind
 from fewlabel_models.heads.learner import LearnSummary
 from fewlabel_models.replies import EncoderChoice, Promise
 from fewlabel_models.statistics.scores import Scores, score
+from fewlabel_models.tags.head import TagHead
 from fewlabel_store.items import catalog
 from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_store.project import Project
@@ -28,19 +29,21 @@ class ClassCounts(BaseModel):
     genuine_labels: int
     predicted: int  # Unlabeled items of the working set that the model puts here.
     accepted: int  # Those of them that it accepts.
-    threshold: float | None = None
+    threshold: float | None = None  # From which a class is accepted, or a tag is given.
 
 
 class Mistake(BaseModel):
     id: str
     row: int
     text: str | None
-    label: str | None
-    suggestion: str | None
+    label: Label
+    suggestion: Label
     confidence: float
 
 
 class Report(Comparisons):
+    task: str
+    task_kind: TaskKind
     model_version: str
     encoder_version: str
     created_at: str
@@ -85,6 +88,8 @@ def build_report(model: Model) -> Report:
     trained = pretraining_file(project, manifest.encoder_version)
     return Report(
         **dict(compare(material, origin.settings)),
+        task=model.task.name,
+        task_kind=known.kind,
         model_version=manifest.model_version,
         encoder_version=manifest.encoder_version,
         created_at=manifest.created_at.isoformat(timespec="seconds"),
@@ -114,7 +119,7 @@ def build_report(model: Model) -> Report:
 
 def _class_counts(model: Model, material: Material) -> list[ClassCounts]:
     names, pool = material.known.answers, model.provenance.pool
-    genuine = np.bincount(material.training.classes, minlength=len(names))
+    genuine = material.known.tally(material.training)
     counts = {
         name: ClassCounts(name=name, genuine_labels=count, predicted=0, accepted=0)
         for name, count in zip(names, genuine, strict=True)
@@ -124,11 +129,14 @@ def _class_counts(model: Model, material: Material) -> list[ClassCounts]:
         if pool and name in counts:
             counts[name].predicted += pool.predicted_per_class[at]
             counts[name].accepted += pool.accepted_per_class[at]
-    for name, threshold in zip(model.class_names(), model.bundle.thresholds.tolist(), strict=True):
+    limits = zip(model.class_names(), model.bundle.thresholds.tolist(), strict=True)
+    if isinstance(head := model.bundle.head, TagHead):
+        limits = zip(today, head.cuts.tolist(), strict=True)
+    for name, threshold in limits:
         if name in counts:
             counts[name].threshold = threshold
     counts[None].predicted = pool.predicted_none if pool else 0
-    if not counts[None].genuine_labels and material.known.none not in material.validation.classes:
+    if not counts[None].genuine_labels and not material.known.tally(material.validation)[-1]:
         del counts[None]
     return list(counts.values())
 
@@ -155,11 +163,16 @@ def _notes(model: Model, material: Material, *, measured: bool) -> list[str]:
             "Accuracy is unmeasured: there are no audit labels. Label items from /next-to-label "
             'with purpose "audit", or run `fewlabel add FILE --split validation`.'
         )
-    none = material.known.none
-    if none in material.validation.classes and none not in material.training.classes:
+    known = material.known
+    audited, taught = (known.tally(each)[-1] for each in (material.validation, material.training))
+    if known.kind == "class" and audited and not taught:
         notes.append(
             'Some audit items fit no class, but no training item was answered "none of these", so '
             "the model cannot give that answer. Label more training items."
+        )
+    if partial := sum(bool(each.unasked) for each in known.said(material.validation)):
+        notes.append(
+            f"{partial} audit answers are older than some tags, and are scored on the others alone."
         )
     if made.labels_left_out:
         notes.append(

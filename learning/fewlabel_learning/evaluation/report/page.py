@@ -7,6 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from fewlabel_learning.evaluation.report import charts
 from fewlabel_learning.evaluation.report.figures import Report
+from fewlabel_models.answers import Answer
 from fewlabel_models.atomic import write_text
 from fewlabel_models.errors import Conflict
 from fewlabel_store.items import catalog
@@ -15,7 +16,9 @@ from fewlabel_store.project import Project
 
 
 def write_report(project: Project, report: Report, path: Path | None = None) -> Path:
-    path = (path or project.reports / report.model_version).with_suffix(".html")
+    path = (
+        path or project.task(report.task).folder(project.reports) / report.model_version
+    ).with_suffix(".html")
     figures = path.with_suffix(".json")
     if figures.exists() and b'"data_access"' not in figures.read_bytes():
         raise Conflict(f"The report's figures would overwrite {figures}. Choose another name.")
@@ -33,7 +36,7 @@ def render(project: Project, report: Report) -> str:
     environment.filters |= {
         "percent": lambda share: "–" if share is None else f"{share:.1%}",
         "span": lambda pair: f"{pair[0]:.1%} to {pair[1]:.1%}",
-        "answer": lambda name: "None of these" if name is None else name,
+        "answer": lambda label: ", ".join(sorted(Answer.of(label).classes)) or "None of these",
         "points": lambda change: f"{100 * change:+.1f}",
     }
     pictures = {

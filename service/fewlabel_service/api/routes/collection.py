@@ -11,8 +11,19 @@ from fewlabel_learning.status import status
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.answers import Answer
 from fewlabel_models.errors import NotFound
-from fewlabel_models.replies import Added, ClassSummary, Status, TaskSummary
-from fewlabel_service.api.bodies import Body, Ids, Name, OneInput, Scalar, Text, new_router
+from fewlabel_models.replies import Added, ClassSummary, Status
+from fewlabel_service.api.bodies import (
+    Body,
+    GivenLabel,
+    Ids,
+    Name,
+    OfTask,
+    OneInput,
+    Scalar,
+    TaskQuery,
+    Text,
+    new_router,
+)
 from fewlabel_service.api.replies import Count
 from fewlabel_service.runtime import runtime_of
 from fewlabel_store.files.sources.records import Record
@@ -20,7 +31,7 @@ from fewlabel_store.items import catalog
 from fewlabel_store.items.erasure import delete_items
 from fewlabel_store.items.intake import add_records
 from fewlabel_store.items.previews import preview
-from fewlabel_store.labels import classes, history, tasks
+from fewlabel_store.labels import classes, history
 
 router = new_router("project")
 
@@ -28,12 +39,12 @@ router = new_router("project")
 class NewItem(Body):
     input: OneInput
     id: Name | None = None
-    label: Name | None = None
+    label: GivenLabel = None
     group: Name | None = None
     metadata: dict[Text, Scalar | None] = {}
 
 
-class ItemsRequest(Body):
+class ItemsRequest(OfTask):
     items: list[NewItem] = Field(min_length=1)
     annotator: Name | None = None
 
@@ -42,17 +53,17 @@ class DeleteRequest(Body):
     ids: Ids
 
 
-class NewClass(Body):
+class NewClass(OfTask):
     name: Name
     description: Text | None = None
 
 
-class Rename(Body):
+class Rename(OfTask):
     name: Name
     to: Name
 
 
-class Merge(Body):
+class Merge(OfTask):
     name: Name
     into: Name
 
@@ -61,22 +72,18 @@ class ClassesReply(BaseModel):
     classes: list[ClassSummary]
 
 
-class TaskSettings(Body):
-    target_precision: float = Field(description="Of accepted answers; at least 0.5 and under 1")
-
-
-class TasksReply(BaseModel):
-    tasks: list[TaskSummary]
-
-
 @router.get("/status")
-def project_status(request: Request) -> Status:
+def project_status(request: Request, task: TaskQuery = None) -> Status:
     """As `fewlabel status`. A server with only a bundle has no items."""
     runtime = runtime_of(request)
     if runtime.has_project:
-        return status(runtime.served.task, runtime.served.current)
-    bundle = runtime.bundle()
-    return Status(kind=bundle.kind, classes=bundle.manifest.classes, model_version=bundle.version)
+        served = runtime.tasks.ready(task)
+        return status(served.task, served.current)
+    bundle = runtime.bundle(task)
+    described = bundle.manifest.model_dump(
+        include={"classes", "model_version", "task", "task_kind"}
+    )
+    return Status(kind=bundle.kind, **described)
 
 
 @router.post("/items")
@@ -101,7 +108,8 @@ def _store(model: Model, body: ItemsRequest, vectors: np.ndarray) -> Added:
         )
         for at, each in enumerate(body.items)
     ]
-    outcomes = add_records(model.project, modality.kind, records, all_or_none=True).outcomes
+    project, task = model.project, model.project.task(body.task)
+    outcomes = add_records(project, modality.kind, records, all_or_none=True, task=task).outcomes
     model.lineup.first.embedded.keep(np.array([each.row for each in outcomes]), vectors)
     added = sum(each.status == "added" for each in outcomes)
     return Added(
@@ -135,37 +143,25 @@ def image(
     raise NotFound(f"The item {id!r} is not an image.")
 
 
-@router.get("/tasks")
-def list_tasks(request: Request) -> TasksReply:
-    return TasksReply(tasks=tasks.summaries(runtime_of(request).project))
-
-
-@router.post("/tasks/set")
-def set_task(body: TaskSettings, request: Request) -> TasksReply:
-    """A change starts a refit, which `/refit` waits for. The encoder stays."""
-    runtime_of(request).served.task.set_target_precision(body.target_precision)
-    return list_tasks(request)
-
-
 @router.get("/classes")
-def list_classes(request: Request) -> ClassesReply:
-    return ClassesReply(classes=classes.summaries(runtime_of(request).served.task))
+def list_classes(request: Request, task: TaskQuery = None) -> ClassesReply:
+    return ClassesReply(classes=classes.summaries(runtime_of(request).project.task(task)))
 
 
 @router.post("/classes")
 def add_class(body: NewClass, request: Request) -> ClassesReply:
-    """For texts, the name and description tell the model what to look for before any label."""
-    classes.declare(runtime_of(request).served.task, [body.name], body.description)
-    return list_classes(request)
+    """The name and description tell the model what to look for before any label."""
+    classes.declare(runtime_of(request).project.task(body.task), [body.name], body.description)
+    return list_classes(request, body.task)
 
 
 @router.post("/classes/rename")
 def rename_class(body: Rename, request: Request) -> ClassesReply:
-    classes.rename(runtime_of(request).served.task, body.name, body.to)
-    return list_classes(request)
+    classes.rename(runtime_of(request).project.task(body.task), body.name, body.to)
+    return list_classes(request, body.task)
 
 
 @router.post("/classes/merge")
 def merge_class(body: Merge, request: Request) -> ClassesReply:
-    history.merge_classes(runtime_of(request).served.task, body.name, body.into)
-    return list_classes(request)
+    history.merge_classes(runtime_of(request).project.task(body.task), body.name, body.into)
+    return list_classes(request, body.task)

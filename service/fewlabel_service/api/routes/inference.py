@@ -7,25 +7,37 @@ import pybase64
 from fastapi import Request, Response
 from pydantic import BaseModel, Field, PositiveInt
 
-from fewlabel_models.errors import Conflict
+from fewlabel_models.errors import Conflict, InvalidInput
 from fewlabel_models.replies import ServedModel
 from fewlabel_models.runtime.bundle import Bundle
-from fewlabel_models.runtime.predictions import Prediction
-from fewlabel_service.api.bodies import Body, Inputs, new_router
+from fewlabel_models.runtime.predictions import Prediction, TagPrediction
+from fewlabel_service.api.bodies import Body, Inputs, Name, OfTask, TaskQuery, new_router
 from fewlabel_service.api.replies import json_response
 from fewlabel_service.runtime import runtime_of
+from fewlabel_store.labels.tasks import MAX_TASKS
 
 router = new_router("inference")
 
 
-class PredictRequest(Body):
+class PredictRequest(OfTask):
     inputs: Inputs
+    tasks: list[Name] | None = Field(
+        None, min_length=1, max_length=MAX_TASKS, description="Several at once"
+    )
     top_k: PositiveInt | None = Field(None, description="Classes to list; all by default")
 
 
-class PredictReply(BaseModel):
+class TaskPredictions(BaseModel):
     model_version: str
-    predictions: list[Prediction]
+    predictions: list[Prediction | TagPrediction]
+
+
+class PredictReply(BaseModel):
+    """A request with `tasks` gets those alone, by name. Any other gets the first two fields."""
+
+    model_version: str = ""
+    predictions: list[Prediction | TagPrediction] = []
+    tasks: dict[str, TaskPredictions] = {}
 
 
 class EmbedRequest(Body):
@@ -60,16 +72,18 @@ def encoded(vectors: np.ndarray, encoding: str) -> np.ndarray | list[str]:
 
 
 @router.get("/model")
-async def served_model(request: Request) -> ServedModel:
+async def served_model(request: Request, task: TaskQuery = None) -> ServedModel:
     """What the served model reads and answers, and how much one request may hold."""
     runtime = runtime_of(request)
-    bundle = runtime.bundle()
+    bundle, first = runtime.bundle(task), runtime.bundle()
     return ServedModel(
         kind=bundle.kind,
         classes=bundle.manifest.classes,
         model_version=bundle.version,
-        encoder_version=bundle.manifest.encoder_version,
-        dimensions=bundle.embedder.spec.dimensions,
+        task_kind=bundle.manifest.task_kind,
+        tasks=list(runtime.everyone()),
+        encoder_version=first.manifest.encoder_version,
+        dimensions=first.embedder.spec.dimensions,
         max_inputs=runtime.settings.max_inputs,
         max_body_bytes=runtime.settings.max_body_bytes,
         searches_words=runtime.has_project and runtime.model().lineup.searches_words,
@@ -80,9 +94,16 @@ async def served_model(request: Request) -> ServedModel:
 async def predict(body: PredictRequest, request: Request) -> Response:
     """Classify texts, images or vectors."""
     runtime = runtime_of(request)
-    bundle = runtime.bundle()
-    answers = await runtime.classify(bundle, body.inputs, body.top_k)
-    return json_response({"model_version": bundle.version, "predictions": answers})
+    if body.tasks and body.task:
+        raise InvalidInput("The request has both `task` and `tasks`. Give one of them.")
+    names = list(dict.fromkeys(body.tasks or [body.task]))
+    tasks = list(map(runtime.answering, names))
+    answers = await runtime.classify(tasks, body.inputs, body.top_k)
+    replies = {
+        name: {"model_version": task.bundle.version, "predictions": predictions}
+        for name, task, predictions in zip(names, tasks, answers, strict=True)
+    }
+    return json_response({"tasks": replies} if body.tasks else replies[body.task])
 
 
 @router.post("/embed", response_model=EmbedReply)

@@ -10,7 +10,7 @@ from fewlabel_learning.queue import offers
 from fewlabel_models.acquisition import STRATEGIES
 from fewlabel_models.answers import Answer
 from fewlabel_models.replies import Offers, Outcome, Purpose, Recorded, Suggestion
-from fewlabel_service.api.bodies import MAX_ENTRIES, Body, Ids, Name, new_router
+from fewlabel_service.api.bodies import MAX_ENTRIES, Body, GivenLabel, Ids, Name, OfTask, new_router
 from fewlabel_service.api.replies import Count, view
 from fewlabel_service.runtime import runtime_of
 from fewlabel_store.items import catalog
@@ -24,7 +24,7 @@ else:
     Strategy = Literal[tuple(STRATEGIES)]
 
 
-class ByAnnotator(Body):
+class ByAnnotator(OfTask):
     annotator: Name = history.ANONYMOUS
 
 
@@ -36,7 +36,7 @@ class NextRequest(ByAnnotator):
 
 class Label(Body):
     id: Name
-    label: Name | None = Field(description='null answers "none of these"')
+    label: GivenLabel = Field(description='null answers "none of these". Tags are a list')
 
 
 class LabelsRequest(ByAnnotator):
@@ -68,7 +68,7 @@ class Undone(BaseModel):
 def next_to_label(request: Request, body: NextRequest = NextRequest()) -> dict[str, Any]:
     """Lease the items most worth labeling. Nobody else is offered them until the lease ends."""
     runtime = runtime_of(request)
-    model = runtime.model()
+    model = runtime.model(body.task)
     batch = offers.next_to_label(
         model,
         body.count,
@@ -83,6 +83,7 @@ def next_to_label(request: Request, body: NextRequest = NextRequest()) -> dict[s
             "purpose": offer.purpose,
             "reason": offer.reason,
             "none": offer.none,
+            "labels": offer.labels,
             "suggestions": [Suggestion(label=name, confidence=p) for name, p in offer.suggestions],
         }
         for offer in batch.offers
@@ -93,7 +94,7 @@ def next_to_label(request: Request, body: NextRequest = NextRequest()) -> dict[s
 @router.post("/labels")
 def store_labels(body: LabelsRequest, request: Request) -> Recorded:
     """Store every label or none. The reply comes once they are on disk; a retry counts once."""
-    model = runtime_of(request).model()
+    model = runtime_of(request).model(body.task)
     rows = catalog.find_rows(model.project, [each.id for each in body.labels])
     guesses = {row: guess for row, (guess, _) in model.pseudo_labels(np.array(rows, int)).items()}
     given = [
@@ -106,24 +107,29 @@ def store_labels(body: LabelsRequest, request: Request) -> Recorded:
 @router.post("/skip")
 def skip(body: SkipRequest, request: Request) -> Count:
     """Leave items to the other annotators."""
-    history.skip(runtime_of(request).served.task, body.ids, body.annotator, body.request_id)
+    history.skip(
+        runtime_of(request).project.task(body.task), body.ids, body.annotator, body.request_id
+    )
     return Count(count=len(set(body.ids)))
 
 
 @router.post("/release")
 def release(request: Request, body: ReleaseRequest = ReleaseRequest()) -> Count:
     """End leases early, as when an annotator leaves."""
-    return Count(count=leases.release(runtime_of(request).served.task, body.annotator, body.ids))
+    return Count(
+        count=leases.release(runtime_of(request).project.task(body.task), body.annotator, body.ids)
+    )
 
 
 @router.post("/undo")
 def undo(request: Request, body: UndoRequest = UndoRequest()) -> Undone:
     """Take back a label or a skip. The history keeps both."""
-    task = runtime_of(request).served.task
+    task = runtime_of(request).project.task(body.task)
     return Undone(id=history.undo(task, body.annotator, body.id, body.request_id))
 
 
 @router.post("/refit")
-def refit_now(request: Request, _body: Body | None = None) -> Outcome:
+def refit_now(request: Request, body: OfTask = OfTask()) -> Outcome:
     """Reply once a head fitted on every acknowledged label is served, or was turned down."""
-    return runtime_of(request).refit()
+    runtime = runtime_of(request)
+    return runtime.refit(runtime.tasks.of(runtime.project.task(body.task)))

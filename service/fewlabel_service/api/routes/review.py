@@ -9,7 +9,7 @@ from fewlabel_learning.evaluation.shared_results import shared
 from fewlabel_learning.fitting.material import gather
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.replies import Review
-from fewlabel_service.api.bodies import new_router
+from fewlabel_service.api.bodies import TaskQuery, new_router
 from fewlabel_service.api.replies import view
 from fewlabel_service.runtime import runtime_of
 from fewlabel_store.items import catalog
@@ -20,19 +20,20 @@ router = new_router("labeling")
 
 
 @router.get("/review", response_model=Review, response_model_exclude_unset=True)
-def review(request: Request, limit: Annotated[int, Query(ge=1, le=1000)] = 50) -> dict[str, Any]:
+def review(
+    request: Request, limit: Annotated[int, Query(ge=1, le=1000)] = 50, task: TaskQuery = None
+) -> dict[str, Any]:
     """Items that people disagree on, and unsettled labels that the other labels contradict."""
-    model = runtime_of(request).model()
-    task, kind = model.task, model.bundle.kind
-    suspects = _suspects(model)
-    disputes = history.disputes(task, limit)
-    closed = history.settled(task, [each.row for each in suspects]) | disputes.keys()
+    model = runtime_of(request).model(task)
+    suspects, kind = _suspects(model), model.bundle.kind
+    disputes = history.disputes(model.task, limit)
+    closed = history.settled(model.task, [each.row for each in suspects]) | disputes.keys()
     suspects = [each for each in suspects if each.row not in closed][:limit]
-    found = catalog.describe(task, [*disputes, *(each.row for each in suspects)])
+    found = catalog.describe(model.task, [*disputes, *(each.row for each in suspects)])
     mistakes: dict[bool, list[dict[str, Any]]] = {False: [], True: []}
     for each in suspects:
         if (item := found.get(each.row)) and item.answer and item.answer.label == each.label:
-            mistakes[None in (each.label, each.suggestion)].append(
+            mistakes[{type(each.label), type(each.suggestion)} != {str}].append(
                 view(item, kind)
                 | {"label": each.label, "annotator": item.answer.annotator}
                 | {"suggestion": {"label": each.suggestion, "confidence": each.confidence}}
@@ -51,7 +52,7 @@ def review(request: Request, limit: Annotated[int, Query(ge=1, le=1000)] = 50) -
 
 
 def _suspects(model: Model) -> list[Suspect]:
-    project, settings = model.project, model.provenance.origin.settings
+    settings = model.provenance.origin.settings
 
     def stamp() -> str:
         return f"{model.bundle.encoder.spec.version} {model.task.revision}"
@@ -60,4 +61,4 @@ def _suspects(model: Model) -> list[Suspect]:
         material = gather(model.workspace, snapshot(model.task), transductive=settings.transductive)
         return likely_mistakes(material, len(material.training))
 
-    return shared(project, "mistakes", list[Suspect], stamp, compute)
+    return shared(model.task, "mistakes", list[Suspect], stamp, compute)

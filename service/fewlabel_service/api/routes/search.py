@@ -14,7 +14,7 @@ from fewlabel_learning.versions.served import Model
 from fewlabel_models.errors import Conflict, TooLarge
 from fewlabel_models.replies import Hit
 from fewlabel_models.runtime.encoder import Encoder
-from fewlabel_service.api.bodies import Body, Ids, Inputs, Name, Scalar, Text, new_router
+from fewlabel_service.api.bodies import Ids, Inputs, Name, OfTask, Scalar, Text, new_router
 from fewlabel_service.api.replies import answer_view, json_response, view
 from fewlabel_service.api.routes.inference import require_encoder
 from fewlabel_service.runtime import runtime_of
@@ -28,7 +28,7 @@ _MAX_RESULTS = 50_000
 Words = Annotated[list[str], Field(min_length=1)]
 
 
-class SearchRequest(Body):
+class SearchRequest(OfTask):
     inputs: Inputs | None = None
     texts: Words | None = Field(None, description="Words to search by, among images too")
     ids: Ids | None = Field(None, description="Stored items to find the neighbours of")
@@ -92,11 +92,11 @@ def _results(
         queries = embedded.file.read(own)
     else:
         own = np.full(len(queries), -1)
-    among = None
+    among, task = None, project.task(body.task)
     if body.label is not None or body.metadata:
-        among = catalog.matching_rows(model.task, body.label, body.metadata)
+        among = catalog.matching_rows(task, body.label, body.metadata)
     found = search(space.index, queries, body.k + 1, among)
-    described = catalog.describe(model.task, list({row for hits in found for row, _ in hits}))
+    described = catalog.describe(task, list({row for hits in found for row, _ in hits}))
     kind = embedded.encoder.spec.kind
     return [
         [

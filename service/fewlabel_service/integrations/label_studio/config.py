@@ -1,11 +1,12 @@
 """The question that a Label Studio project asks, read from its labeling XML."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from xml.etree import ElementTree
 
+from fewlabel_models.answers import Label, TaskKind, task_key
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.inputs import Kind, checked_text, modality_of
 from fewlabel_store.files.annotations import Annotation
@@ -35,19 +36,42 @@ class Question:
             return checked_text(text)
         raise InvalidInput(f"The task has nothing under {', '.join(self.templates):.200}.")
 
-    def answer(self, annotation: Annotation) -> str | None:
-        """The annotation's choice, if it holds exactly one."""
+    def answer(self, annotation: Annotation, kind: TaskKind) -> Label:
+        """The annotation's one choice, or its tags. None if it holds no such answer."""
         picked = annotation.answers().get(self.name)
-        name = None if isinstance(picked, list) else label_text(picked)
-        return self.choices.get(name or "", name)
+        names = map(label_text, picked if isinstance(picked, list) else [picked])
+        shown = [self.choices.get(name, name) for name in names if name]
+        if kind == "tags":
+            return shown if annotation.was_made else None
+        return shown[0] if len(shown) == 1 else None
 
-    def result(self, choice: str) -> list[dict[str, Any]]:
+    def result(self, choices: list[str]) -> dict[str, Any]:
         names = {"from_name": self.name, "to_name": self.to_name}
-        return [names | {"type": "choices", "value": {"choices": [choice]}}]
+        return names | {"type": "choices", "value": {"choices": choices}}
 
 
-def find_question(xml: str, kind: Kind, classes: Iterable[str]) -> Question:
-    """Among the Choices tags about a `kind`, the one that lists most of `classes`."""
+def find_questions(
+    xml: str, kind: Kind, tasks: Sequence[str], classes: Iterable[str]
+) -> dict[str, Question]:
+    """By task, the Choices tag about a `kind` that has the task's name.
+
+    Failing that, the first task gets the tag that lists most of its `classes`. If other tasks have
+    theirs, it must list one.
+    """
+    questions, known = _questions(xml, kind), {name.casefold() for name in classes}
+    by_key = {task_key(each.name): each for each in questions}
+    found = {name: by_key[task_key(name)] for name in tasks if task_key(name) in by_key}
+
+    def listed(question: Question) -> int:
+        return sum(value.casefold() in known for value in question.choices.values())
+
+    best = max((each for each in questions if each not in found.values()), key=listed, default=None)
+    if best and (not found or listed(best) > (listed(found[tasks[0]]) if tasks[0] in found else 0)):
+        return {tasks[0]: best} | {name: found[name] for name in found if name != tasks[0]}
+    return found
+
+
+def _questions(xml: str, kind: Kind) -> list[Question]:
     try:
         tags = list(ElementTree.fromstring(xml).iter())
     except (ElementTree.ParseError, ValueError) as error:
@@ -73,8 +97,7 @@ def find_question(xml: str, kind: Kind, classes: Iterable[str]) -> Question:
             f"The labeling config asks no question about a whole {kind}. Give it a Choices tag "
             "whose toName is a Text tag for a text model, or an Image tag for an image model."
         )
-    known = {name.casefold() for name in classes}
-    return max(questions, key=lambda q: sum(v.casefold() in known for v in q.choices.values()))
+    return questions
 
 
 def _attribute(tag: ElementTree.Element, name: str) -> str:

@@ -1,6 +1,7 @@
 """Label Studio's webhook events, applied to the project's labels."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Annotated
 
 import numpy as np
@@ -10,7 +11,7 @@ from fewlabel_learning.versions.served import Model
 from fewlabel_models.answers import Answer
 from fewlabel_models.errors import InvalidInput, TooLarge
 from fewlabel_models.modalities.inputs import Input
-from fewlabel_service.integrations.label_studio.config import find_question
+from fewlabel_service.integrations.label_studio.config import find_questions
 from fewlabel_service.integrations.label_studio.images import Images
 from fewlabel_service.integrations.label_studio.tasks import Task
 from fewlabel_service.runtime import Runtime
@@ -19,7 +20,7 @@ from fewlabel_store.files.sources.records import Record
 from fewlabel_store.items.catalog import content_hash
 from fewlabel_store.items.copies import recognize
 from fewlabel_store.items.intake import add_records
-from fewlabel_store.labels import classes, history
+from fewlabel_store.labels import classes, history, tasks
 
 SAVED = ("ANNOTATION_CREATED", "ANNOTATIONS_CREATED", "ANNOTATION_UPDATED", "ANNOTATIONS_UPDATED")
 DELETED = ("ANNOTATION_DELETED", "ANNOTATIONS_DELETED")
@@ -72,23 +73,21 @@ class Applied:
 
 def apply_event(runtime: Runtime, event: Event) -> Applied:
     """Every change is on disk on return. If an annotation fails, the others are still applied."""
-    model = runtime.model()
-    kind = model.bundle.kind
     if not event.annotations or (event.project is None and event.action in SAVED):
         raise InvalidInput("The event lacks its payload. Turn on the webhook's Send payload.")
+    every = tasks.every(runtime.project)
     if event.project is None or event.action in DELETED:
-        return Applied(
-            withdrawn=history.withdraw(model.task, map(event.external_id, event.annotations))
-        )
+        ids = list(map(event.external_id, event.annotations))
+        return Applied(withdrawn=sum(history.withdraw(each, ids) for each in every))
 
-    names = [each.name for each in classes.summaries(model.task)]
-    question = find_question(event.project.label_config, kind, names)
+    kind, names = runtime.bundle().kind, [each.name for each in classes.summaries(every[0])]
+    questions = find_questions(event.project.label_config, kind, [e.name for e in every], names)
     applied, failures = Applied(), []
     with Images(runtime.settings) as images:
-        for annotation in event.annotations:
-            external_id = event.external_id(annotation)
+        for (name, question), annotation in product(questions.items(), event.annotations):
+            model, external_id = runtime.model(name), event.external_id(annotation)
             try:
-                if (label := question.answer(annotation)) is None:
+                if (label := question.answer(annotation, model.task.kind)) is None:
                     applied.withdrawn += history.withdraw(model.task, [external_id])
                     continue
                 task = event.task_of(annotation)

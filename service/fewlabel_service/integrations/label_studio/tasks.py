@@ -10,10 +10,11 @@ from fewlabel_learning.versions.served import Model
 from fewlabel_models.errors import InvalidInput, TooLarge
 from fewlabel_models.modalities.inputs import Input, Kind, modality_of
 from fewlabel_models.runtime.bundle import Bundle
+from fewlabel_models.runtime.classified import Classified
 from fewlabel_service.api.errors import logger
-from fewlabel_service.integrations.label_studio.config import Question, find_question
+from fewlabel_service.integrations.label_studio.config import Question, find_questions
 from fewlabel_service.integrations.label_studio.images import Images
-from fewlabel_service.runtime import Runtime
+from fewlabel_service.runtime import Runtime, at_hand
 from fewlabel_store.files.sources.records import label_text
 from fewlabel_store.items.copies import recognize
 from fewlabel_store.labels.classes import canonical_names, current_names
@@ -38,28 +39,40 @@ class Task(BaseModel):
 
 def predict_tasks(runtime: Runtime, tasks: Sequence[Task], config: str) -> list[Any]:
     """One entry for each task: its prediction, or an empty list, which stores nothing."""
-    model = runtime.model() if runtime.has_project else None
-    bundle = model.bundle if model else runtime.bundle()
-    kind, classes = bundle.kind, bundle.manifest.classes
-    question = find_question(config, kind, classes)
-    if bundle.head is None:
-        return [[] for _ in tasks]
-    choices, results = _choices(question, classes, model), []
+    served, first = runtime.everyone(), runtime.bundle()
+    results: list[Any] = [[] for _ in tasks]
     with Images(runtime.settings) as images:
-        for task in tasks:
-            entry: Any = []
-            try:
-                vector = _vector(bundle, model, task.content(question, kind, images), task.item_id)
-            except (InvalidInput, TooLarge) as error:
-                logger.warning("Label Studio task %s gets no prediction. %s", task.id, error)
-                vector = None
-            if vector is not None:
-                found = bundle.classify(vector)
-                if choice := [*choices, None][found.answer[0]]:
-                    entry = {"model_version": bundle.version, "score": float(found.certainty[0])}
-                    entry["result"] = question.result(choice)
-            results.append(entry)
+        for name, question in find_questions(
+            config, first.kind, list(served), first.manifest.classes
+        ).items():
+            model = at_hand(runtime.tasks.serving(name)) if runtime.has_project else None
+            if (bundle := model.bundle if model else served[name].bundle).head is None:
+                continue
+            choices = _choices(question, bundle.manifest.classes, model)
+            for at, task in enumerate(tasks):
+                if (found := _classified(bundle, model, task, question, images)) is None:
+                    continue
+                if given := list(filter(None, ([*choices, None][c] for c in found.given()[1]))):
+                    entry = results[at] or {
+                        "model_version": bundle.version,
+                        "score": 1.0,
+                        "result": [],
+                    }
+                    entry["score"] = min(entry["score"], float(found.certainty[0]))
+                    entry["result"].append(question.result(given))
+                    results[at] = entry
     return results
+
+
+def _classified(
+    bundle: Bundle, model: Model | None, task: Task, question: Question, images: Images
+) -> Classified | None:
+    try:
+        vector = _vector(bundle, model, task.content(question, bundle.kind, images), task.item_id)
+    except (InvalidInput, TooLarge) as error:
+        logger.warning("Label Studio task %s gets no prediction. %s", task.id, error)
+        return None
+    return None if vector is None else bundle.classify(vector)
 
 
 def _vector(

@@ -23,6 +23,8 @@ class Layout:
     kind: Kind
     inputs: tuple[str, ...]
     label: str | None
+    tag_columns: tuple[str, ...]
+    other_labels: tuple[str, ...]
     id: str | None
     group: str | None
     annotator: str | None
@@ -37,7 +39,13 @@ class Layout:
 def find_layout(table: Table, sample: Sequence[Cells], path: Path, options: ReadOptions) -> Layout:
     names = _Names(table.columns, path)
     id_column = names.find(options.id_column, "id", "--id-column")
-    label = names.find(options.label_column, "label", "--label-column")
+    if options.tag_columns and (options.label_column or options.label_separator):
+        raise InvalidInput("--tag-column goes with neither --label-column nor --label-separator.")
+    label = names.find(
+        options.label_column, None if options.tag_columns else "label", "--label-column"
+    )
+    tag_columns = [names.require(n, "Name one with --tag-column.") for n in options.tag_columns]
+    others = [names.require(n, "Name one with --label-column.") for n in options.other_labels]
     group = names.find(options.group_column, None, "--group-column")
     own = [name for name in _EXPORT_COLUMNS if name in table.columns]
     exported = label is not None and len(own) == len(_EXPORT_COLUMNS)
@@ -45,7 +53,8 @@ def find_layout(table: Table, sample: Sequence[Cells], path: Path, options: Read
         own += ["group", *Placement.model_fields]
         group = group or "group"
     annotator = "annotator" if exported else table.annotator_column
-    taken = {id_column, label, group, annotator, *(own if exported else ())}
+    taken = {id_column, label, group, annotator, *tag_columns, *others}
+    taken.update([*own, "unasked"] if exported else ())
     free = [name for name in table.columns if name not in taken]
 
     kind, inputs = _find_inputs(names, free, sample, options)
@@ -57,7 +66,7 @@ def find_layout(table: Table, sample: Sequence[Cells], path: Path, options: Read
     notes = []
     if modality_of(kind).is_numbers and not options.vector_columns:
         notes.append(f"Each vector is made of {listed(inputs)}.")
-    if not label and options.labels and metadata:
+    if not label and not tag_columns and options.labels and metadata:
         notes.append(
             "No column is named label, so the items are unlabeled. If one of "
             f"{listed(metadata)} holds labels, name it with --label-column."
@@ -66,6 +75,8 @@ def find_layout(table: Table, sample: Sequence[Cells], path: Path, options: Read
         kind=kind,
         inputs=tuple(inputs),
         label=label if options.labels else None,
+        tag_columns=tuple(tag_columns),
+        other_labels=tuple(others),
         id=id_column,
         group=group,
         annotator=annotator,

@@ -74,6 +74,8 @@ def from_label_studio(table: Table, path: Path, options: ReadOptions) -> Table |
                 continue
             number, task_id, (data, annotations) = task
             cells = {names[name]: value for name, value in data.items()} | {TASK_NUMBER: task_id}
+            for other in options.other_labels:
+                cells[other] = next((each[other] for _, each in annotations if other in each), None)
             answered = [
                 (who, answers[control]) for who, answers in annotations if control in answers
             ]
@@ -82,7 +84,12 @@ def from_label_studio(table: Table, path: Path, options: ReadOptions) -> Table |
             if not answered:
                 yield number, cells
 
-    columns = [*names.values(), TASK_NUMBER, *([label, "annotator"] if control else [])]
+    columns = [
+        *names.values(),
+        TASK_NUMBER,
+        *options.other_labels,
+        *([label, "annotator"] if control else []),
+    ]
     return replace(
         table,
         columns=list(dict.fromkeys(columns)),
@@ -105,7 +112,7 @@ def _full_task(task: Cells) -> Task:
 def _flat_parser(table: Table, options: ReadOptions) -> Callable[[Cells], Task]:
     """JSON-MIN does not mark its controls, but writes them between `id` and `annotator`."""
     others = [name for name in table.columns if name not in _BOOKKEEPING]
-    controls = {name for name in others if name == (options.label_column or "label")}
+    controls = set(others) & {options.label_column or "label", *options.other_labels}
     if not controls:
         for cells in sample(table.rows()):
             keys = list(takewhile(lambda key: key != "annotator", cells))
@@ -128,8 +135,8 @@ def _control(path: Path, controls: list[str], options: ReadOptions) -> str:
         return options.label_column if options.label_column in controls else ""
     if len(controls) > 1 and options.labels:
         raise InvalidInput(
-            f"{path} holds answers to several questions: {', '.join(controls)}. Pick one with "
-            "--label-column."
+            f"{path} holds answers to several questions: {', '.join(controls)}. Name one or more "
+            "with --label-column."
         )
     return controls[0] if controls else ""
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import BaseModel, Field
 
-from fewlabel_models.answers import Answer
+from fewlabel_models.answers import Answer, TaskKind
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.inputs import Input, Kind, checked_text
 
@@ -41,6 +41,8 @@ class Record:
     metadata: dict[str, Scalar] = field(default_factory=dict)
     path: str | None = None
     placement: Placement | None = None
+    labeled_elsewhere: bool = False
+    """Whether another task's column labels it."""
 
 
 @dataclass(slots=True)
@@ -52,6 +54,16 @@ class Rejected:
 class ReadOptions(BaseModel, frozen=True, extra="forbid"):
     text_columns: tuple[str, ...] = ()
     label_column: str | None = None
+    label_separator: str | None = Field(None, min_length=1)
+    tag_columns: tuple[str, ...] = ()
+    blank_is_none: bool = False
+    """Whether a row with no tag has been answered so, and is not just unlabeled."""
+    task_kind: TaskKind | None = None
+    """Of the task that the labels are for, once that is settled."""
+    other_labels: tuple[str, ...] = ()
+    """Label columns that other tasks take. They must not become metadata, which people see."""
+    exported_task: str | None = None
+    """Which of an export's further tasks to read."""
     id_column: str | None = None
     group_column: str | None = None
     image_column: str | None = None
@@ -83,6 +95,10 @@ class Source:
     columns: tuple[str, ...] = ()
     cells: Callable[[], Iterator[dict[str, Any]]] | None = None
     """A table's rows as written, one for each entry of `read`; empty where none can be parsed."""
+    tags: Callable[[], list[str]] | None = None
+    """If the labels are tags, this lists them all, the oldest first."""
+    exported_tasks: tuple[str, ...] = ()
+    """The further tasks of an export that holds several."""
 
     def __iter__(self) -> Iterator[Record | Rejected]:
         return self.read()
@@ -102,8 +118,8 @@ def label_text(value: object) -> str | None:
         return "true" if value else "false"
     if isinstance(value, list | tuple | dict):
         raise InvalidInput(
-            "Got several values in one cell; multi-label data is not supported. "
-            "Give each item one label."
+            "Got several values in one cell. Give one, or add the file to a task made by "
+            "`fewlabel tasks add NAME --multi-label`."
         )
     if isinstance(value, float | Decimal):
         if math.isnan(value):

@@ -3,21 +3,20 @@
 import datetime
 import json
 import math
-import re
-import reprlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from fewlabel_models.answers import Answer
 from fewlabel_models.errors import InvalidInput, TooLarge
 from fewlabel_models.modalities.inputs import Input, checked_text, modality_of
 from fewlabel_models.modalities.modality import FileModality
 from fewlabel_store.files.sources import vectors
 from fewlabel_store.files.sources.columns import Layout, find_layout
+from fewlabel_store.files.sources.exported_tasks import as_one_task, further_tasks
 from fewlabel_store.files.sources.folders import read_file
+from fewlabel_store.files.sources.label_cells import LabelCells
 from fewlabel_store.files.sources.records import (
     Placement,
     ReadOptions,
@@ -29,31 +28,20 @@ from fewlabel_store.files.sources.records import (
 )
 from fewlabel_store.files.sources.tables import Cells, Table, is_blank, sample
 
-_WHOLE_FLOAT = re.compile(r"-?\d+\.0")
-
 # Reads a row's input, and its path if it is an image file.
 InputReader = Callable[[Cells], tuple[Input, str | None]]
 
 
 def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
+    tasks, written = further_tasks(table), table
+    table = as_one_task(table, options.exported_task) if options.labels else table
     head = sample(table.rows())
     layout = find_layout(table, head, path, options)
-    _refuse_multi_label(layout, head, path)
+    labels = LabelCells(table, layout, path, options)
     read_input = _input_reader(table, layout, head, path.parent)
-    untyped = table.delimiter is not None and not layout.exported
-
-    def answer_of(cells: Cells) -> Answer | None:
-        if layout.label is None or cells.get("source") == "pseudo":
-            return None
-        label = label_text(cells.get(layout.label))
-        if label is None and not (layout.exported and cells.get("source") == "human"):
-            return None
-        if label and untyped and _WHOLE_FLOAT.fullmatch(label):
-            label = label[:-2]  # pandas writes 1 as 1.0 in a column that has blanks.
-        return Answer.of(label, _key(cells, layout.annotator))
 
     def as_written() -> Iterator[Cells]:
-        return ({} if isinstance(row, Rejected) else row[1] for row in table.rows())
+        return ({} if isinstance(row, Rejected) else row[1] for row in written.rows())
 
     def record(where: str, cells: Cells) -> Record:
         content, image_path = read_input(cells)
@@ -61,11 +49,12 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
             where,
             content,
             id=_key(cells, layout.id) or label_text(image_path),
-            answer=answer_of(cells),
+            answer=labels.answer(cells, _key(cells, layout.annotator)),
             group=_key(cells, layout.group),
             metadata={name: _scalar(cells[name]) for name in layout.metadata if name in cells},
             path=image_path,
             placement=_placement(cells) if layout.placed else None,
+            labeled_elsewhere=not all(is_blank(cells.get(name)) for name in layout.other_labels),
         )
 
     def read() -> Iterator[Record | Rejected]:
@@ -90,8 +79,10 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
         total=table.total,
         notes=notes,
         vector_columns=layout.inputs if modality_of(layout.kind).is_numbers else (),
-        columns=tuple(table.columns),
+        columns=tuple(written.columns),
         cells=as_written,
+        tags=labels.tags if labels.are_tags else None,
+        exported_tasks=tasks,
     )
 
 
@@ -105,16 +96,6 @@ def _placement(cells: Cells) -> Placement:
             f"Column {first['loc'][0]!r} holds {first['input']!r:.40}. {first['msg']}. "
             "Restore the exported value, or clear the cell."
         ) from None
-
-
-def _refuse_multi_label(layout: Layout, head: Sequence[Cells], path: Path) -> None:
-    labels = [cells.get(layout.label) for cells in head] if layout.label else []
-    given = [label for label in labels if not is_blank(label)]
-    if given and all(isinstance(label, list) for label in given):
-        raise InvalidInput(
-            f"Column {layout.label!r} of {path} holds lists such as {reprlib.repr(given[0])}; "
-            "multi-label data is not supported. Give each item one label."
-        )
 
 
 def _input_reader(table: Table, layout: Layout, head: Sequence[Cells], folder: Path) -> InputReader:

@@ -55,7 +55,7 @@ def find_header(rows: Sequence[Sequence[Any]], options: ReadOptions) -> int | No
     inputs = {column_key(name) for name in options.text_columns or ["text"]}
     named = [options.label_column, options.id_column, options.group_column, options.image_column]
     paths = [name for modality in file_modalities() for name in modality.columns]
-    others = [*named, "label", "id", *paths, *options.vector_columns]
+    others = [*named, "label", "id", *paths, *options.vector_columns, *options.tag_columns]
     wanted = inputs | {column_key(name) for name in others if name}
     matches = [wanted & {column_key(str(cell)) for cell in row} for row in rows]
     if not any(matches):
