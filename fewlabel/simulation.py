@@ -68,7 +68,7 @@ def simulate(
         raise Conflict(f"{keep_in} holds a project already. A simulation needs a new folder.")
     reading = reading.model_copy(update={"blank_is_none": True})
     pool = labeled_only(open_source(train_path, reading), train_path)
-    like_pool = {"kind": pool.kind, "vector_columns": pool.vector_columns}
+    like_pool: dict[str, object] = {"kind": pool.kind, "vector_columns": pool.vector_columns}
     like_pool["task_kind"] = "tags" if pool.tags else "class"
     test = labeled_only(open_source(test_path, reading.model_copy(update=like_pool)), test_path)
     with tempfile.TemporaryDirectory(prefix="fewlabel-") as scratch:

@@ -6,6 +6,7 @@ from fewlabel_models.drift.reference import Reference
 from fewlabel_models.drift.territory import MIN_HELD_OUT, Territory
 from fewlabel_models.geometry.pool import Pool
 from fewlabel_models.heads.calibration import fold_heads
+from fewlabel_models.heads.evidence import labeled_among
 from fewlabel_models.heads.learner import Learned
 from fewlabel_models.heads.linear import HeadKind, LinearHead
 
@@ -32,7 +33,7 @@ def fit_reference(
     """
     if captured.all():
         return None
-    labeled, own = (labels >= 0).reshape(len(labels), -1).any(axis=1), pool.vectors[~captured]
+    labeled, own = labeled_among(labels), pool.vectors[~captured]
     vouched = labeled & captured
     vouched[pool.neighbours.indices[vouched, :_VOUCHED_NEIGHBOURS]] = True
     territory = Territory.fit(

@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import logit
 
 from fewlabel_models.geometry.pool import Pool
+from fewlabel_models.heads.evidence import labeled_among
 from fewlabel_models.heads.linear import LinearHead
 from fewlabel_models.tags.head import TagHead
 
@@ -29,7 +30,7 @@ class Situation:
 
     @cached_property
     def labeled(self) -> np.ndarray:
-        return (self.labels >= 0).reshape(len(self.labels), -1).any(axis=1)
+        return labeled_among(self.labels)
 
     @property
     def covered(self) -> np.ndarray:

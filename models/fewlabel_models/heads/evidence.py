@@ -11,6 +11,11 @@ MIN_VALIDATION = 30
 _UNSEEN = 4000
 
 
+def labeled_among(labels: np.ndarray) -> np.ndarray:
+    """Marks the items that `labels`, classes or rows of tags, say anything of."""
+    return (labels if labels.ndim == 1 else labels.max(axis=1, initial=-1)) >= 0
+
+
 @dataclass(frozen=True)
 class Evidence:
     """Classes are numbered from zero, and "none of these" is `class_count`.
@@ -39,9 +44,7 @@ class Evidence:
 
     @property
     def labeled(self) -> np.ndarray:
-        """Marks the items that the labels say anything of."""
-        known = self.labels >= 0
-        return known if known.ndim == 1 else known.any(axis=1)
+        return labeled_among(self.labels)
 
     def with_validation(self, pool: Pool) -> tuple[np.ndarray, np.ndarray]:
         """The vectors and labels that may choose an encoder, as they may promote a version."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -87,7 +88,7 @@ class Tagged(Classified):
         return rows, columns
 
     def labels(self, names: Sequence[str]) -> list[Label]:
-        return [sorted(names[at] for at in np.flatnonzero(row)) for row in self.chosen]
+        return [sorted(compress(names, row)) for row in self.chosen]
 
     def right(self, labels: np.ndarray) -> np.ndarray:
         return ((self.chosen == labels) | (labels < 0)).all(axis=1)

@@ -81,11 +81,11 @@ class TagSample(Sample):
 
     @property
     def claims(self) -> np.ndarray:
-        return self.answers.any(axis=1)
+        return self.answers.sum(axis=1) > 0
 
     @property
     def wanted(self) -> np.ndarray:
-        return (self.truth > 0).any(axis=1)
+        return (self.truth > 0).sum(axis=1) > 0
 
     @property
     def unjudged(self) -> np.ndarray:

@@ -96,7 +96,7 @@ async def predict(body: PredictRequest, request: Request) -> Response:
     runtime = runtime_of(request)
     if body.tasks and body.task:
         raise InvalidInput("The request has both `task` and `tasks`. Give one of them.")
-    names = list(dict.fromkeys(body.tasks or [body.task]))
+    names = [*dict.fromkeys(body.tasks)] if body.tasks else [body.task]
     tasks = list(map(runtime.answering, names))
     answers = await runtime.classify(tasks, body.inputs, body.top_k)
     replies = {

@@ -1,4 +1,4 @@
-"""From a row's label cells to its answer: one class, or tags in any of the ways people keep them."""
+"""From a row's label cells to its answer: one class, or tags as people keep them."""
 
 import ast
 import json
@@ -35,7 +35,7 @@ class LabelCells:
         self._separator = None if whole else options.label_separator
         self._blank_is_none = options.blank_is_none and not layout.exported
         self._untyped = table.delimiter is not None and not layout.exported
-        cells = (row.get(layout.label) for row in islice(self._rows(), _ROWS_INSPECTED))
+        cells = (row.get(str(layout.label)) for row in islice(self._rows(), _ROWS_INSPECTED))
         given = [cell for cell in cells if not is_blank(cell)] if layout.label else []
         if layout.other_labels and not any(str(self._separator) in str(cell) for cell in given):
             self._separator = None  # It was meant for another column.
