@@ -17,7 +17,7 @@ class Hub(StandIn):
     def __init__(self, folder):
         found = (path for path in folder.rglob("*") if path.is_file())
         self.files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in found}
-        self.faults = {}
+        self.faults, self.fault_headers = {}, {}
         super().__init__(_Handler)
 
 
@@ -45,6 +45,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(content)))
         self.send_header("ETag", f'"{_etag(content)}"')
         self.send_header("X-Repo-Commit", COMMIT)
+        for name, value in self.server.fault_headers.items() if status >= 400 else ():
+            self.send_header(name, value)
         self.end_headers()
         if self.command == "GET":
             with suppress(ConnectionError):

@@ -30,6 +30,20 @@ def tickets(count, seed=0):
     return made
 
 
+def tagged(count, seed=0):
+    """(text, tags) pairs. Each topic is in a text by a chance of two in five."""
+    rng, made = np.random.default_rng(seed), []
+    for _ in range(count):
+        tags = sorted(name for name in TOPICS if rng.random() < 0.4)
+        words = [word for name in tags for word in rng.choice(TOPICS[name], 5, replace=False)]
+        made.append((" ".join(rng.permutation([*words, *rng.choice(FILLER, 3)])), tags))
+    return made
+
+
+def tags_of(text):
+    return sorted(name for name, words in TOPICS.items() if set(words) & set(text.split()))
+
+
 def recipes(count, seed=0):
     """Texts that share no word with any ticket."""
     rng = np.random.default_rng(seed)

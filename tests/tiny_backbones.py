@@ -10,6 +10,9 @@ from transformers import (
     BertTokenizer,
     Dinov2Config,
     Dinov2Model,
+    SiglipConfig,
+    SiglipImageProcessorPil,
+    SiglipModel,
     ViTConfig,
     ViTForImageClassification,
 )
@@ -52,6 +55,24 @@ def text_backbone(folder, words):
     write_json(folder / "1_Pooling/config.json", {"pooling_mode_mean_tokens": True})
     write_json(folder / "sentence_bert_config.json", {"max_seq_length": MAX_TOKENS})
     return folder
+
+
+def siglip_backbone(folder):
+    """Turns a `text_backbone` into a SigLIP for 32 px. Returns the model."""
+    tower = {"intermediate_size": 32, **LAYERS}
+    size = json.loads((folder / "config.json").read_text())["vocab_size"]
+    ids = {"vocab_size": size, "bos_token_id": 2, "eos_token_id": 3, "pad_token_id": 0}
+    config = SiglipConfig(
+        text_config={"max_position_embeddings": MAX_TOKENS, **ids, **tower},
+        vision_config={"image_size": 32, "patch_size": 8, **tower},
+    )
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        model = SiglipModel(config).eval()
+    model.save_pretrained(folder)
+    SiglipImageProcessorPil(size={"height": 32, "width": 32}).save_pretrained(folder)
+    (folder / "modules.json").unlink()
+    return model
 
 
 def image_backbone(folder, layout="dinov2"):

@@ -8,6 +8,7 @@ import pytest
 
 from fewlabel_learning.batch.item_export import export_items
 from fewlabel_learning.status import status
+from fewlabel_learning.versions.served import ServedModel
 from fewlabel_store.files.sources.records import ReadOptions, Record
 from fewlabel_store.items import catalog, file_import, reserve
 from fewlabel_store.items.file_import import add_path
@@ -57,14 +58,14 @@ def state(project):
 @pytest.mark.parametrize("suffix", [".csv", ".jsonl", ".parquet"])
 def test_an_export_added_anew_gives_the_same_project(labeled, tmp_path, monkeypatch, suffix):
     monkeypatch.setattr(file_import, "_BATCH_ROWS", 100)
-    export_items(labeled, path := tmp_path / f"items{suffix}")
+    export_items([ServedModel(labeled)], path := tmp_path / f"items{suffix}")
     assert add_path(tmp_path / "new", path, ReadOptions()).rejected == 0
     assert add_path(tmp_path / "new", path, ReadOptions()).conflicts == 0
     with closing(Project(tmp_path / "new")) as new:
         assert state(new) == state(labeled)
         found = status(new.task())
         assert found.none_of_these > 10 < found.validation_labels + found.test_labels
-        export_items(new, again := tmp_path / "again.csv")
+        export_items([ServedModel(new)], again := tmp_path / "again.csv")
     with again.open() as file:
         assert sum(row["blind"] == "True" for row in csv.DictReader(file)) == 20
 
@@ -81,7 +82,7 @@ def test_only_a_persons_blank_label_is_none_of_these(tmp_path):
 
 
 def test_a_damaged_cell_costs_its_own_row(labeled, tmp_path):
-    export_items(labeled, path := tmp_path / "items.csv")
+    export_items([ServedModel(labeled)], path := tmp_path / "items.csv")
     path.write_text(path.read_text().replace(",pool,", ",train,", 1))
     report = add_path(tmp_path / "new", path, ReadOptions())
     assert (report.added, report.rejected) == (899, 1)

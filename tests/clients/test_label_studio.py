@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from fewlabel_models.errors import InvalidInput, TooLarge, Unavailable
-from fewlabel_service.integrations.label_studio.config import find_question
+from fewlabel_service.integrations.label_studio.config import find_questions
 from fewlabel_service.integrations.label_studio.images import Images, file_route
 from fewlabel_service.settings import ServiceSettings
 from fewlabel_store.files.annotations import Annotation
@@ -162,7 +162,7 @@ def test_the_question_with_our_classes_is_picked_and_aliases_are_resolved():
     xml = """<View><Text name="a" value="$subject line"/><Text name="b" value="Re: $mail.body"/>
         <Choices name="mood" toName="a"><Choice value="angry"/></Choices>
         <Choices name="topic" toName="a,b"><Choice value="Billing" alias="b"/></Choices></View>"""
-    question = find_question(xml, "text", ["billing"])
+    question = find_questions(xml, "text", ["label"], ["billing"])["label"]
     assert question.answer(Annotation(result=result("b"))) == "Billing"
     assert question.shown({"subject line": "Hi", "mail": {"body": "$5"}}) == "Hi\nRe: $5"
 

@@ -37,11 +37,11 @@ def test_matching_an_accuracy_gives_the_closed_form_temperature():
 def test_out_of_fold_probabilities_expose_a_wrong_label():
     vectors, labels = clusters([20, 20, 20])
     labels[3] = 2
-    predicted = out_of_fold(vectors, labels, 3, seed=0).argmax(axis=1)
+    predicted = out_of_fold(vectors, labels, 3).answer
     assert np.flatnonzero(predicted != labels).tolist() == [3]
 
 
 @pytest.mark.parametrize("sizes", [[1], [1, 1], [3], [2, 1, 1]])
 def test_out_of_fold_copes_with_a_handful_of_labels(sizes):
-    probabilities = out_of_fold(*clusters(sizes), 3, seed=0)
+    probabilities = out_of_fold(*clusters(sizes), 3).probabilities
     np.testing.assert_allclose(probabilities.sum(axis=1), np.ones(sum(sizes)), rtol=1e-5)

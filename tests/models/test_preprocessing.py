@@ -98,3 +98,17 @@ def test_fine_stripes_survive_draft_decoding_without_aliasing(period):
 def test_an_unusable_vector_is_refused(vector, message):
     with pytest.raises(InvalidInput, match=message):
         Preprocessor(VectorSpec(dimensions=3))(np.array(vector))
+
+
+@pytest.mark.parametrize("prefix", ["", "query "])
+@pytest.mark.parametrize("count", range(1, 20))
+def test_a_long_text_is_read_whole_in_even_windows_that_each_have_the_frame(prefix, count):
+    words = np.random.default_rng(count).choice(["a", "b"], count)
+    prepared = for_texts(windows=4, prefix=prefix)(" ".join(words))
+    opening, windows = [1, 5] if prefix else [1], [each[0].tolist() for each in prepared.windows]
+    assert all(each[: len(opening)] == opening and each[-1] == 2 for each in windows)
+    room, sizes = 5 - len(opening), list(map(len, windows))
+    read = [token for each in windows for token in each[len(opening) : -1]]
+    assert read == [{"a": 3, "b": 4}[word] for word in words[: 4 * room]]
+    assert (len(windows), prepared.truncated) == (min(4, -(-count // room)), count > 4 * room)
+    assert (prepared.tokens, max(sizes) - min(sizes) <= 1) == (sum(sizes), True)

@@ -74,7 +74,7 @@ def test_captured_traffic_turns_familiar_only_with_labels(served):
         return bundle.classify(bundle.encoder.embed(samples.recipes(100, 1))).unfamiliar.mean()
 
     captured.add(served.project, samples.recipes(40))
-    served.current().workspace.embed_all()
+    served.current().lineup.embed_all()
     record(served.project, [("t20", "login")], "ada")
     assert unfamiliar_share() == 1
     answers = [(key, "recipe") for key in captured.waiting(served.project)]

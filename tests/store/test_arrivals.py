@@ -25,7 +25,7 @@ def test_new_items_renew_the_drift_reference_and_captured_ones_do_not(text_proje
         return bundle.classify(bundle.encoder.embed(samples.recipes(100, 1))).unfamiliar.mean()
 
     captured.add(project, samples.recipes(40, 2))
-    served.current().workspace.embed_all()
+    served.current().lineup.embed_all()
     assert (refit(served).model_version, unfamiliar_share()) == ("v1", 1)
     revision = served.task.revision
     add_records(project, "text", [Record("", text) for text in samples.recipes(300)])

@@ -69,16 +69,17 @@ def test_the_users_own_id_is_kept_and_a_label_in_the_data_is_not_an_answer(sourc
     assert label_of(unanswered) is None
 
 
-def test_several_choices_and_a_malformed_task_are_rejected(source):
-    several, malformed, good = source(
-        [
-            task(1, "a", annotation(1, intent=["x", "y"])),
-            {"id": 2, "data": 5, "annotations": []},
-            task(3, "c", annotation(1, intent=["x"])),
-        ]
-    )
+def test_several_choices_are_tags_unless_the_task_takes_one_class(source):
+    tasks = [
+        task(1, "a", annotation(1, intent=["x", "y"])),
+        {"id": 2, "data": 5, "annotations": []},
+        task(3, "c", annotation(1, intent=["x"])),
+    ]
+    several, malformed, good = source(tasks, task_kind="class")
     assert "multi-label" in several.reason
     assert (malformed.where, label_of(good)) == ("row 2", "x")
+    several, _, good = source(tasks)
+    assert (label_of(several), label_of(good)) == (["x", "y"], ["x"])
 
 
 def test_a_prediction_is_a_label_only_once_a_person_has_seen_it(source):
@@ -110,7 +111,8 @@ def test_the_flat_export_finds_its_control_by_position(source):
             {**data, "intent": "y", "annotator": 2, **tail},
             {**data, "annotator": 3, **tail},
             {**data, "intent": {"choices": ["x", "y"]}, "annotator": 1, **tail},
-        ]
+        ],
+        task_kind="class",
     )
     assert opinions([first, second, skipped]) == [
         ("a", "x", "1"),

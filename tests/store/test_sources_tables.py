@@ -297,7 +297,6 @@ def test_two_columns_of_one_name_must_be_told_apart(source):
         ("a.json", "[]", "holds no rows"),
         ("a.json", '[{"text": "a"}, {"text": "b', "not valid JSON at row 2"),
         ("a.json", '[{"text": "a"}]\n[{"text": "b"}]', "goes on after"),
-        ("a.jsonl", '{"text": "a", "label": ["x", "y"]}', "multi-label"),
     ],
 )
 def test_a_file_that_cannot_be_read_is_refused_before_any_row(source, name, content, message):

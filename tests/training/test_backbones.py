@@ -14,20 +14,26 @@ from PIL import Image
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from fewlabel_models.errors import InvalidInput, Unavailable
+from fewlabel_models.progress import Progress
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_training.backbones.pretrained import export_backbone, load_backbone
+from fewlabel_training.backbones.text_backbone import Pooling
+from fewlabel_training.export.parity import require_agreement, torch_vectors
+from fewlabel_training.export.tracing import trace_thoroughly
+from tests.hub import Hub
 from tests.small_pools import in_memory
 from tests.tiny_backbones import (
     LAYERS,
     MAX_TOKENS,
     WIDTH,
     image_backbone,
+    siglip_backbone,
     text_backbone,
     write_json,
 )
 
 WORDS = ["card", "lost", "refund", "late", "parcel", "query"]
-TEXTS = ["card", "Lost card, late refund!", "parcel late " * 40]
+TEXTS = ["card", "Lost card, late refund!", "parcel late " * 13]
 PROMPTS = "config_sentence_transformers.json"
 
 
@@ -220,6 +226,89 @@ def test_a_backbone_of_the_wrong_kind_is_refused(texts, tmp_path):
         exported(texts, PICTURES)
     with pytest.raises(InvalidInput, match="reads images, and these are texts"):
         exported(image_backbone(tmp_path / "images"), TEXTS)
+
+
+def test_siglip_gives_both_towers_and_fills_up_its_texts(texts):
+    model = siglip_backbone(texts)
+    filled = [
+        torch.nn.functional.pad(ids, (0, MAX_TOKENS - ids.shape[1])) for ids in token_ids(texts)
+    ]
+    expected = [model.get_text_features(ids).pooler_output[0] for ids in filled]
+    assert_same_directions(exported(texts, TEXTS).embed(TEXTS), expected)
+    expected = list(model.get_image_features(pixel_values(texts)).pooler_output)
+    assert_same_directions(exported(texts, PICTURES).embed(PICTURES), expected, atol=1e-3)
+
+
+def test_the_thorough_exporter_copes_with_an_operator_named_like_the_output():
+    module = torch.nn.Sequential(torch.nn.Embedding(9, 4), Pooling(["mean"])).eval()
+    ids = np.array([[1, 5, 2]])
+    require_agreement(trace_thoroughly(module, ids, {1: "n"}), [ids], torch_vectors(module, [ids]))
+
+
+def test_dinov3_loads_without_torchvision(tmp_path):
+    config = transformers.DINOv3ViTConfig(
+        image_size=32, patch_size=8, intermediate_size=32, **LAYERS
+    )
+    model = transformers.DINOv3ViTModel(config).eval()
+    model.save_pretrained(folder := tmp_path / "backbone")
+    settings = {
+        "size": {"height": 32, "width": 32},
+        "image_mean": [0.4] * 3,
+        "image_std": [0.2] * 3,
+    }
+    processor = {"image_processor_type": "DINOv3ViTImageProcessorFast", "resample": 2}
+    write_json(folder / "preprocessor_config.json", settings | processor | {"do_center_crop": None})
+    images = (Image.open(io.BytesIO(data)).resize((32, 32), Image.BILINEAR) for data in PICTURES)
+    pixels = (torch.tensor(np.stack(list(images))).permute(0, 3, 1, 2) / 255 - 0.4) / 0.2
+    expected = list(model(pixels).pooler_output)
+    assert_same_directions(exported(folder, PICTURES).embed(PICTURES), expected, atol=1e-3)
+
+
+def test_a_timm_model_is_named_as_one(tmp_path):
+    write_json(tmp_path / "config.json", {"architecture": "resnet18", "pretrained_cfg": {}})
+    with pytest.raises(InvalidInput, match="it is a timm model"):
+        load_backbone(str(tmp_path), "image")
+
+
+@pytest.fixture
+def hub(texts, tmp_path, monkeypatch):
+    write_json(texts / "1_Pooling/config.json", {"pooling_mode_cls_token": True})
+    with Hub(texts) as running:
+        template = running.url + "/{repo_id}/resolve/{revision}/{filename}"
+        settings = {"ENDPOINT": running.url, "HUGGINGFACE_CO_URL_TEMPLATE": template}
+        settings |= {"HF_HUB_CACHE": str(tmp_path / "cache"), "HF_HUB_OFFLINE": False}
+        for name, value in settings.items():
+            monkeypatch.setattr(huggingface_hub.constants, name, value)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        huggingface_hub.close_session()
+        yield running
+    huggingface_hub.close_session()
+
+
+def test_a_download_is_announced_once_and_keeps_its_pooling_offline(hub, monkeypatch):
+    notes, progress = [], Progress()
+    progress.note = notes.append
+    online = [load_backbone("a/b", "text", progress=progress)[0] for _ in range(2)][0]
+    assert notes == ["Downloading a/b: 1 MB, once for all projects."]
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    ids = torch.tensor([[2, 9, 8, 3]])
+    offline = load_backbone("a/b", "text")[0]
+    assert torch.equal(offline(ids), online(ids))
+    assert torch.equal(offline(ids), offline[0](ids)[:, 0])
+
+
+def test_a_cached_copy_without_its_pooling_is_refused_offline(hub, monkeypatch):
+    for name in hub.files.keys() - {"modules.json", "1_Pooling/config.json"}:
+        huggingface_hub.hf_hub_download("a/b", name, endpoint=hub.url)  # As transformers leaves it.
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(Unavailable, match=r"lacks modules\.json"):
+        load_backbone("a/b", "text")
+
+
+def test_a_gated_model_is_named_as_one(hub):
+    hub.faults["config.json"], hub.fault_headers["X-Error-Code"] = 401, "GatedRepo"
+    with pytest.raises(Unavailable, match=r"is gated.*HF_TOKEN"):
+        load_backbone("a/b", "text")
 
 
 def test_a_failed_download_names_the_ways_out(monkeypatch):

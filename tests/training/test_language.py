@@ -19,8 +19,8 @@ GERMAN = ["Meine Karte funktioniert nicht", "Ich möchte mein Konto kündigen", 
     ],
 )
 def test_other_languages_get_the_multilingual_backbone_and_a_note(texts):
-    name, note = TRAINING.default_backbone(in_memory("text", texts))
-    assert name == MULTILINGUAL
+    name, note = TRAINING.default_backbones(in_memory("text", texts))
+    assert name == [MULTILINGUAL]
     assert "not in English" in note
 
 
@@ -34,7 +34,7 @@ def test_other_languages_get_the_multilingual_backbone_and_a_note(texts):
     ],
 )
 def test_commands_jargon_and_a_few_strays_keep_the_english_backbone(texts):
-    assert TRAINING.default_backbone(in_memory("text", texts)) == (
-        modality_of("text").backbone,
+    assert TRAINING.default_backbones(in_memory("text", texts)) == (
+        modality_of("text").backbones,
         None,
     )

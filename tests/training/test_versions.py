@@ -7,6 +7,7 @@ import pytest
 from scipy.stats import binomtest
 
 from fewlabel_learning.versions import registry
+from fewlabel_learning.versions.export import export_bundle
 from fewlabel_learning.versions.promotion import Contest
 from fewlabel_learning.versions.refits import refit
 from fewlabel_learning.versions.registry import Registry, Verdict
@@ -101,7 +102,7 @@ def test_renames_and_merges_lose_no_label_and_wait_for_the_refit(project):
 def test_probabilities_keep_their_names_after_export_with_an_unexampled_class(project, tmp_path):
     classes.declare(project.task(), ["10", "2", "zebra"])
     refit(ServedModel(project))
-    Registry(project).export(tmp_path / "bundle")
+    export_bundle(Registry(project), tmp_path / "bundle")
     bundle = Bundle.load(tmp_path / "bundle")
     texts, topics = zip(*samples.tickets(12, seed=8), strict=True)
     top = bundle.classify(bundle.encoder.embed(texts)).top

@@ -21,8 +21,8 @@ type Selector = keyof Tags | `${keyof Tags}.${string}`;
 type ElementOf<S> = Tags[(S extends `${infer Tag}.${string}` ? Tag : S) & keyof Tags];
 type View = (root: HTMLElement, params: URLSearchParams, signal: AbortSignal) => void;
 
-/** A class's name, or null for "none of these". */
-type Label = string | null;
+/** A class's name, null for "none of these", or a list of tags. */
+type Label = string | string[] | null;
 type Item = Pick<Schema["Hit"], "id" | "text" | "url" | "metadata">;
 type Tile = Item & {
   label?: Label;
@@ -31,7 +31,7 @@ type Tile = Item & {
   deleted?: boolean;
 };
 type Leased = Tile &
-  Schema["Offer"] & { hints: Guess[]; version: string; leasedAt: number; undone?: boolean };
+  Schema["Offer"] & { hints: Hint[]; version: string; leasedAt: number; undone?: boolean };
 type Purpose = Schema["Offer"]["purpose"];
 type Guess = { label: Label; confidence: number };
 type Hint = { label: Label; confidence?: number; note?: string; passive?: boolean };
@@ -56,6 +56,7 @@ interface Modality {
   example?: (input: Input) => HTMLElement;
   form: (form: InputForm) => HTMLElement;
   howToSearch: string;
+  isWords?: boolean;
   /** An item is taken in at a glance, so tiles are smaller and a page holds more. */
   compact?: boolean;
   /** The content is the user's columns. */

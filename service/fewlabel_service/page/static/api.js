@@ -4,6 +4,14 @@ import { ask } from "./dialogs.js";
 
 const COOKIE = "fewlabel_key";
 const COOKIE_SECONDS = 30 * 24 * 3600;
+const OF_NO_TASK = ["/setup", "/tasks", "/items/delete"];
+
+/** The task that the address names, or null for the first. Every call is about it. */
+export const task = new URLSearchParams(location.search).get("task");
+
+/** @param {string} path */
+export const ofTask = (path) =>
+  task === null || OF_NO_TASK.includes(path) ? path : `${path}?${new URLSearchParams({ task })}`;
 
 class ApiError extends Error {
   /** `status` is 0 when no reply came. @param {number} status @param {string} message */
@@ -63,7 +71,7 @@ function askForKey() {
 }
 
 /** @type {<P extends Route<"get">>(path: P, options?: CallOptions) => Promise<Reply<P>>} */
-export const get = call;
+export const get = (path, options) => call(ofTask(path), options);
 
 /**
  * @template {Route<"post">} P
@@ -74,6 +82,6 @@ export const post = (path, body, options) =>
   call(path, {
     method: "POST",
     headers: { "Content-Type": "application/json" },
-    body: JSON.stringify(body),
+    body: JSON.stringify(OF_NO_TASK.includes(path) ? body : { task, ...body }),
     ...options,
   });

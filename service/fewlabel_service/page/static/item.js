@@ -4,7 +4,14 @@ import { post } from "./api.js";
 import { ask } from "./dialogs.js";
 import { h, press } from "./dom.js";
 
-export const labelName = (/** @type {Label} */ label) => label ?? "None of these";
+export const labelName = (/** @type {Label} */ label) =>
+  Array.isArray(label) ? label.join(", ") || "No tag" : (label ?? "None of these");
+
+/** @param {Label | undefined} a @param {Label | undefined} b */
+export const sameLabel = (a, b) =>
+  Array.isArray(a) && Array.isArray(b)
+    ? a.length === b.length && a.every((tag) => b.includes(tag))
+    : a === b;
 
 /** What a person said, as the server holds it, or undefined. @param {Tile} item */
 export const givenLabel = (item) => item.label ?? (item.answered ? null : undefined);

@@ -1,9 +1,10 @@
 // Starts the page, keeps its header current and shows the view that the address names.
 
-import { failure, fill, h, number, sleep } from "./dom.js";
+import { failure, fill, h, notice, number, sleep } from "./dom.js";
 import { outbox } from "./labeling/outbox.js";
 import { project } from "./project.js";
 import { watchSaving } from "./labeling/saving.js";
+import { taskChoice } from "./tasks.js";
 import { classesView } from "./views/classes.js";
 import { gridView } from "./views/grid.js";
 import { labelView } from "./views/label.js";
@@ -63,9 +64,12 @@ async function start() {
   try {
     await project.connect();
   } catch (error) {
+    const first = h("a.button.primary", { href: "/" }, "Open the first task");
+    if (error.status === 404) return fill(part("view"), notice("No such task", error.message, first));
     fill(part("view"), failure(error));
     return setTimeout(start, 1000 * POLL_SECONDS);
   }
+  taskChoice(/** @type {HTMLSelectElement} */ (part("task")));
   watchSaving(part("saving"), part("trouble"));
   outbox.resume();
   if (project.id && !project.annotator) await project.askName();

@@ -13,6 +13,7 @@ const MODALITIES = {
     content: (item) => h("p.text", { dir: "auto" }, item.text),
     form: (form) => lineForm(form, (line) => line),
     howToSearch: "Describe it in your own words",
+    isWords: true,
   },
   image: {
     content: (item, size) =>
@@ -47,7 +48,7 @@ const MODALITIES = {
 export const modality = () => MODALITIES[project.status.kind ?? "text"];
 
 /** @param {InputForm} form @param {(line: string) => Input} parse */
-function lineForm({ action, placeholder, onInput }, parse) {
+export function lineForm({ action, placeholder, onInput }, parse) {
   const field = h("input", { placeholder, "aria-label": placeholder, required: true, dir: "auto" });
   const onsubmit = (/** @type {Event} */ event) => {
     event.preventDefault();

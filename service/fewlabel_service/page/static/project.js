@@ -8,6 +8,8 @@ const NAME = "fewlabel.annotator";
 class Project extends EventTarget {
   /** @type {string | null} */ id = null; // Stays null on a server with only a bundle.
   leaseSeconds = 0;
+  searchesWords = false;
+  /** @type {string[]} */ tasks = [];
   status = /** @type {Reply<"/status">} */ ({}); // Filled by `connect`.
   reachable = true;
   annotator = localStorage.getItem(NAME) ?? "";
@@ -18,11 +20,17 @@ class Project extends EventTarget {
     return [...new Set([...this.status.classes, ...this.expectedClasses])];
   }
 
+  get takesTags() {
+    return this.status.task_kind === "tags";
+  }
+
   async connect() {
     const setup = await get("/setup");
     this.id = setup.project;
     this.leaseSeconds = setup.lease_seconds;
+    this.tasks = setup.tasks;
     this.status = await get("/status");
+    this.searchesWords = (await get("/model")).searches_words;
   }
 
   async refresh() {

@@ -26,7 +26,7 @@ const labelOf = (point) =>
 export function classColours() {
   const order = new Map(project.classes.map((name, at) => [name, at]));
   return (/** @type {Label | undefined} */ name) => {
-    const at = order.get(name ?? "");
+    const at = order.get([name].flat()[0] ?? "");
     return at === undefined
       ? "#8a93a6"
       : `hsl(${(222 + at * GOLDEN_ANGLE) % 360} 68% ${[52, 42, 60][at % 3]}%)`;
@@ -113,7 +113,7 @@ function caption(/** @type {CanvasRenderingContext2D} */ pen, /** @type {Point[]
   });
   /** @param {number[]} values */
   const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
-  const groups = [...Map.groupBy(points, labelOf)];
+  const groups = [...Map.groupBy(points, (point) => [labelOf(point)].flat()[0])];
   /** @type {{left: number, right: number, y: number}[]} */ const taken = [];
   for (const [name, members] of groups.sort((a, b) => b[1].length - a[1].length)) {
     if (!name) continue;

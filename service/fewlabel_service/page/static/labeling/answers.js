@@ -2,8 +2,14 @@
 
 import { Board } from "./board.js";
 import { button, h } from "../dom.js";
-import { givenLabel, labelName } from "../item.js";
+import { givenLabel, labelName, sameLabel } from "../item.js";
 import { outbox } from "./outbox.js";
+
+const shown = (/** @type {Tile} */ item) => (item.answer ? item.answer.label : givenLabel(item));
+
+/** Tags given to many items at once join those that each has. */
+const beside = (/** @type {Label} */ label, /** @type {Label | undefined} */ held) =>
+  Array.isArray(label) && Array.isArray(held) ? [...new Set([...held, ...label])] : label;
 
 /** An item gets its `answer` here. @template {Tile} T @extends {Board<T>} */
 export class AnswerBoard extends Board {
@@ -18,9 +24,14 @@ export class AnswerBoard extends Board {
     super({
       ...options,
       // A stray Enter must not turn a person's answer back into the first hint.
-      hints: (items) =>
-        hints(items).map((hint) => (items[0].answer ? { ...hint, passive: true } : hint)),
-      onPick: (items, label) => this.save(items, () => label),
+      hints: (items) => [
+        ...(items.length === 1 && Array.isArray(shown(items[0]))
+          ? [{ label: shown(items[0]) ?? null, passive: !settle || Boolean(items[0].answer) }]
+          : []),
+        ...hints(items).map((hint) => (items[0].answer ? { ...hint, passive: true } : hint)),
+      ],
+      onPick: (items, label) =>
+        this.save(items, (item) => (items.length > 1 ? beside(label, shown(item)) : label)),
       commands: { "Ctrl+z": undo, ...commands },
       tools: [button("Undo", undo, { key: "Ctrl+Z" }), tools],
     });
@@ -36,7 +47,7 @@ export class AnswerBoard extends Board {
     // The server ignores a repeated answer, so undoing one would take back the first.
     const held = (/** @type {T} */ item) =>
       item.answer ? item.answer.label : this.settle ? undefined : givenLabel(item);
-    const changed = items.filter((item) => held(item) !== labelOf(item));
+    const changed = items.filter((item) => !sameLabel(held(item), labelOf(item)));
     const before = changed.map((item) => item.answer);
     const labels = changed.map((item) => ({ id: item.id, label: labelOf(item) }));
     changed.forEach((item, at) => (item.answer = labels[at]));
@@ -69,4 +80,4 @@ export class AnswerBoard extends Board {
 }
 
 export const answerChip = (/** @type {{label: Label}} */ { label }) =>
-  h("span.chip.good", { title: label }, `✓ ${labelName(label)}`);
+  h("span.chip.good", { title: labelName(label) }, `✓ ${labelName(label)}`);

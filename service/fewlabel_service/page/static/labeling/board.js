@@ -4,6 +4,7 @@ import { button, counted, fill, h } from "../dom.js";
 import { confirmDelete, similarLink } from "../item.js";
 import { modality } from "../modalities.js";
 import { Picker } from "./picker.js";
+import { project } from "../project.js";
 
 /** @template {Tile} T */
 export class Board {
@@ -163,11 +164,12 @@ export class Board {
       tile.setAttribute("aria-selected", String(this.#selected.has(item)));
     }
     const targets = this.targets;
+    const asked = project.takesTags ? "Tags" : "Class";
     fill(
       this.#title,
       this.#selected.size
-        ? `Class of ${counted(targets.length, "selected item")}`
-        : "Class of the outlined item",
+        ? `${asked} of ${counted(targets.length, "selected item")}`
+        : `${asked} of the outlined item`,
     );
     this.picker.offer(targets.length ? this.options.hints(targets) : null, { sudden });
   }

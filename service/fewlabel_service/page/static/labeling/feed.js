@@ -107,7 +107,9 @@ export class Feed {
     for (const item of unseen) {
       this.#seen.add(item.id);
       this.#held.add(item.id);
-      const hints = ranked(item.suggestions, item.none);
+      const hints = item.labels
+        ? [{ label: item.labels }, ...item.suggestions]
+        : ranked(item.suggestions, item.none);
       this.#ready.push({ ...item, hints, version, leasedAt: Date.now() });
       modality().preload?.(item, this.options.size);
     }

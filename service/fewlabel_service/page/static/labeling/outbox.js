@@ -1,7 +1,7 @@
 // Answers on their way to the server, in order. Each stays in the browser's storage until the
 // server has acknowledged it, so neither an outage nor a closed tab loses one.
 
-import { post } from "../api.js";
+import { post, task } from "../api.js";
 import { sleep } from "../dom.js";
 import { project } from "../project.js";
 
@@ -58,7 +58,7 @@ class Outbox extends EventTarget {
 
   #add(/** @type {Action} */ action) {
     const key = `${this.#prefix}${Date.now()}.${String(this.#serial++).padStart(8, "0")}`;
-    action.body.annotator = project.annotator;
+    Object.assign(action.body, { annotator: project.annotator, task });
     this.waiting.push(this.#kept({ key, ...action }));
     this.#start();
   }
@@ -81,7 +81,7 @@ class Outbox extends EventTarget {
     for (let pause = 0.5; this.waiting.length;) {
       const entry = this.waiting[0];
       try {
-        await post(entry.path, entry.body, { seconds: 30 });
+        await post(entry.path, { task: null, ...entry.body }, { seconds: 30 });
         localStorage.removeItem(entry.key);
       } catch (error) {
         if (!REFUSALS.includes(error.status)) {

@@ -2,26 +2,28 @@
 //
 // A key acts on what is on the screen when it is pressed. Nothing is buffered, a held key counts
 // once, and a key keeps its meaning for as long as its item is shown.
+//
+// With tags, choosing a row ticks or unticks it, and the last row saves what is ticked.
 
-import { fill, h, meter, percent, press } from "../dom.js";
+import { counted, fill, h, meter, percent, press } from "../dom.js";
 import { breakable } from "../item.js";
+import { MOST_SHOWN, matches, noneRow, shortlist } from "./choices.js";
 import { outbox } from "./outbox.js";
 import { classKey, project } from "../project.js";
 
-const DIGITS = [..."1234567890"];
-const NONE_KEY = "-";
-const MOST_SHOWN = 50;
 const READING_MS = 300; // A key pressed sooner than this after a wait was meant for something else.
 
 export class Picker {
   /** @type {Hint[] | null} */ #hints = null; // Null while there is nothing to label.
   /** @type {Choice[]} */ #shortlist = [];
   /** @type {Choice[]} */ #rows = [];
+  /** @type {Set<string>} */ #ticks = new Set();
+  #touched = false;
   #active = -1;
   #deafUntil = 0;
   #input = h("input", {
     role: "combobox",
-    placeholder: "Type to find or add a class",
+    placeholder: `Type to find or add a ${project.takesTags ? "tag" : "class"}`,
     "aria-label": "Class",
     "aria-controls": "choices",
     "aria-expanded": "true",
@@ -50,9 +52,15 @@ export class Picker {
    */
   offer(hints, { sudden = false } = {}) {
     this.#hints = hints;
-    this.#shortlist = hints
-      ? [...shortlist(hints.filter((hint) => hint.label !== null)), noneRow(hints)]
-      : [];
+    const first = hints?.[0]?.label;
+    this.#ticks = new Set(Array.isArray(first) ? first : []);
+    this.#touched = false;
+    const named = (hints ?? []).flatMap((hint) =>
+      Array.isArray(hint.label) || hint.label === null ? [] : hint,
+    );
+    for (const label of (hints ?? []).flatMap((hint) => (Array.isArray(hint.label) ? hint.label : [])))
+      if (!named.some((hint) => hint.label === label)) named.push({ label });
+    this.#shortlist = hints ? [...shortlist(named), noneRow(hints)] : [];
     this.#deafUntil = sudden ? performance.now() + READING_MS : 0;
     this.#input.value = "";
     this.#filter();
@@ -87,8 +95,10 @@ export class Picker {
       this.#active = names.length ? 0 : -1; // A typing slip must not become a class.
     } else {
       this.#rows = this.#shortlist;
-      this.#active = this.#rows.findIndex(
-        (row) => row.label === this.#hints?.[0]?.label && !row.passive,
+      const first = this.#hints?.[0];
+      const ready = this.#touched || (Array.isArray(first?.label) && !first.passive);
+      this.#active = this.#rows.findIndex((row) =>
+        project.takesTags ? ready && row.label === null : row.label === first?.label && !row.passive,
       );
     }
     this.#list.scrollTop = 0;
@@ -113,16 +123,21 @@ export class Picker {
   /** @param {Choice} choice @param {number} at */
   #row({ label, key, confidence, note, isNew }, at) {
     const active = at === this.#active;
+    const isTag = project.takesTags && typeof label === "string" && !isNew;
+    const saves = project.takesTags && label === null;
+    const saving = this.#ticks.size ? `Save ${counted(this.#ticks.size, "tag")}` : "Save with no tag";
     return h(
       isNew ? "div.choice.new" : label === null ? "div.choice.none" : "div.choice",
       {
         id: `choice-${at}`,
         role: "option",
         "aria-selected": String(active),
+        "aria-checked": isTag && String(this.#ticks.has(label)),
         ...press(() => this.#pick(label, isNew)),
       },
-      key && h("kbd", null, key),
-      h("span.name", null, isNew ? `Add class “${label}”` : breakable(label)),
+      key && !(saves && this.#ticks.size) && h("kbd", null, key),
+      isTag && h("span.tick"),
+      h("span.name", null, isNew ? `Add ${project.takesTags ? "tag" : "class"} “${label}”` : saves ? saving : breakable(label)),
       active ? h("kbd.enter", null, "Enter") : isNew && h("kbd", null, "Shift+Enter"),
       note && h("span.soft.small", null, note),
       confidence != null && h("span.confidence", null, meter(confidence), percent(confidence)),
@@ -131,12 +146,26 @@ export class Picker {
 
   async #pick(/** @type {Label} */ label, isNew = false) {
     if (!this.listening) return;
-    if (!isNew || label === null) return this.onPick(label);
-    project.expectedClasses.add(label);
-    this.onPick(label);
+    if (project.takesTags && typeof label === "string") return this.#toggle(label);
+    const answer = project.takesTags ? [...this.#ticks] : label;
+    const fresh = project.takesTags
+      ? [...this.#ticks].filter((name) => !project.classes.includes(name))
+      : isNew ? [String(label)] : [];
+    for (const name of fresh) project.expectedClasses.add(name);
+    this.onPick(answer);
+    if (!fresh.length) return;
     await outbox.emptied();
     await project.refresh();
-    project.expectedClasses.delete(label);
+    for (const name of fresh) project.expectedClasses.delete(name);
+  }
+
+  #toggle(/** @type {string} */ label) {
+    if (!this.#ticks.delete(label)) this.#ticks.add(label);
+    if (!this.#shortlist.some((row) => row.label === label)) this.#shortlist.splice(-1, 0, { label });
+    this.#touched = true;
+    const top = this.#input.value ? 0 : this.#list.scrollTop;
+    this.#clear();
+    this.#list.scrollTop = top;
   }
 
   #onKey(/** @type {KeyboardEvent} */ event) {
@@ -171,6 +200,7 @@ export class Picker {
     if (key === "Escape") return () => this.#clear();
     if (typing) return null;
     const row = this.#shortlist.find((each) => each.key === key);
+    if (row?.label === null && this.#ticks.size) return null; // Its key means "no tag".
     return row && (() => this.#pick(row.label));
   }
 
@@ -189,67 +219,4 @@ export class Picker {
     this.#input.value = "";
     this.#filter();
   }
-}
-
-const initials = () => new Set(project.classes.map((name) => name[0]));
-
-/** @param {Hint[]} hints */
-const noneRow = (hints) => ({
-  ...(hints.find((hint) => hint.label === null) ?? { label: null }),
-  key: initials().has(NONE_KEY) ? undefined : NONE_KEY,
-});
-
-/**
- * Up to ten classes keep their keys from item to item. With more, the keys go to the hints.
- * A digit that begins a class's name is left for typing that name.
- */
-function shortlist(/** @type {Hint[]} */ hints) {
-  const names = project.classes;
-  const few = names.length <= DIGITS.length;
-  if (!few && !hints.length)
-    return [...names]
-      .sort((a, b) => a.localeCompare(b))
-      .slice(0, MOST_SHOWN)
-      .map((label) => ({ label }));
-  const taken = initials();
-  const free = DIGITS.filter((digit) => !taken.has(digit));
-  const isOwnKey = (/** @type {string} */ label) =>
-    DIGITS.includes(label) && names.every((name) => name === label || name[0] !== label);
-  const rows = few
-    ? names.map((label) => hints.find((hint) => hint.label === label) ?? { label })
-    : hints;
-  return rows.map((row) => ({
-    ...row,
-    key: row.label && isOwnKey(row.label) ? row.label : free.shift(),
-  }));
-}
-
-const words = (/** @type {string} */ text) =>
-  text
-    .normalize("NFD")
-    .replace(/\p{M}/gu, "")
-    .toLowerCase()
-    .split(/[\s_/.-]+/)
-    .filter(Boolean);
-
-/** The classes that hold every typed word: the exact name, then by how early they match, then hints. */
-function matches(/** @type {string} */ typed, /** @type {Hint[]} */ hints) {
-  const wanted = words(typed);
-  const rank = (/** @type {string} */ name) => {
-    if (classKey(name) === classKey(typed)) return 0;
-    const held = words(name);
-    if (!wanted.length) return name.includes(typed) ? 3 : Infinity;
-    if (held.join(" ").startsWith(wanted.join(" "))) return 1;
-    if (wanted.every((word) => held.some((each) => each.startsWith(word)))) return 2;
-    return wanted.every((word) => held.join("").includes(word)) ? 3 : Infinity;
-  };
-  /** @param {string} name */
-  const hinted = (name) => hints.findIndex((hint) => hint.label === name) + 1 || hints.length + 1;
-  return project.classes
-    .map((name) => ({ name, rank: rank(name) }))
-    .filter((each) => each.rank < Infinity)
-    .sort(
-      (a, b) => a.rank - b.rank || hinted(a.name) - hinted(b.name) || a.name.localeCompare(b.name),
-    )
-    .map((each) => each.name);
 }

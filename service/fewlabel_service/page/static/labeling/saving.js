@@ -11,7 +11,7 @@ const ids = ({ path, body }) =>
 function describe(/** @type {Entry} */ entry) {
   const { path, body } = entry;
   if (path !== "/labels") return `${path.slice(1)} of ${ids(entry)}`;
-  return body.labels.map(({ id, label }) => `${id} as ${label ?? "none of these"}`).join(", ");
+  return body.labels.map(({ id, label }) => `${id} as ${String(label ?? "") || "none of these"}`).join(", ");
 }
 
 function delay() {

@@ -95,7 +95,7 @@ export function gridView(root, params, signal) {
 function bySuggestion(/** @type {Leased} */ a, /** @type {Leased} */ b) {
   const [first, second] = [a.hints[0]?.label, b.hints[0]?.label];
   return (
-    Number(first === null) - Number(second === null) || (first ?? "").localeCompare(second ?? "")
+    Number(first === null) - Number(second === null) || String(first ?? "").localeCompare(String(second ?? ""))
   );
 }
 
@@ -106,6 +106,6 @@ function caption(/** @type {Leased} */ item) {
     return h("span.chip.audit", null, item.purpose === "audit" ? "Audit item" : "You choose");
   return [
     h("span.guess", null, breakable(best.label)),
-    h("span.soft.small", null, percent(best.confidence)),
+    best.confidence != null && h("span.soft.small", null, percent(best.confidence)),
   ];
 }

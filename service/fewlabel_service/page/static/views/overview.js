@@ -1,6 +1,6 @@
 // How the project is doing. Each part appears as soon as its figures arrive.
 
-import { get } from "../api.js";
+import { get, ofTask } from "../api.js";
 import { learningCurve } from "../charts/curve.js";
 import { classColours, poolMap } from "../charts/map.js";
 import {
@@ -68,7 +68,7 @@ export function overviewView(root, _params, signal) {
 
   /** @param {string} title @param {Child} body */
   const card = (title, body) => h("section.card", null, h("h2", null, title), body);
-  const report = h("a.button.plain", { href: "/report", target: "_blank" }, "Full report");
+  const report = h("a.button.plain", { href: ofTask("/report"), target: "_blank" }, "Full report");
   fill(
     root,
     heading(
@@ -79,6 +79,7 @@ export function overviewView(root, _params, signal) {
     ),
     promiseCard(signal),
     figures,
+    encoderLine(),
     h(
       "div.panels",
       null,
@@ -87,6 +88,12 @@ export function overviewView(root, _params, signal) {
     ),
   );
   load();
+}
+
+function encoderLine() {
+  const choice = project.status.encoder;
+  if (!choice || choice.candidates.length < 2) return null;
+  return h("p.soft.encoder", null, `The classifier reads ${choice.backbone}. ${choice.reason}`);
 }
 
 function tiles(/** @type {Found} */ { "/overview": report, "/drift": drift }) {
@@ -103,11 +110,11 @@ function tiles(/** @type {Found} */ { "/overview": report, "/drift": drift }) {
   const scores = report?.validation;
   const span =
     scores &&
-    `${scores.accuracy_interval.map((end) => percent(end)).join(" to ")}, on ${counted(scores.count, "validation label")}`;
+    `${(scores.micro_f1_interval ?? scores.accuracy_interval).map((end) => percent(end)).join(" to ")}, on ${counted(scores.count, "validation label")}`;
   return [
     tile(
-      "Validation accuracy",
-      report && (scores ? percent(scores.accuracy, 1) : "Unmeasured"),
+      project.takesTags ? "Validation micro-F1" : "Validation accuracy",
+      report && (scores ? percent(scores.micro_f1 ?? scores.accuracy, 1) : "Unmeasured"),
       report && (span ?? "It takes audit labels"),
     ),
     tile(

@@ -8,7 +8,7 @@ import { project } from "../project.js";
 
 /** @type {View} */
 export function predictView(root) {
-  const known = `The model knows ${project.status.classes.length} classes.`;
+  const known = `The model knows ${project.status.classes.length} ${project.takesTags ? "tags" : "classes"}.`;
   const result = h("section.card", null, notice("The prediction will appear here", known));
 
   async function onInput(/** @type {Input} */ input) {
@@ -37,11 +37,11 @@ export function predictView(root) {
   form.querySelector("input")?.focus();
 }
 
-/** @param {Schema["Prediction"]} prediction @param {string} version */
-function verdict(
-  { label, confidence, probabilities, none, accepted, unfamiliar, truncated },
-  version,
-) {
+/** @param {Schema["Prediction" | "TagPrediction"]} prediction @param {string} version */
+function verdict(prediction, version) {
+  const { confidence, probabilities, accepted, unfamiliar, truncated } = prediction;
+  const none = "none" in prediction ? prediction.none : 0;
+  const answer = "labels" in prediction ? prediction.labels : prediction.label;
   const classes = Object.entries(probabilities).map(([name, p]) => ({
     label: name,
     confidence: p,
@@ -50,7 +50,7 @@ function verdict(
     h(
       "div.row",
       null,
-      h("h1", null, labelName(none > confidence ? null : label)),
+      h("h1", null, labelName(none > confidence ? null : answer)),
       accepted ? h("span.chip.good", null, "Accepted") : h("span.chip.audit", null, "Not accepted"),
       unfamiliar && h("span.chip.bad", null, "Unlike anything in the pool"),
       truncated && h("span.chip", null, "Only the start was read"),

@@ -3,7 +3,7 @@
 import { AnswerBoard, answerChip } from "../labeling/answers.js";
 import { get } from "../api.js";
 import { button, failure, fill, h, heading, notice, percent, waiting } from "../dom.js";
-import { labelName } from "../item.js";
+import { labelName, sameLabel } from "../item.js";
 import { outbox } from "../labeling/outbox.js";
 
 /** @typedef {Tile & Reply<"/review">["disputes" | "mistakes" | "none_mistakes"][number]} Doubt */
@@ -42,7 +42,7 @@ function hints([item, ...others]) {
   if (!("opinions" in item)) return [{ label: item.label, note: item.annotator }, item.suggestion];
   const holders = (/** @type {Label} */ label) =>
     Object.keys(item.opinions)
-      .filter((who) => item.opinions[who] === label)
+      .filter((who) => sameLabel(item.opinions[who], label))
       .join(", ");
   const labels = new Set([item.label, ...Object.values(item.opinions)]);
   return [...labels].map((label) => ({ label, note: holders(label) }));

@@ -5,7 +5,7 @@ import { post } from "../api.js";
 import { ask } from "../dialogs.js";
 import { button, failure, fill, h, heading, notice, waiting } from "../dom.js";
 import { givenLabel, labelName, metadata } from "../item.js";
-import { modality } from "../modalities.js";
+import { lineForm, modality } from "../modalities.js";
 import { outbox } from "../labeling/outbox.js";
 import { project } from "../project.js";
 
@@ -27,7 +27,7 @@ export function searchView(root, params, signal) {
     signal,
     caption,
     hints: () => [...used].map((label) => ({ label, passive: true })),
-    onChange: ([hit]) => hit?.answer?.label && used.add(hit.answer.label),
+    onChange: ([hit]) => [hit?.answer?.label ?? []].flat().forEach((label) => used.add(label)),
   });
   const labelFilter = h(
     "select",
@@ -48,6 +48,20 @@ export function searchView(root, params, signal) {
       run();
     },
   });
+  const byWords =
+    project.searchesWords &&
+    !modality().isWords &&
+    lineForm(
+      {
+        action: "Search",
+        placeholder: "Or describe what you are looking for",
+        onInput(words) {
+          query = { texts: [String(words)] };
+          run();
+        },
+      },
+      (line) => line,
+    );
 
   function caption(/** @type {Tile & Schema["Hit"]} */ hit) {
     const given = givenLabel(hit);
@@ -123,7 +137,7 @@ export function searchView(root, params, signal) {
   fill(
     root,
     heading("Search", "Find examples of a rare class, and label them on the spot."),
-    h("div.row.toolbar", null, form, labelFilter, button("Column filter…", askFilter)),
+    h("div.row.toolbar", null, form, byWords, labelFilter, button("Column filter…", askFilter)),
     filters,
     board.element,
   );
