@@ -58,9 +58,8 @@ def test_one_request_answers_several_tasks_as_each_does_alone(server):
 
 def test_what_happens_in_one_task_changes_nothing_in_another(server):
     def state():
-        files = sorted((server.project.versions).glob("v*/*")) + [
-            server.project.versions / "serving.json"
-        ]
+        versions = server.project.versions
+        files = [*sorted(versions.glob("v*/*")), versions / "serving.json"]
         found = server.client.status(), server.client.classes(), server.client.predict(BOTH)
         return (
             found,
@@ -121,8 +120,9 @@ def test_the_queue_the_audit_and_the_review_speak_in_tags(server):
     assert server.tags.report()["validation"]["micro_f1"] > 0.85
     assert server.tags.status().promise.audited > 20
     with Client(server.url, annotator="eve", task="topics") as other:
-        assert other.label({"m0": ["login", "shipping", "billing"]}).disputed == 1
-        assert other.review().disputes[0].opinions["eve"] == ["billing", "login", "shipping"]
+        contrary = sorted(set(samples.TOPICS) - set(samples.tags_of(offer.text)))
+        assert other.label({offer.id: contrary}).disputed == 1
+        assert other.review().disputes[0].opinions["eve"] == contrary
         other.undo()
     assert all("login" in hit.label for hit in server.tags.search(BOTH, label="login")[0])
 

@@ -288,7 +288,7 @@ def hub(texts, tmp_path, monkeypatch):
 def test_a_download_is_announced_once_and_keeps_its_pooling_offline(hub, monkeypatch):
     notes, progress = [], Progress()
     progress.note = notes.append
-    online = [load_backbone("a/b", "text", progress=progress)[0] for _ in range(2)][0]
+    online, _ = (load_backbone("a/b", "text", progress=progress)[0] for _ in range(2))
     assert notes == ["Downloading a/b: 1 MB, once for all projects."]
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     ids = torch.tensor([[2, 9, 8, 3]])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from fewlabel_models.geometry.neighbours import top_k, unit
 from fewlabel_models.geometry.pool import Pool
@@ -12,8 +12,8 @@ from fewlabel_models.heads.class_names import meaningful
 from fewlabel_models.heads.evidence import Evidence
 
 HITS = 0.015  # The share of the pool that is taken to show what a name means.
-# Of the bias and of both name scores: the mean and deviation for all tags, then each tag's own.
-_USUAL = np.array([-4.5, 0.7, 0.7], np.float32)
+_TAGS_PER_ITEM, _USUAL_STRENGTH = 1.5, 0.7  # What is expected before any label.
+# Deviations of the bias and of both names' strengths: for all tags together, then for each.
 _SHARED = np.array([2.0, 0.5, 0.5], np.float32)
 _OWN = np.array([1.5, 0.4, 0.4], np.float32)
 _ITERATIONS = 40
@@ -72,6 +72,8 @@ def fit_tags(
     """
     width, count = vectors.shape[1], targets.shape[1]
     features = np.concatenate([np.ones((1, *targets.shape), np.float32), names.scores(vectors)])
+    odds = logit(min(0.3, _TAGS_PER_ITEM / count)) - 1  # Less what the names add on average.
+    usual = np.array([odds, _USUAL_STRENGTH, _USUAL_STRENGTH], np.float32)
     # Each unknown moves on the scale of what the data says of it, which L-BFGS needs to be quick.
     seen = float(weights.sum()) / count
     deviations = np.r_[np.repeat(np.r_[np.sqrt(variances), _OWN], count), _SHARED]
@@ -84,7 +86,7 @@ def fit_tags(
     def unpacked(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         moved = steps * flat.astype(np.float32)
         matrix = moved[:-3].reshape(width + 3, count)
-        return matrix[:width], matrix[width:] + (_USUAL + moved[-3:])[:, None]
+        return matrix[:width], matrix[width:] + (usual + moved[-3:])[:, None]
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         matrix, factors = unpacked(flat)

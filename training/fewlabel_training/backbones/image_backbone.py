@@ -48,10 +48,13 @@ class ImageFeatures(nn.Module):
 def load_image_backbone(folder: Path, image_size: int | None) -> tuple[nn.Module, Preprocessor]:
     """`image_size` replaces the side of the final crop; the resize before it scales along."""
     model = load_weights(AutoModel, folder)
-    # DINOv3's own processor needs torchvision. It takes the same steps as ViT's.
-    is_dinov3 = model.config.model_type.startswith("dinov3")
-    reader: Any = ViTImageProcessorPil if is_dinov3 else AutoImageProcessor
-    processor = reader.from_pretrained(folder, backend="pil", trust_remote_code=False)
+    processor: Any
+    if model.config.model_type.startswith("dinov3"):  # Its own takes ViT's steps, with torchvision.
+        processor = ViTImageProcessorPil.from_pretrained(folder)
+    else:
+        processor = AutoImageProcessor.from_pretrained(
+            folder, backend="pil", trust_remote_code=False
+        )
     spec = _spec(processor)
     _require_same_pixels(spec, processor)
     if image_size is None or (image_size, image_size) == (spec.height, spec.width):

@@ -43,11 +43,8 @@ class LabelCells:
         if layout.exported:
             found = "unasked" in table.columns
         else:  # Label Studio writes a single choice as it is, even among multiple ones.
-            found = (
-                bool(lists)
-                and not whole
-                and (len(lists) == len(given) or bool(table.annotator_column))
-            )
+            mixed = bool(table.annotator_column) and options.task_kind != "class"
+            found = bool(lists) and not whole and (len(lists) == len(given) or mixed)
         found |= bool(layout.tag_columns or (layout.label and self._separator))
         self.are_tags = found or (options.task_kind == "tags" and bool(layout.label))
         where = f"Column {layout.label or (layout.tag_columns or [''])[0]!r} of {path}"
