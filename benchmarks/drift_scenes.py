@@ -11,6 +11,7 @@ from PIL import Image, ImageFilter
 
 from benchmarks.labeled_sets import prepare, read_split
 from fewlabel_learning.fitting.drift_reference import fit_reference
+from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.drift.reference import Reference
 from fewlabel_models.drift.territory import Territory
 from fewlabel_models.geometry.neighbours import graph
@@ -18,7 +19,6 @@ from fewlabel_models.geometry.pool import GRAPH_DEGREE, Pool
 from fewlabel_models.heads.evidence import Evidence
 from fewlabel_models.heads.learner import Learned, LearnSettings, learn
 from fewlabel_models.runtime.classified import Classified
-from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_store.project import Project
 from fewlabel_training.networks.adapter import train_adapter
 
@@ -119,7 +119,7 @@ def _fitted(base: np.ndarray, labels: np.ndarray, usable: np.ndarray, seed: int)
 def _spoiled_vectors(data: Path, work: Path, kind: str, strength: float) -> np.ndarray:
     file = work / f"cifar10-{kind}-{strength}.npy"
     if not file.exists():
-        backbone = Encoder.load(next(Project(work / "cifar10").encoders.iterdir()))
+        backbone = ServedModel(Project(work / "cifar10")).current().lineup.first.encoder
         images = read_split(data, work, "cifar10", "test").inputs[:SPOILED_IMAGES]
         np.save(file, backbone.embed([_spoil(x, kind, strength, n) for n, x in enumerate(images)]))
     return np.load(file)

@@ -1,6 +1,7 @@
 """The public sets as fewlabel projects whose labels are hidden. Each is embedded once."""
 
 import csv
+import json
 import os
 import shutil
 import subprocess
@@ -26,6 +27,8 @@ HELD_OUT = ("tweet-emotion", "long-reviews", "tnews-zh", "steel")
 SETS = (*CLUSTERED, *DEVELOPED_ON, *HELD_OUT)
 ROUND = dict(zip(SETS, (77, 64, 10, 10, 8, 8, 16, 6, 8, 8, 15, 6), strict=True))
 """How many labels are bought between two refits."""
+TAGGED = {"nlupp-banking": 25, "goemotions": 50}
+"""The same for the sets of tags."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,15 @@ def copy_project(source: Path, target: Path) -> Project:
         (os.link if unchanging else shutil.copy)(old, new)
 
     return Project(shutil.copytree(source, target, copy_function=copy))
+
+
+def keep_rows(output: Path, new: list[dict[str, Any]], seed: int) -> None:
+    """Put a seed's results in the place of its earlier ones."""
+    old = json.loads(output.read_text()) if output.exists() else []
+    rows = [row for row in old if row["seed"] != seed] + [row | {"seed": seed} for row in new]
+    output.parent.mkdir(parents=True, exist_ok=True)
+    output.write_text(json.dumps(rows, indent=1))
+    print(output.name, "seed", seed, flush=True)
 
 
 def _without_labels(split: Split, path: Path) -> Path:

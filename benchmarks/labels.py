@@ -6,7 +6,6 @@ Writes WORK/ours/SET.json. WORK/SET*.npz hold the backbones' vectors, for `label
 """
 
 import argparse
-import json
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,6 +21,7 @@ from benchmarks.labeled_sets import (
     candidates,
     copy_project,
     for_head,
+    keep_rows,
     prepare,
     read_split,
 )
@@ -101,7 +101,6 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="*", default=range(5))
     options = parser.parse_args()
     work = options.work.resolve()
-    (work / "ours").mkdir(parents=True, exist_ok=True)
     for name in options.sets:
         prepare(options.data, work, name)
     for seed in options.seeds:
@@ -109,11 +108,7 @@ def main() -> None:
             for kind in (None if each == "balanced" else each for each in options.versions):
                 with tempfile.TemporaryDirectory(dir=work) as scratch:
                     new = list(one_seed(options.data, work, name, kind, seed, Path(scratch)))
-                output = work / "ours" / result_name(name, kind)
-                old = json.loads(output.read_text()) if output.exists() else []
-                rows = [row for row in old if row["seed"] != seed] + new
-                output.write_text(json.dumps(rows, indent=1))
-                print(output.name, "seed", seed, flush=True)
+                keep_rows(work / "ours" / result_name(name, kind), new, seed)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from benchmarks.labeled_sets import Split, read_split
 from benchmarks.speed import synthetic
 from fewlabel_learning.versions.registry import Registry
 from fewlabel_models.atomic import staged
+from fewlabel_models.modalities.inputs import modality_of
 from fewlabel_store.files.sources.records import ReadOptions
 from fewlabel_store.items.file_import import add_path
 from fewlabel_store.project import Project
@@ -64,7 +65,10 @@ class Bench:
         return self.data / name / f"{split}.csv"
 
     def project(self, name: str, *options: str) -> Path:
-        """A public set with 8 random labels a class, or 80 in all, trained with `options`."""
+        """A public set with 8 random labels a class, or 80 in all, trained with `options`.
+
+        It has the first default backbone alone, which is the one that the peers serve.
+        """
         folder = self.work / "speed" / "".join([name, *options])
         if not folder.exists():
             with staged(folder, durable=False) as draft:
@@ -72,7 +76,8 @@ class Bench:
                     shutil.copytree(self.project(name), draft)
                 else:
                     add_path(draft, self._few_labels(name), ReadOptions())
-                seconds, result = run("train", "--project", draft, *options)
+                pinned = "--backbone", modality_of(Project(draft).kind).backbones[0]
+                seconds, result = run("train", "--project", draft, *pinned, *options)
                 print(f"Trained {folder.name} in {seconds:.0f} s. {result['reason']}", flush=True)
                 if options:  # The student is measured even if it was turned down.
                     run(
