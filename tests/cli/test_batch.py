@@ -64,7 +64,7 @@ def test_every_row_keeps_its_place_and_its_columns(cli, text_project, tmp_path, 
 
 
 def test_an_unreadable_row_keeps_its_columns_and_says_why(run, bundle, tmp_path):
-    long = "parcel " * 500
+    long = "parcel " * 9000
     path = tmp_path / "in.csv"
     path.write_text(f"id,text,team\na,refund,x\nb,  ,y\nc,one,too,many\nd,{long},z\n")
     report = run("predict", path, "out.jsonl").json

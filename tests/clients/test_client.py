@@ -88,7 +88,7 @@ def test_sending_any_kind_loads_no_runtime_and_leaves_pillows_limits_alone():
 
 
 def test_the_client_and_the_bundle_give_the_same_answers(texts):
-    client, inputs = Client(texts.url, "key"), [*TEXTS, "refund " * 500]
+    client, inputs = Client(texts.url, "key"), [*TEXTS, "refund " * 9000]
     model = served_bundle(client, texts)
     remote, local = client.predict(inputs, top_k=2), model.predict(iter(inputs), top_k=2)
     for there, here in zip(map(asdict, remote), map(asdict, local), strict=True):
@@ -103,7 +103,7 @@ def test_the_client_and_the_bundle_give_the_same_answers(texts):
 def test_batches_respect_the_servers_count_and_size_with_the_inference_key(texts):
     network = Network()
     client = Client(texts.url, "limited", transport=network)
-    assert len(client.embed(TEXTS + ["parcel " * 60_000] * 3).vectors) == 123
+    assert len(client.embed(TEXTS + ["parcel " * 15_000] * 3).vectors) == 123
     assert [len(json.loads(each.content)["inputs"]) for each in network.posted] == [50, 50, 22, 1]
 
 

@@ -10,6 +10,7 @@ from fewlabel import Client, Model, NewItem
 from fewlabel_learning.versions.registry import Registry
 from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.errors import InvalidInput
+from fewlabel_models.modalities.text import TOKENS_READ
 from fewlabel_store.items import catalog
 from fewlabel_store.project import Project
 from tests import samples
@@ -17,9 +18,10 @@ from tests.servers import eventually, serving
 from tests.tiny_backbones import MAX_TOKENS
 
 WORDS = MAX_TOKENS - 2  # Two tokens mark the start and the end.
-LENGTHS = [WORDS - 1, WORDS, WORDS + 1, 2 * WORDS, 12_000]
+READ = WORDS * (TOKENS_READ // MAX_TOKENS)
+LENGTHS = [WORDS - 1, WORDS, WORDS + 1, 2 * WORDS, READ, READ + 1, 12_000]
 LONG = [" ".join((samples.WORDS * 300)[:length]) for length in LENGTHS]
-CUT = [length > WORDS for length in LENGTHS]
+CUT = [length > READ for length in LENGTHS]
 
 
 @pytest.fixture(scope="module")
@@ -54,20 +56,20 @@ def test_one_worker_counts_ten_good_and_three_bad_requests(server):
     assert sorted(found) == [series + 'status="200"} 10.0', series + 'status="400"} 3.0']
 
 
-def test_long_texts_are_cut_by_one_rule_and_flagged(
+def test_long_texts_are_read_to_one_limit_on_every_path_and_flagged(
     cli, server, client, model, text_project, tmp_path
 ):
     assert len(LONG[-1]) > 70_000
     expected = model.embed(LONG)
     assert expected.truncated == CUT
-    assert [(each == expected.vectors[1]).all() for each in expected.vectors] == [0, 1, 1, 1, 1]
+    assert [(each == expected.vectors[4]).all() for each in expected.vectors] == [0] * 4 + [1] * 3
 
     data = samples.write_csv(tmp_path / "long.csv", ["id", "text"], enumerate(LONG))
     for command in ("embed", "predict"):
         assert cli(command, data, "-o", f"{command}.jsonl", "--project", text_project).code == 0
     assert cli("add", data, "--project", text_project).code == 0
     project = Project(text_project)
-    rows = np.array(catalog.find_rows(project, list("01234")))
+    rows = np.array(catalog.find_rows(project, list("0123456")))
     stored = ServedModel(project).current().workspace.embedded.vectors(rows)
     batch, openai = read(tmp_path / "embed.jsonl"), server.call("/v1/embeddings", input=LONG)
     for vectors in (
@@ -101,12 +103,13 @@ def test_the_batch_command_rejects_blank_texts_and_reads_a_number(
 
 
 @pytest.mark.parametrize("command", ["add", "predict", "embed", "evaluate"])
-def test_every_command_asks_for_an_uncertain_encoding(cli, text_project, tmp_path, command):
+def test_every_command_names_the_encoding_that_it_guessed(cli, text_project, tmp_path, command):
     (tmp_path / "in.csv").write_bytes("text;label\r\nProszę o zwrot;billing\r\n".encode("cp1250"))
     output = ["-o", "out.jsonl"] * (command in ("predict", "embed"))
     arguments = [command, "in.csv", "--project", text_project, *output]
-    assert "--encoding (perhaps cp1250)" in cli(*arguments).err
-    assert cli(*arguments, "--encoding", "cp1250").code == 0
+    guessed, told = cli(*arguments), cli(*arguments, "--encoding", "cp1250")
+    assert (guessed.code, told.code) == (0, 0)
+    assert ["Read as cp1250" in each.out + each.err for each in (guessed, told)] == [True, False]
 
 
 def test_a_lopsided_file_is_scored_by_class_whatever_its_spellings(cli, text_project, tmp_path):

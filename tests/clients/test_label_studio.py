@@ -163,7 +163,7 @@ def test_the_question_with_our_classes_is_picked_and_aliases_are_resolved():
         <Choices name="mood" toName="a"><Choice value="angry"/></Choices>
         <Choices name="topic" toName="a,b"><Choice value="Billing" alias="b"/></Choices></View>"""
     question = find_questions(xml, "text", ["label"], ["billing"])["label"]
-    assert question.answer(Annotation(result=result("b"))) == "Billing"
+    assert question.answer(Annotation(result=result("b")), "class") == "Billing"
     assert question.shown({"subject line": "Hi", "mail": {"body": "$5"}}) == "Hi\nRe: $5"
 
 

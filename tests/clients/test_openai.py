@@ -14,7 +14,7 @@ def embeddings(server, key="limited"):
 
 @pytest.mark.parametrize("options", [{}, {"encoding_format": "float", "user": "someone"}])
 def test_any_model_name_gets_the_served_encoder(texts, options):
-    inputs = ["late parcel", "refund " * 500]
+    inputs = ["late parcel", "refund " * 9000]
     reply = embeddings(texts).create(model="text-embedding-3-small", input=inputs, **options)
     native = texts.call("/embed", inputs=inputs)
     assert reply.model == native["encoder_version"]

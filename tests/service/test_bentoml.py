@@ -69,7 +69,7 @@ def test_the_client_leases_items(server):
     with bentoml.SyncHTTPClient(server.url, token=KEYS["api_key"]) as client:
         items = client.next_to_label(count=3, annotator="ada")["items"]
         assert len(client.next_to_label()["items"]) == 10
-    assert {"id", "text", "metadata", "purpose", "reason", "suggestions"} == set(items[0])
+    assert {"id", "text", "metadata", "purpose", "reason", "suggestions", "none"} == set(items[0])
     assert server.call("/release", annotator="ada") == {"count": 3}
 
 
@@ -129,8 +129,8 @@ def test_vectors_go_through_the_client_and_through_the_service_object(cli, tmp_p
     assert [each["label"] for each in expected["predictions"]] == ["a", "b"]
     program = (
         "import asyncio; from fewlabel_service.service import Fewlabel; service = Fewlabel();"
-        f"print(asyncio.run(service.predict(inputs={vectors[:2]})).model_dump_json());"
-        "service.stop()"
+        f"reply = asyncio.run(service.predict(inputs={vectors[:2]}));"
+        "print(reply.model_dump_json(exclude_unset=True)); service.stop()"
     )
     variables = os.environ | {"FEWLABEL_PROJECT": str(project)}
     assert json.loads(subprocess.check_output([sys.executable, "-c", program], env=variables)) == (

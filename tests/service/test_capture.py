@@ -23,7 +23,7 @@ def served(text_project):
 def send(keeper, served, texts, *, drifting=False):
     """Returns how many captured items wait afterwards."""
     bundle = served.current().bundle
-    keeper.offer(texts, bundle.classify(bundle.encoder.embed(texts)))
+    keeper.offer(texts, bundle.classify(bundle.encoder.embed(texts)).sure)
     keeper.store(served.project, str, drifting=drifting)
     return len(captured.waiting(served.project))
 

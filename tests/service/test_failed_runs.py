@@ -102,7 +102,8 @@ def test_train_killed_at_random_moments_needs_no_repair_and_leaves_no_litter(ser
     assert set(ends) <= {-signal.SIGKILL, 0}  # On a busy machine a run may end first.
     start(server, "train", "--seed", 1, "--precision", "fp32").succeeds()
     eventually(lambda: served(server) == Registry(project).serving().current != "v1")
-    assert (drafts(), len(list(project.encoders.iterdir()))) == (set(), 2)
+    # The new backbone, the same with its adapter, and the encoder that v1 may refit on.
+    assert (drafts(), len(list(project.encoders.iterdir()))) == (set(), 3)
 
 
 def test_a_second_train_is_refused_and_the_first_goes_on(server):

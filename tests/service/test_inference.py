@@ -56,10 +56,12 @@ def test_the_head_file_gives_the_served_probabilities_in_onnxruntime(texts):
 
 def test_a_text_gets_the_same_unit_vector_alone_in_company_and_as_base64(texts):
     alone = texts.call("/embed", inputs=["late parcel"])["embeddings"][0]
-    together = texts.call("/embed", inputs=["refund " * 90] * 31 + ["late parcel"])
+    together = texts.call(
+        "/embed", inputs=["refund " * 9000] + ["tax " * 90] * 30 + ["late parcel"]
+    )
     packed = texts.call("/embed", inputs=["late parcel"], encoding="base64")["embeddings"][0]
     assert together["embeddings"][-1] == alone
-    assert together["truncated"] == [True] * 31 + [False]
+    assert together["truncated"] == [True] + [False] * 31
     assert np.array_equal(np.frombuffer(base64.b64decode(packed), "<f4"), np.float32(alone))
     assert np.linalg.norm(alone) == pytest.approx(1, abs=1e-5)
 
@@ -101,7 +103,7 @@ def test_search_filters_by_label_and_metadata(texts):
         ("/search", {"ids": ["nobody"]}, 404, "'nobody'"),
         ("/search", {}, 422, "either"),
         ("/search", {"inputs": ["a"], "label": "nope"}, 404, "no class named"),
-        ("/labels", {"labels": [{"id": "t1", "label": ["a", "b"]}]}, 422, "multi-label"),
+        ("/labels", {"labels": [{"id": "t1", "label": ["a", "b"]}]}, 400, "multi-label"),
         ("/labels", {"labels": [{"id": "t1", "label": " "}]}, 422, "labels[0].label"),
         ("/next-to-label", {"strategy": "luck"}, 422, "herding"),
         ("/nowhere", {}, 404, "/docs.json"),

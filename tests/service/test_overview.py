@@ -105,7 +105,9 @@ def test_a_shared_result_is_computed_once_for_each_stamp(tmp_path):
     project, runs = Project(tmp_path, create=True), []
 
     def result(stamp):
-        return shared(project, "runs", int, lambda: stamp, lambda: runs.append(0) or len(runs))
+        return shared(
+            project.task(), "runs", int, lambda: stamp, lambda: runs.append(0) or len(runs)
+        )
 
     assert [result(stamp) for stamp in ("v1", "v1", "v2", "v2")] == [1, 1, 2, 2]
     project.close()

@@ -42,7 +42,7 @@ def test_texts_are_labeled_by_keyboard_and_the_model_follows(visit, texts):
     saved(page)
     found = [stored(texts, each) for each in (first, typed, skipped, unfit)]
     assert list(map(label_of, found)) == [topic, "shipping", None, None]
-    assert [each.annotator for each in found] == ["ann", "ann", None, "ann"]
+    assert [each.answer and each.answer.annotator for each in found] == ["ann", "ann", None, "ann"]
     expect(page.locator("#version")).not_to_have_text(version)
     page.reload()
     ready(page)  # The name is not asked for again.

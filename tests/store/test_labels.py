@@ -9,7 +9,7 @@ import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from hypothesis import seed, settings
+from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -263,7 +263,7 @@ class StoreMachine(RuleBasedStateMachine):
         fitted_on = model.provenance.training_labels + model.provenance.labels_left_out
         assert model.bundle.version == self.version
         if outcome.promoted:
-            assert fitted_on == sum(latest.get(item) is not None for item in pool)
+            assert fitted_on == sum(item in latest for item in pool)
             assert model.bundle.manifest.classes == sorted(self.names) * bool(model.bundle.head)
         else:
             assert "No classifier" in outcome.reason
@@ -297,5 +297,11 @@ def test_the_store_agrees_with_a_simple_model(
 
     run_state_machine_as_test(
         seed(0)(lambda: StoreMachine(small_template, place_store)),
-        settings=settings(max_examples=10, stateful_step_count=40, deadline=None, database=None),
+        settings=settings(
+            max_examples=10,
+            stateful_step_count=40,
+            deadline=None,
+            database=None,
+            phases=[Phase.generate],  # Shrinking a failure takes over five minutes.
+        ),
     )

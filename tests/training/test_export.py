@@ -148,17 +148,17 @@ def test_the_version_follows_the_weights_and_nothing_else(tmp_path):
     assert first.version == again.version != other.version
 
 
-def test_the_merged_graph_serves_what_the_returned_function_computes(tmp_path):
+def test_the_merged_graph_serves_what_the_adapter_computes(tmp_path):
     base = export_texts(Bag(), tmp_path / "base", quantize=True)
     vectors = Encoder.load(tmp_path / "base").embed(TEXTS)
     adapter = nn.Sequential(nn.Linear(16, 8), nn.GELU(), nn.Linear(8, 32))
     adapter.base_width = 16
-    adapt = attach_adapter(
+    returned = attach_adapter(
         tmp_path / "base", adapter, tmp_path / "final", base_vectors=vectors, samples=TEXTS
     )
     final = Encoder.load(tmp_path / "final")
     expected = nn.functional.normalize(adapter(torch.from_numpy(vectors))).detach()
-    np.testing.assert_allclose(adapt(vectors), expected, atol=1e-6)
+    np.testing.assert_allclose(returned.adapt(vectors), expected, atol=1e-6)
     np.testing.assert_allclose(final.embed(TEXTS), expected, atol=1e-6)
     assert (final.spec.dimensions, final.spec.base_width, final.spec.precision) == (32, 16, "int8")
     assert final.spec.version != base.version

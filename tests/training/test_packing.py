@@ -84,7 +84,8 @@ def test_the_gpu_graph_is_batched_float16_and_agrees_with_the_cpu(
     on_cpu = packed if kind == "text" else exported(image_backbone(tmp_path / "dino"), inputs)
     (on_gpu := Encoder.load(on_cpu.folder)).prefer_gpu()
     vectors, runs = runs_of(on_gpu, inputs)
-    assert (on_gpu.on_gpu, runs, on_cpu.spec.precision) == (True, 1, "int8")
+    assert (on_gpu.on_gpu, on_cpu.spec.precision) == (True, "int8")
+    assert runs == (2 if kind == "text" else 1)  # The long text's windows have their own.
     np.testing.assert_allclose(vectors, on_cpu.embed(inputs), atol=0.02)
     np.testing.assert_allclose(vectors[-2], on_gpu.embed(inputs[-2:-1])[0], atol=1e-3)
 

@@ -35,7 +35,7 @@ def test_predict_writes_the_file_of_one_process_and_only_json_to_stdout(
     cluster, cli, text_template, tmp_path
 ):
     texts = [text for text, _ in samples.tickets(700)]
-    texts[3], texts[300], texts[699] = " ", "a\0b", "refund " * 900
+    texts[3], texts[300], texts[699] = " ", "a\0b", "refund " * 9000
     data = samples.write_csv(tmp_path / "new.csv", ["id", "text"], enumerate(texts))
     predict = ("predict", data, "-p", text_template, "-o", tmp_path / "out.csv", "--json")
     alone, written = cli(*predict).json, (tmp_path / "out.csv").read_bytes()

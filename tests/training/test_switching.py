@@ -22,6 +22,7 @@ from fewlabel_store.files.sources.records import Record
 from fewlabel_store.items.intake import add_records
 from fewlabel_store.labels import classes, history
 from fewlabel_store.project import Project
+from fewlabel_training import publisher
 from fewlabel_training import train as training
 from tests import samples
 from tests.answers import record
@@ -102,7 +103,7 @@ def test_a_worker_answers_while_it_loads_an_encoder(project, run, monkeypatch, t
 
 
 @pytest.mark.parametrize("command", ["rollback", "promote"])
-@pytest.mark.parametrize("fitter", [refits, training])
+@pytest.mark.parametrize("fitter", [refits, publisher])
 def test_a_choice_by_hand_neither_waits_for_a_fit_nor_is_undone_by_it(
     project, run, monkeypatch, command, fitter
 ):
@@ -129,8 +130,7 @@ def test_a_fit_without_a_classifier_leaves_the_one_from_class_names(tmp_path, ti
     settings = {"backbone": str(tiny_text_backbone), "adapter": False}
     training.train(project, training.next_settings(project, settings))
     assert bundle(project).head is not None
-    record(project, [("t0", TOPICS[1])], "ann")  # It contradicts the names.
-    outcome = refit(ServedModel(project))
+    outcome = training.train_head(ServedModel(project), {"class_names": False})
     assert (outcome.model_version, outcome.promoted) == ("v1", False)
     assert bundle(project).head is not None
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from transformers import BertTokenizer
 
 from fewlabel_learning.evaluation.report.figures import build_report
 from fewlabel_learning.fitting.settings import TrainSettings
@@ -11,6 +12,7 @@ from fewlabel_models.errors import Conflict, InvalidInput, Unavailable
 from fewlabel_models.geometry.neighbours import unit
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_store.files.sources.records import Record
+from fewlabel_store.items import catalog
 from fewlabel_store.items.erasure import delete_items
 from fewlabel_store.items.intake import add_records
 from fewlabel_store.project import Project
@@ -38,7 +40,11 @@ def test_the_pool_passes_through_the_backbone_once_even_if_interrupted(text_proj
         train(project, next_settings(project, {}))
     assert Registry(project).serving().current == "v1"
     assert train(project, next_settings(project, {})).promoted
-    assert [seen.count(text) for text in new[:256] + new[300:384]] == [1] * 340
+    # The served encoder reads the new reserved items too, to meet the new one on equal terms.
+    pool = {i.text for page in catalog.pages(project.task()) for i in page if i.split == "pool"}
+    counts = [seen.count(text) for text in new[:256] + new[300:384] if text in pool]
+    assert min(counts) == 1
+    assert sum(counts) <= len(counts) + 8  # The adapter's export is checked on eight items.
     assert samples.tickets(1)[0][0] not in seen
 
 
@@ -50,15 +56,19 @@ def test_stored_vectors_are_those_that_the_served_encoder_gives(text_project):
     )
 
 
-def test_a_worse_encoder_does_not_replace_the_served_one(text_project, tmp_path):
+@pytest.mark.parametrize(("words", "cause"), [(["0"], "copies"), (samples.FILLER, "out of fold")])
+def test_a_worse_encoder_does_not_replace_the_served_one(text_project, tmp_path, words, cause):
     project = Project(text_project)
     answers = [(f"t{n}", topic) for n, (_, topic) in enumerate(samples.tickets(60))]
     record(project, answers, "ann")
     before = ServedModel(project).current().bundle.manifest.encoder_version
-    illiterate = text_backbone(tmp_path / "letters-only", [])
+    illiterate = text_backbone(tmp_path / "illiterate", [])
+    marks = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words]  # Any other word is unknown.
+    BertTokenizer(vocab={mark: at for at, mark in enumerate(marks)}).save_pretrained(illiterate)
     outcome = train(project, TrainSettings(backbone=str(illiterate), adapter=False))
     assert not outcome.promoted
     assert "encoder is worse" in outcome.reason
+    assert cause in outcome.reason
     served = ServedModel(project).current()
     assert served.bundle.manifest.encoder_version == before
     assert served.provenance.training_labels > 40
@@ -86,7 +96,6 @@ def test_fine_tuning_keeps_full_precision_when_told_to(text_project, monkeypatch
         raise KeyboardInterrupt
 
     monkeypatch.setattr("fewlabel_training.loop.fine_tuning.export_encoder", export)
-    monkeypatch.setattr("fewlabel_training.train._rounds", lambda settings: [[settings]])
     for precision in ("auto", "fp32"):
         given = {"fine_tune": {"steps": 1}, "precision": precision}
         with pytest.raises(KeyboardInterrupt):
@@ -118,7 +127,7 @@ def test_an_outage_stops_training_rather_than_skip_the_comparison(text_project, 
     def away(_served):
         raise Unavailable("The database is away.")
 
-    monkeypatch.setattr("fewlabel_training.train.refit", away)
+    monkeypatch.setattr("fewlabel_training.publisher.refit", away)
     project = Project(text_project)
     with pytest.raises(Unavailable):
         train(project, next_settings(project, {"adapter": False}))

@@ -146,7 +146,7 @@ def test_deleting_versions_spares_the_served_and_the_newest_and_rollback_skips_t
 def test_new_labels_are_still_fitted_after_train_is_turned_down(project, monkeypatch):
     record(project, [(f"t{n}", TOPICS[n]) for n in range(20, 30)], "ann")
     with monkeypatch.context() as patch:
-        patch.setattr("fewlabel_training.train.judge", lambda *_: Verdict(False, "Worse."))
+        patch.setattr("fewlabel_training.publisher.judge", lambda *_: Verdict(False, "Worse."))
         assert not train(project, next_settings(project, {"learn": {"head": "svm"}})).promoted
     assert refit(served := ServedModel(project)).model_version == "v3"
     assert served.current().provenance.revision == project.task().revision

@@ -61,7 +61,7 @@ def evaluate_source(
         target = task.target_precision
     spelt = canonical_names(current_names(task, given) if task else given, classes)
     names = dict(zip(given, spelt, strict=True))
-    notes = []
+    notes = list(source.notes)
     if left_out:
         notes.append(f"{left_out} rows were unreadable or had no label, and are not scored.")
     if unknown := sorted(set(spelt) - set(classes)):

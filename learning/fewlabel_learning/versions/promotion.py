@@ -62,6 +62,9 @@ def judge(candidate: Candidate, served: Model | None) -> Verdict:
 
     if contest is None or len(contest.new) < MIN_LABELS:
         contest = _cross_validated(candidate, served)
+    if contest is None and new.labels_left_out - old.labels_left_out > new.training_labels:
+        blind = f"it takes {new.labels_left_out} labeled items for copies of reserved ones"
+        return Verdict(False, f"The new encoder is worse ({blind}), so {kept}.")
     if contest is None:
         return Verdict(True, f"{fitted}; too few labels to compare the encoder with the last one.")
     if provenance.origin.settings.fine_tune and contest.new.sum() <= contest.old.sum():
