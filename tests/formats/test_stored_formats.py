@@ -65,3 +65,29 @@ def test_a_project_of_store_format_0002_with_a_packed_encoder_opens_and_refits(t
     stored = model.workspace.embedded.file.read(catalog.rows_in(project, SEARCHABLE))
     np.testing.assert_allclose(model.bundle.encoder.embed(texts), stored, atol=0.02)
     assert Model(model.bundle.folder).predict("refund tax invoice")[0].label == "billing"
+
+
+def assert_both_tasks_answer(first, topics):
+    wanted, unwanted = first.predict(["refund tax invoice fee", "flour oven sugar whisk bake"])
+    assert (wanted.label, wanted.none < 0.5, unwanted.none > 0.5) == ("billing", True, True)
+    long = "parcel courier box truck refund invoice tax fee " * 10  # Three windows.
+    assert sorted(topics.predict(long)[0].labels) == ["billing", "shipping"]
+
+
+def test_a_project_of_store_format_0003_keeps_its_tasks_and_refits_each(tmp_path):
+    project, folders = Project(unpacked("project-0003.tar.xz", tmp_path)), []
+    first, topics = project.task(), project.task("topics")
+    assert (status(first).labeled, status(first).none_of_these) == (34, 10)
+    assert (first.target_precision, topics.kind) == (0.9, "tags")
+    stored = {item.id: label_of(item) for page in catalog.pages(topics) for item in page}
+    assert [stored[f"m{n}"] for n in range(36)] == [sorted(tags) for _, tags in samples.tagged(36)]
+    for task in (first, topics):
+        task.set_target_precision(0.8)
+        assert refit(served := ServedModel(project, task)).model_version == "v2"
+        folders.append(served.current().bundle.folder)
+    assert_both_tasks_answer(*map(Model, folders))
+
+
+def test_a_bundle_of_format_2_answers_each_of_its_tasks(tmp_path):
+    folder = unpacked("bundle-2.tar.xz", tmp_path)
+    assert_both_tasks_answer(Model(folder), Model(folder, task="topics"))
