@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.preprocessing import normalize
 from small_text import (
-    LabelCardinalityInconsistency,
+    CategoryVectorInconsistencyAndRanking,
     PoolBasedActiveLearner,
     SklearnClassifierFactory,
     SklearnDataset,
@@ -38,8 +38,11 @@ def rows(arrays: Any, size: int, seed: int) -> Iterator[dict[str, object]]:
     )
     head = LogisticRegression(C=10, class_weight="balanced")
     factory = SklearnClassifierFactory(head, len(tags), kwargs={"multi_label": True})
-    learner = PoolBasedActiveLearner(factory, LabelCardinalityInconsistency(), pool)
-    learner.initialize(np.random.default_rng(seed).permutation(len(pool))[:size])
+    learner = PoolBasedActiveLearner(
+        factory, CategoryVectorInconsistencyAndRanking(pbar=None), pool
+    )
+    first = np.random.default_rng(seed).permutation(len(pool))[:size]
+    learner.initialize_data(first, pool.y[first])
     for rounds in range(2, 17):
         learner.update(pool.y[learner.query(size)])
         if rounds in (2, 4, 8, 16):
