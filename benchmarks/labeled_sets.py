@@ -56,7 +56,7 @@ def fewlabel(*arguments: object) -> None:
     subprocess.run([sys.executable, "-m", "fewlabel", *map(str, arguments)], check=True)
 
 
-def prepare(data: Path, work: Path, name: str) -> Path:
+def prepare(data: Path, work: Path, name: str, backbone: str | None = None) -> Path:
     """Run `add` and `train` on the unlabeled training file. Returns the first backbone's vectors.
 
     Those of each later candidate lie beside them: SET.npz, then SET.1.npz.
@@ -66,7 +66,9 @@ def prepare(data: Path, work: Path, name: str) -> Path:
         return vectors
     train, test = (read_split(data, work, name, split) for split in ("train", "test"))
     fewlabel("add", _without_labels(train, work / f"{name}-pool"), "--project", folder)
-    fewlabel("train", "--project", folder, "--no-adapter")
+    fewlabel(
+        "train", "--project", folder, "--no-adapter", *["--backbone", backbone] * bool(backbone)
+    )
     project = Project(folder)
     rows = np.array(find_rows(project, train.ids))
     for at, space in reversed(list(enumerate(ServedModel(project).current().lineup.all))):

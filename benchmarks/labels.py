@@ -26,14 +26,13 @@ from benchmarks.labeled_sets import (
     read_split,
 )
 from fewlabel.simulation import Plan, labeling_rounds
-from fewlabel_learning.fitting.settings import TrainSettings
 from fewlabel_learning.versions.refits import refit
 from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.geometry.neighbours import nearest
 from fewlabel_store.items import catalog
 from fewlabel_store.items.erasure import delete_items
 from fewlabel_store.labels import classes
-from fewlabel_training.train import train
+from fewlabel_training.train import next_settings, train
 
 ROUNDS = (0, 1, 2, 4, 8)
 
@@ -49,7 +48,7 @@ def one_seed(
     scored = imbalance(first["y_test"], kind, seed) if kind else slice(None)
     if kind:
         delete_items(project, np.delete(ids, imbalance(labels, kind, seed)).tolist())
-    train(project, TrainSettings(seed=seed))
+    train(project, next_settings(project, {"seed": seed, "adapter": True}))
     truth, test = (
         first["y_test"][scored],
         {key: each["x_test"][scored] for key, each in arrays.items()},
@@ -99,10 +98,11 @@ def main() -> None:
     versions = ("balanced", *IMBALANCES)
     parser.add_argument("--versions", nargs="+", choices=versions, default=["balanced"])
     parser.add_argument("--seeds", type=int, nargs="*", default=range(5))
+    parser.add_argument("--backbone", help="Pin one, for the sets that WORK does not hold yet")
     options = parser.parse_args()
     work = options.work.resolve()
     for name in options.sets:
-        prepare(options.data, work, name)
+        prepare(options.data, work, name, options.backbone)
     for seed in options.seeds:
         for name in options.sets:
             for kind in (None if each == "balanced" else each for each in options.versions):
