@@ -83,7 +83,8 @@ def test_a_project_of_store_format_0003_keeps_its_tasks_and_refits_each(tmp_path
     assert [stored[f"m{n}"] for n in range(36)] == [sorted(tags) for _, tags in samples.tagged(36)]
     for task in (first, topics):
         task.set_target_precision(0.8)
-        assert refit(served := ServedModel(project, task)).model_version == "v2"
+        served = ServedModel(project, task)
+        assert refit(served).model_version == "v2"
         folders.append(served.current().bundle.folder)
     assert_both_tasks_answer(*map(Model, folders))
 
