@@ -15,7 +15,7 @@ import numpy as np
 _PER_DOUBLING = 6.0  # The lead that an encoder of twice the size must have.
 _FREE_SIZE = 1.4  # Up to this many times the size, it needs none.
 _INERTIA = 4.0  # How much further the lead must move to change what is served.
-_USELESS_NAMES = 30.0
+_USELESS_NAMES = 10.0
 
 _NAMES_WORTH = 0.5
 _EVIDENCE_WORTH = 0.3  # Points for each unit of log likelihood.
@@ -68,8 +68,8 @@ def choose(contenders: Sequence[Contender], incumbent: int) -> tuple[int, str]:
         times = contenders[at].size / contenders[best].size
         lead = merit.points - merits[best].points
         needed = max(0, _PER_DOUBLING * np.log2(times / _FREE_SIZE)) + _INERTIA
-        if at == incumbent and merit.per_class < _FEW_PER_CLASS and merit.names > _USELESS_NAMES:
-            needed -= 3 * _INERTIA  # Good names say more than so few labels can.
+        if at == incumbent and merit.per_class <= _FEW_PER_CLASS and merit.names > _USELESS_NAMES:
+            needed = -4 * _INERTIA  # Good names say more than so few labels can, at any cost.
         elif at == incumbent and merit.per_class >= 2:  # Sooner, it may owe that to useless names.
             needed -= 2 * _INERTIA
         best, rival, lead = (at, best, lead) if lead > needed else (best, at, -lead)

@@ -103,3 +103,10 @@ def test_before_any_label_the_encoder_that_reads_the_names_itself_is_chosen():
     borrower, reader = Contender("a", 1, False, Merit(True)), Contender("b", 4, True, Merit(True))
     assert choose([borrower, reader], 0)[0] == 1
     assert choose([borrower, Contender("b", 4, True, Merit(False))], 1)[0] == 0
+
+
+@pytest.mark.parametrize(("names", "per_class", "expected"), [(45, 1, 1), (0, 1, 0), (45, 10, 0)])
+def test_few_labels_unseat_a_costly_encoder_only_if_its_names_fail(names, per_class, expected):
+    cheap, costly = (Merit(True, 6, per_class, halves, names) for halves in (18, 13))
+    contenders = [Contender("a", 1, False, cheap), Contender("b", 4, True, costly)]
+    assert choose(contenders, 1)[0] == expected
