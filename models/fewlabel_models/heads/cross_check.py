@@ -6,7 +6,7 @@ import numpy as np
 
 from fewlabel_models.geometry.pool import Pool
 from fewlabel_models.heads.calibration import fit_temperature, fold_heads
-from fewlabel_models.heads.linear import HeadKind
+from fewlabel_models.heads.linear import UNKNOWN_BIAS, HeadKind
 from fewlabel_models.statistics.intervals import p_worse
 
 _MIN_HELD_OUT = 20
@@ -43,8 +43,9 @@ def cross_check(
         averaging = pool.averaging[labeled[held]]
         around = np.unique(averaging.indices)
         positions.append(held)
-        own.append(head.logits(vectors[held]))
-        smoothed.append(averaging[:, around] @ head.probabilities(pool.vectors[around]))
+        no_none = ((0, 0), (0, int(not head.parts)))  # This fold may hold the only such answer.
+        own.append(np.pad(head.logits(vectors[held]), no_none, constant_values=UNKNOWN_BIAS))
+        smoothed.append(averaging[:, around] @ head.answers(pool.vectors[around]))
         if sum(map(len, positions)) >= _ENOUGH_HELD_OUT:
             break
     truth, logits = labels[np.concatenate(positions)], np.vstack(own)

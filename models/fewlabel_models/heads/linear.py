@@ -22,7 +22,7 @@ HeadKind = Literal["logistic", "svm"]
 INVERSE_PENALTY = 100.0
 SVM_MARGIN = 4.0  # In logits, so that both kinds of head start with similar confidence.
 MAX_PARTS = 64
-_UNKNOWN_BIAS = -1e4  # The bias of a class with no evidence.
+UNKNOWN_BIAS = -1e4  # The bias of a class with no evidence.
 _FIRST_STEP = 8.0  # L-BFGS tries a step of length one first, far too short for these weights.
 
 
@@ -46,7 +46,7 @@ class LinearHead:
     @property
     def known(self) -> np.ndarray:
         """Marks the answers that the head had evidence for. The others get probability zero."""
-        return (self.bias > _UNKNOWN_BIAS / 2)[: self.class_count + 1]
+        return (self.bias > UNKNOWN_BIAS / 2)[: self.class_count + 1]
 
     def logits(self, vectors: np.ndarray) -> np.ndarray:
         """(..., answers)."""
@@ -98,7 +98,7 @@ class LinearHead:
     def with_columns(self, columns: np.ndarray) -> "LinearHead":
         """The classes at `columns`, in that order. -1 adds a class with no evidence."""
         columns = np.r_[columns, self.class_count : len(self.bias)]
-        bias = np.where(columns >= 0, self.bias[columns], _UNKNOWN_BIAS).astype(np.float32)
+        bias = np.where(columns >= 0, self.bias[columns], UNKNOWN_BIAS).astype(np.float32)
         return replace(self, weights=self.weights[:, columns], bias=bias)
 
     def spread(self, vectors: np.ndarray) -> float:
@@ -113,7 +113,7 @@ class LinearHead:
 
     def cooled(self, temperature: float) -> "LinearHead":
         """The same decisions, with logits divided by `temperature`."""
-        bias = np.where(self.bias > _UNKNOWN_BIAS / 2, self.bias / temperature, self.bias)
+        bias = np.where(self.bias > UNKNOWN_BIAS / 2, self.bias / temperature, self.bias)
         weights = (self.weights / temperature).astype(np.float32)
         return LinearHead(weights, bias.astype(np.float32), self.parts, self.softness / temperature)
 
@@ -211,7 +211,7 @@ def fit_head(
         return float(loss), gradient.ravel() + stiffness * flat
 
     fitted = np.zeros((width + 1, class_count + len(background)), np.float32)
-    fitted[-1] = _UNKNOWN_BIAS
+    fitted[-1] = UNKNOWN_BIAS
     fitted[:, classes] = np.vstack([start.weights, start.bias])[:, classes] if start else centre
     if len(classes) > 1:
         options = {"maxiter": iterations, "maxcor": 5, "ftol": 1e-2 / iterations}
