@@ -185,6 +185,15 @@ def test_tags_start_ticked_and_are_changed_by_key_by_mouse_and_by_typing(visit, 
     assert shown(page) == item
 
 
+def test_the_first_suggestion_is_in_view_when_the_list_is_too_long_to_show(visit, server):
+    page = on_topics(visit, server, "label?purpose=train")
+    page.locator("#choices").evaluate("list => list.style.maxHeight = '90px'")
+    page.locator(".choice").first.click()
+    page.keyboard.press("Enter")
+    saved(page)
+    expect(page.locator(".choice").first).to_be_in_viewport(ratio=0.9)
+
+
 def test_a_stray_enter_answers_no_audit_item_and_a_tap_saves_no_tag(visit, server):
     server.tags.add(text for text, _ in samples.tagged(100, seed=5))
     page = on_topics(visit, server, "label?purpose=audit")

@@ -117,7 +117,8 @@ export class Picker {
       "aria-activedescendant",
       this.#active < 0 ? "" : `choice-${this.#active}`,
     );
-    rows[this.#active]?.scrollIntoView({ block: "nearest" });
+    // The last row sticks to the bottom. Scrolling to its place would hide the suggestions.
+    if (this.#rows[this.#active]?.label !== null) rows[this.#active]?.scrollIntoView({ block: "nearest" });
   }
 
   /** @param {Choice} choice @param {number} at */
