@@ -61,13 +61,14 @@ def evaluate_source(
         target = task.target_precision
     spelt = canonical_names(current_names(task, given) if task else given, classes)
     names = dict(zip(given, spelt, strict=True))
-    notes = list(source.notes)
+    notes = []
     if left_out:
         notes.append(f"{left_out} rows were unreadable or had no label, and are not scored.")
     if unknown := sorted(set(spelt) - set(classes)):
         notes.append(f"The model lacks {len(unknown)} of these classes, such as {unknown[0]!r}.")
     if copies:
         notes.append(f"{copies} of these items are also in the training pool, which flatters it.")
+    notes += source.notes
     truth = [replace(each, classes=frozenset(names[n] for n in each.classes)) for each in truth]
     sample = sample_of(truth, Classified.joined(found), classes)
     return Evaluation(bundle.version, score(sample, target), check_promise(sample, target), notes)
