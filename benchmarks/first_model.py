@@ -19,6 +19,7 @@ from fewlabel import Client
 from tests.servers import serving
 
 PER_CLASS = 8
+BACKBONE = "sentence-transformers/all-MiniLM-L6-v2"  # The peer's too.
 
 
 def main() -> None:
@@ -38,7 +39,7 @@ def main() -> None:
 
         started = time.monotonic()
         fewlabel("add", work / "pool.csv", "--project", work / "project")
-        fewlabel("train", "--project", work / "project")
+        fewlabel("train", "--project", work / "project", "--backbone", BACKBONE)
         seconds = time.monotonic() - started
         with serving(project=work / "project", workers=2) as server:
             predicted = [each.label for each in Client(server.url).predict(test.inputs)]
