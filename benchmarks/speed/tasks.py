@@ -26,8 +26,8 @@ from fewlabel_store.labels import history
 from fewlabel_store.project import Project
 from tests.servers import serving
 
-ROUNDS = 5
-LOADS = ((1, 1, 400), (32, 1, 2000), (4, 32, 100))  # Clients, inputs in a request, and requests.
+ROUNDS = 3
+LOADS = ((1, 1, 200), (32, 1, 1000), (4, 32, 40))  # Clients, inputs in a request, and requests.
 ITEMS = 20_000
 
 
@@ -37,7 +37,9 @@ def three_tasks(bench: Bench, scratch: Path) -> None:
     project = copy_project(bench.project("banking77"), scratch / "tasks")
     picked = np.random.default_rng(0).permutation(len(pool.ids))[:600]
     words = [pool.labels[at].lower().split("_") for at in picked]
-    by_text = {item.text: item.id for page in catalog.pages(project.task()) for item in page}
+    by_text = {
+        str(item.text).strip(): item.id for page in catalog.pages(project.task()) for item in page
+    }
     ids = [by_text[str(pool.inputs[at]).strip()] for at in picked]
     with serving(project=project.folder, workers=usable_cores()) as server:
         client = Client(server.url)
