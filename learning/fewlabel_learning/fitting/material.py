@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from fewlabel_learning.fitting.lineup import Lineup
 from fewlabel_learning.fitting.settings import TrainSettings
@@ -36,7 +37,9 @@ class Material:
 
     def learn(self, settings: TrainSettings, evidence: Evidence | None = None) -> Learned | None:
         seen = evidence or self.evidence
-        return self.method.learn(self.working.pool, seen, settings.learn, seed=settings.seed)
+        # NumPy's and SciPy's threads compete in L-BFGS, which then takes twice as long.
+        with threadpool_limits(1, "blas"):
+            return self.method.learn(self.working.pool, seen, settings.learn, seed=settings.seed)
 
 
 def gather(workspace: Workspace, known: Snapshot, *, transductive: bool) -> Material:
