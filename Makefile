@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: install demo test lint lint-page constraints
+.PHONY: install demo test lint lint-python lint-page constraints
 
 install: .venv/installed
 
@@ -13,7 +13,9 @@ demo: .venv/installed
 test: .venv/dev-installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-lint: .venv/dev-installed lint-page
+lint: lint-python lint-page
+
+lint-python: .venv/dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

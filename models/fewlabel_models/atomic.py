@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from fewlabel_models.errors import Conflict
 
@@ -37,12 +37,23 @@ def staged(target: Path, *, durable: bool = True) -> Iterator[Path]:
             remove(draft)
 
 
+def sweep(folder: Path) -> None:
+    """Clear away what killed writers left, where their targets may never be written again."""
+    for lock in folder.glob(f"{PARTIAL}*-lock"):
+        with suppress(Timeout), _holding(lock, wait=False):
+            for draft in set(folder.glob(f"{lock.name.removesuffix('-lock')}*")) - {lock}:
+                remove(draft)
+
+
 @contextmanager
-def _holding(lock: Path) -> Iterator[None]:
+def _holding(lock: Path, *, wait: bool = True) -> Iterator[None]:
     """A lock whose file is gone afterwards, since it may lie in a user's folder."""
     held = FileLock(lock, fallback_to_soft=False)
-    with suppress(OSError):  # Some network file systems have no locks.
-        held.acquire()
+    try:
+        held.acquire(blocking=wait)
+    except OSError as error:  # Some network file systems have no locks.
+        if not wait:
+            raise Timeout(str(lock)) from error
     try:
         yield
     finally:

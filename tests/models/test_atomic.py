@@ -5,7 +5,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from fewlabel_models.atomic import write_text
+from fewlabel_models.atomic import staged, sweep, write_text
 
 KILLED_WRITER = """
 import os, pathlib, sys
@@ -38,3 +38,11 @@ def test_writers_of_one_file_never_mix(tmp_path):
     with ThreadPoolExecutor(4) as threads:
         assert set(threads.map(write_and_read, texts * 20)) <= set(texts)
     assert list(tmp_path.iterdir()) == [target]
+
+
+def test_a_sweep_clears_what_killed_writers_left_and_spares_a_live_one(tmp_path):
+    subprocess.run([sys.executable, "-c", KILLED_WRITER, tmp_path / "never-again.json"])
+    with staged(tmp_path / "live.json") as draft:
+        draft.write_text("whole")
+        sweep(tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["whole"]

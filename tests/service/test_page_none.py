@@ -108,23 +108,27 @@ def test_the_overview_gives_the_verdict_and_changes_the_target(visit, server):
 
 
 def test_an_undo_whose_reply_is_lost_acts_once_even_from_another_tab(visit, server):
-    page = visit(server, "search")
-    fill_in(page, "Describe what you are looking for", RECIPES[2])
-    page.get_by_label("Label filter").select_option(label="Unlabeled only")
-    ready(page)
-    item = page.locator(".tile.cursor").get_attribute("data-id")
-    for name in ("billing", "login"):
-        page.locator(f".tile[data-id={item}]").click()
-        page.keyboard.press(key_of(page, name))
-    saved(page)
-    sent = []
+    page, sent = visit(server, "search"), []
 
     def lose_reply(route):
-        route.fetch()
+        server.call("/undo", **route.request.post_data_json)
         route.abort()
         sent.append(route.request.post_data_json["request_id"])
 
     page.route("**/undo", lose_reply)
+    fill_in(page, "Describe what you are looking for", RECIPES[2])
+    ready(page)
+    with page.expect_response("**/search"):
+        page.get_by_label("Label filter").select_option(label="Unlabeled only")
+    ready(page)
+    tile = page.locator(
+        f".tile[data-id={(item := page.locator('.cursor').get_attribute('data-id'))}]"
+    )
+    for name in ("billing", "login"):
+        tile.click()
+        page.keyboard.press(key_of(page, name))
+        expect(tile).to_contain_text(f"✓ {name}")
+    saved(page)
     page.keyboard.press("Control+z")
     eventually(lambda: page.title() and len(sent) >= 2)
     page.close()

@@ -13,7 +13,7 @@ from fewlabel_learning.versions.refits import refit_with
 from fewlabel_learning.versions.registry import FITTING, Registry
 from fewlabel_learning.versions.served import ServedModel
 from fewlabel_learning.versions.served_tasks import ServedTasks
-from fewlabel_models.atomic import remove
+from fewlabel_models.atomic import remove, sweep
 from fewlabel_models.errors import Conflict, FewlabelError
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_models.replies import Outcome
@@ -113,6 +113,8 @@ def train(
             )
         used = [encoder for each in built for encoder in (each.encoder, each.base)]
         remove(project.checkpoints)
+        for folder in (project.encoders, project.vectors, task.folder(project.reports)):
+            sweep(folder)
         with suppress(Busy), project.lock(FITTING, wait=False):
             forget_unused(project, keep=used)
     finish_erasing(project)  # Of items deleted meanwhile, before a report can show them.

@@ -9,6 +9,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from fewlabel_models.atomic import sweep
 from fewlabel_store.labels.tasks import with_folders
 from fewlabel_store.project import PRETRAINING_FILE, Project
 
@@ -18,6 +19,8 @@ _PRETRAINING = re.compile(r"encoder-\w+\.json")
 
 def remove_quotations(project: Project, rows: Collection[int]) -> None:
     """Remove those that can show an item at `rows`. `fewlabel report` makes another report."""
+    for task in with_folders(project, project.reports):
+        sweep(task.folder(project.reports))
     files = [
         path
         for task in with_folders(project, project.reports)
