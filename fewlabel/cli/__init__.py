@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from fewlabel.cli import batch, classes, data, models, running, scoring, tasks, training
+from fewlabel.cli import batch, classes, data, models, running, scoring, tasks, teaching, training
 from fewlabel.cli.console import fail
 from fewlabel_models.errors import FewlabelError
 
@@ -21,6 +21,8 @@ for command in (
     running.demo,
     data.add,
     training.train,
+    teaching.topics,
+    teaching.teach,
     running.serve,
     batch.predict,
     batch.embed,
@@ -36,6 +38,7 @@ for command in (
     app.command()(command)
 app.add_typer(tasks.tasks, name="tasks")
 app.add_typer(classes.classes, name="classes")
+app.add_typer(teaching.sources, name="sources")
 app.add_typer(models.models, name="models")
 
 

@@ -15,7 +15,9 @@ from fewlabel.cli.options import (
 )
 from fewlabel_models.errors import InvalidInput
 
-classes = typer.Typer(help="List, add, rename and merge classes.", no_args_is_help=True)
+classes = typer.Typer(
+    help="List, add, rename, merge, delete and lock classes.", no_args_is_help=True
+)
 
 
 @classes.command("list")
@@ -34,7 +36,10 @@ def list_classes(
 @classes.command("add")
 def add_classes(
     names: list[str],
-    description: Annotated[str | None, Option(help="What belongs in the class.")] = None,
+    description: Annotated[
+        str | None, Option(help="What belongs in the class. '' clears it.")
+    ] = None,
+    topic: Annotated[str | None, Option(help="A topic's id. Its members become hints.")] = None,
     project: ProjectFolder = DEFAULT_PROJECT,
     task: TaskName = None,
     as_json: AsJson = False,
@@ -42,9 +47,14 @@ def add_classes(
     """Declare classes. Their names let the model predict before the first label."""
     from fewlabel_store.labels.classes import declare
 
-    if description and len(names) > 1:
-        raise InvalidInput("A --description belongs to one class. Add the classes one by one.")
-    declare(open_project(project, create=True).task(task), names, description)
+    if (description or topic) and len(names) > 1:
+        raise InvalidInput("A description or topic belongs to one class. Add them one by one.")
+    if topic:
+        from fewlabel_learning.discovery.topics import adopt
+
+        adopt(open_project(project).task(task), topic, names[0], description)
+    else:
+        declare(open_project(project, create=True).task(task), names, description)
     list_classes(project, task, as_json)
 
 
@@ -75,4 +85,32 @@ def merge_class(
     from fewlabel_store.labels.history import merge_classes
 
     merge_classes(open_project(project).task(task), source, target)
+    list_classes(project, task, as_json)
+
+
+@classes.command("delete")
+def delete_class(
+    name: str,
+    project: ProjectFolder = DEFAULT_PROJECT,
+    task: TaskName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Remove a class. Its items are unlabeled again; a tag is just taken off them."""
+    from fewlabel_store.labels import history
+
+    history.delete_class(open_project(project).task(task), name)
+    list_classes(project, task, as_json)
+
+
+@classes.command("unlock", help="Let a label with a new name make a class again.")
+@classes.command("lock", help="Refuse labels whose name is no class, and say the nearest.")
+def lock_classes(
+    context: typer.Context,
+    project: ProjectFolder = DEFAULT_PROJECT,
+    task: TaskName = None,
+    as_json: AsJson = False,
+) -> None:
+    from fewlabel_store.labels.classes import lock
+
+    lock(open_project(project).task(task), context.info_name == "lock")
     list_classes(project, task, as_json)

@@ -32,6 +32,9 @@ def add(
     blank_is_none: Annotated[
         bool, Option("--blank-is-none", help="A row with no tag is answered so, not unlabeled.")
     ] = False,
+    machine: Annotated[
+        str | None, Option(help="The model, rule or system that gave the labels, if no person did.")
+    ] = None,
     id_column: options.IdColumn = None,
     group_column: Annotated[
         str | None, Option(help="Items that share its value are reserved together or not at all.")
@@ -69,6 +72,8 @@ def add(
         f"Read {report.read}: {report.added} added, {report.duplicates} duplicates, "
         f"{report.rejected} rejected. {report.labeled} labels stored."
     )
+    if report.machine_labeled:
+        text += f" {report.machine_labeled} machine labels stored."
     if report.details:
         text += f"\nRejected rows, label conflicts and skipped paths: {report.details}"
     show(asdict(report), text, as_json)
@@ -98,6 +103,8 @@ def status(
     ]
     if task or found.task_kind == "tags":
         lines.insert(0, f"Task     {found.task} ({found.task_kind})")
+    if found.machine_labels:
+        lines.append(f"Machines {found.machine_labels} labels; see `fewlabel sources list`")
     if choice := found.encoder:
         lines.append(f"Encoder  {choice.backbone}. {choice.reason}")
     if promise := found.promise:
@@ -112,7 +119,7 @@ def export(
     task: TaskName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write every item with its human label or, marked as such, its pseudo-label.
+    """Write every item with its human label or, marked as such, a machine's or a pseudo-label.
 
     It has columns for every task, unless --task names one.
     """

@@ -21,6 +21,7 @@ from fewlabel_models.replies import (
     ClassSummary,
     Drift,
     Hit,
+    MachineSource,
     Offers,
     Outcome,
     Purpose,
@@ -29,6 +30,9 @@ from fewlabel_models.replies import (
     ServedModel,
     Status,
     TaskSummary,
+    Topic,
+    Topics,
+    TopicsOf,
 )
 
 Tally = TypeVar("Tally", bound=BaseModel)
@@ -171,9 +175,16 @@ class Client:
         return Offers(**self._server.post("/next-to-label", body, repeatable=False))
 
     def label(
-        self, labels: Mapping[Any, Name | Collection[Name] | None], *, settle: bool = False
+        self,
+        labels: Mapping[Any, Name | Collection[Name] | None],
+        *,
+        settle: bool = False,
+        machine: str | None = None,
     ) -> Recorded:
-        """Store a label or tags for each id; None is "none of these". `settle` overrules others."""
+        """Store a label or tags for each id; None is "none of these". `settle` overrules others.
+
+        `machine` names the model, rule or system that gave them, if no person did.
+        """
         entries = [
             {"id": id, "label": sorted(label, key=str) if isinstance(label, Set) else label}
             for id, label in labels.items()
@@ -181,7 +192,8 @@ class Client:
         for id, label in labels.items():
             if isinstance(label, float | np.floating) and not np.isfinite(label):
                 raise InvalidInput(f"The label of {id!r} is {label}. Leave out the blank cells.")
-        replies = self._batcher.post("/labels", "labels", entries, {"settle": settle} | self._who)
+        who = self._who | ({"annotator": machine, "machine": True} if machine else {})
+        replies = self._batcher.post("/labels", "labels", entries, {"settle": settle} | who)
         return _total(Recorded(), replies)
 
     def skip(self, ids: Iterable[Name] | Name) -> int:
@@ -226,10 +238,12 @@ class Client:
     def classes(self) -> list[ClassSummary]:
         return _classes(self._server.get_json("/classes", **self._task))
 
-    def add_class(self, name: Name, description: str | None = None) -> list[ClassSummary]:
-        return _classes(
-            self._server.post("/classes", {"name": name, "description": description} | self._task)
-        )
+    def add_class(
+        self, name: Name, description: str | None = None, *, topic: str | None = None
+    ) -> list[ClassSummary]:
+        """An empty description clears it. The members of a `topic` become hints for the class."""
+        body = {"name": name, "description": description, "topic": topic} | self._task
+        return _classes(self._server.post("/classes", body))
 
     def rename_class(self, name: Name, to: Name) -> list[ClassSummary]:
         return _classes(self._server.post("/classes/rename", {"name": name, "to": to} | self._task))
@@ -237,6 +251,26 @@ class Client:
     def merge_class(self, name: Name, into: Name) -> list[ClassSummary]:
         body = {"name": name, "into": into} | self._task
         return _classes(self._server.post("/classes/merge", body, repeatable=False))
+
+    def delete_class(self, name: Name) -> list[ClassSummary]:
+        body = {"name": name} | self._task
+        return _classes(self._server.post("/classes/delete", body, repeatable=False))
+
+    def lock_classes(self, locked: bool = True) -> list[ClassSummary]:
+        return _classes(self._server.post("/classes/lock", {"locked": locked} | self._task))
+
+    def topics(self, of: TopicsOf = "pool", *, count: int | None = None) -> list[Topic]:
+        """Groups in the pool, among the items that no class fits, or in captured traffic."""
+        asked = {"of": of} | ({"count": count} if count else {}) | self._task
+        return Topics(**self._server.get_json("/topics", **asked)).topics
+
+    def sources(self) -> list[MachineSource]:
+        found = self._server.get_json("/sources", **self._task)["sources"]
+        return [MachineSource(**each) for each in found]
+
+    def withdraw_source(self, name: str) -> int:
+        body = {"name": name} | self._task
+        return self._server.post("/sources/withdraw", body, repeatable=False)["count"]
 
     @property
     def _who(self) -> dict[str, Any]:

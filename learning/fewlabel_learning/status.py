@@ -12,6 +12,7 @@ from fewlabel_models.errors import FewlabelError
 from fewlabel_models.replies import Promise, Status
 from fewlabel_store.database.connections import facts
 from fewlabel_store.database.schema import RESERVED, answers, audits, items, of_item
+from fewlabel_store.labels import machines
 from fewlabel_store.labels.classes import ClassList
 from fewlabel_store.labels.tasks import Task
 
@@ -74,6 +75,8 @@ def counts(task: Task) -> Status:
             reserved=sum(sizes.get(split, 0) for split in RESERVED),
             pretrain_only=pretrain_only,
             refit_pending=state.current is not None and changed,
+            machine_labels=sum(machines.counts(connection, task).values()),
+            classes_locked=own.locked,
             rollback_held=state.held,
             **connection.execute(query).one()._asdict(),
         )

@@ -8,7 +8,7 @@ import numpy as np
 from fewlabel_models.answers import TaskKind
 from fewlabel_models.encoder_choice import Merit
 from fewlabel_models.geometry.pool import Pool
-from fewlabel_models.heads import calibration, learner, merit
+from fewlabel_models.heads import calibration, learner, linear, merit
 from fewlabel_models.heads.evidence import Evidence
 from fewlabel_models.runtime.classified import Classified
 from fewlabel_models.tags import learner as tag_learner
@@ -20,12 +20,21 @@ class Method:
     """`clearest` gives, by class, the positions of the items that fit its name best."""
 
     learn: Callable[..., learner.Learned | None]
+    plain: Callable[[np.ndarray, np.ndarray, int], learner.Head]
     out_of_fold: Callable[[np.ndarray, np.ndarray, int], Classified]
     merit: Callable[[Pool, Evidence, bool], Merit]
     clearest: Callable[[Pool, Evidence], dict[int, np.ndarray]]
 
 
 METHODS: dict[TaskKind, Method] = {
-    "class": Method(learner.learn, calibration.out_of_fold, merit.merit, merit.clearest),
-    "tags": Method(tag_learner.learn, tag_learner.out_of_fold, tag_merit.merit, tag_merit.clearest),
+    "class": Method(
+        learner.learn, linear.fit_supervised, calibration.out_of_fold, merit.merit, merit.clearest
+    ),
+    "tags": Method(
+        tag_learner.learn,
+        tag_learner.fit_plain,
+        tag_learner.out_of_fold,
+        tag_merit.merit,
+        tag_merit.clearest,
+    ),
 }

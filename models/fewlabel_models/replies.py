@@ -13,6 +13,7 @@ from fewlabel_models.modalities.inputs import Kind
 Interval = tuple[float, float]
 Purpose = Literal["train", "audit", "review"]
 QueueState = Literal["ready", "all_leased", "finished"]
+TopicsOf = Literal["pool", "none", "traffic"]
 Verdict = Literal["holds", "unproven", "broken"]
 
 
@@ -73,6 +74,8 @@ class Status(BaseModel, frozen=True):
     training_labels: int = 0
     validation_labels: int = 0
     test_labels: int = 0
+    machine_labels: int = Field(0, description="They are in none of the other counts")
+    classes_locked: bool = False
     none_of_these: int = 0
     disputed: int = 0
     reserved: int = 0
@@ -197,3 +200,39 @@ class ClassSummary(BaseModel, frozen=True):
     name: str
     description: str | None
     labeled: int
+
+
+class Agreement(BaseModel, frozen=True):
+    """How often a machine gave a person's answer, on the items that both labeled."""
+
+    items: int
+    share: float
+    interval: Interval
+
+
+class SourceClass(BaseModel, frozen=True):
+    name: str | None
+    precision: float = Field(description="An estimate of how often it is right in saying this")
+
+
+class MachineSource(BaseModel, frozen=True):
+    name: str
+    labels: int
+    used: int = Field(description="Labels that the served head learned from")
+    checked: Agreement | None = Field(description="On training items, which are no fair sample")
+    audited: Agreement | None = Field(description="On validation items")
+    by_class: list[SourceClass]
+
+
+class Topic(BaseModel, frozen=True):
+    id: str = Field(description="Give it as a new class's `topic`")
+    name: str
+    size: int
+    words: list[str]
+    examples: list[ItemView]
+    members: list[str] = Field(description="Their ids, the most typical first")
+
+
+class Topics(BaseModel, frozen=True):
+    items: int = Field(description="How many were grouped. A large pool is sampled")
+    topics: list[Topic]

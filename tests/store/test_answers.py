@@ -135,7 +135,7 @@ def test_a_machines_answer_is_never_a_persons(task, audited):
     add_records(task.project, "text", [Record("", "new", "new", machine)])
     assert (status(task).labeled, status(task).disputed, answer(task, "0").label) == (1, 0, "a")
     assert history.undo(task, "ann") == "0"
-    with pytest.raises(NotFound, match="no class named 'typo'"):
+    with pytest.raises(InvalidInput, match="no class named 'typo'"):
         history.record(task, [Given("2", Answer.of("typo", machine=True))])
 
 

@@ -18,6 +18,7 @@ from fewlabel_store.files.sources.records import Placement
 from fewlabel_store.items import catalog
 from fewlabel_store.items.catalog import Item
 from fewlabel_store.items.placements import placements
+from fewlabel_store.labels import machines
 
 
 def export_items(tasks: Sequence[ServedModel], path: Path, progress: Progress = SILENT) -> int:
@@ -58,11 +59,13 @@ class _TaskColumns:
         model, in_pool, found = self._model, Placement(), {}
         unanswered = np.array([item.row for item in items if item.answer is None], np.int64)
         guesses = model.pseudo_labels(unanswered) if model else {}
+        by_machines = machines.latest(self.task, unanswered.tolist())
         for item in items:
             row: dict[str, Any] = {"id": item.id, "text": item.text, "path": item.path}
             row |= {"group": item.group, **vars(self._placed.get(item.row, in_pool))}
-            if answer := item.answer:
-                row |= {"label": answer.label, "source": "human", "annotator": answer.annotator}
+            if answer := item.answer or by_machines.get(item.row):
+                row |= {"label": answer.label, "annotator": answer.annotator}
+                row["source"] = "machine" if answer.machine else "human"
                 row["unasked"] = sorted(answer.unasked) or None
             elif model and item.row in guesses:
                 guess, confidence = guesses[item.row]

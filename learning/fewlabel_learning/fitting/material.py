@@ -15,6 +15,7 @@ from fewlabel_models.geometry.neighbours import unit
 from fewlabel_models.heads.class_names import name_phrase
 from fewlabel_models.heads.evidence import Evidence
 from fewlabel_models.heads.learner import Learned
+from fewlabel_models.machines.vouching import learn_with_machines, sound_sources
 from fewlabel_models.methods import METHODS, Method
 from fewlabel_models.replies import EncoderChoice
 from fewlabel_store.labels.snapshot import Audited, Labeled, Snapshot
@@ -39,7 +40,8 @@ class Material:
         seen = evidence or self.evidence
         # NumPy's and SciPy's threads compete in L-BFGS, which then takes twice as long.
         with threadpool_limits(1, "blas"):
-            return self.method.learn(self.working.pool, seen, settings.learn, seed=settings.seed)
+            pool = self.working.pool
+            return learn_with_machines(self.method, pool, seen, settings.learn, seed=settings.seed)
 
 
 def gather(workspace: Workspace, known: Snapshot, *, transductive: bool) -> Material:
@@ -62,6 +64,11 @@ def gather(workspace: Workspace, known: Snapshot, *, transductive: bool) -> Mate
         validation_labels=validation.classes,
         reserved_vectors=workspace.embedded.vectors(known.reserved),
         target_precision=known.target_precision,
+        machines={
+            source: working.labels(said)
+            for source, said in known.machines.items()
+            if np.isin(said.rows, working.rows).any()
+        },
     )
     return Material(workspace, known, working, training, validation, evidence)
 
@@ -99,7 +106,7 @@ def chosen(
     spaces = [each.workspace for each in materials]
     at, reason = 0, "It was named by --backbone." if settings.backbone else "It has no rival here."
     if len(materials) > 1:
-        shared = reduce(np.intersect1d, (each.training.rows for each in materials))
+        shared = _shared_labels(materials)
         at, reason = choose(
             [_contender(each, shared, settings.learn.class_names) for each in materials],
             spaces.index(incumbent) if incumbent in spaces else 0,
@@ -108,10 +115,20 @@ def chosen(
     return materials[at], EncoderChoice(backbone=names[at], candidates=names, reason=reason)
 
 
-def _contender(material: Material, shared: np.ndarray, use_names: bool) -> Contender:
-    space, training = material.workspace, material.training
-    labels = material.working.labels(training.where(np.isin(training.rows, shared)))
-    evidence = replace(material.evidence, labels=labels)
+def _shared_labels(materials: list[Material]) -> Labeled:
+    """On the items that every encoder has. A sound machine's mistakes hurt them all alike."""
+    known = materials[0].known
+    sound = set().union(*(sound_sources(each.working.pool, each.evidence) for each in materials))
+    given = [known.training, *(known.machines[source] for source in sorted(sound))]
+    rows, firsts = np.unique(np.concatenate([each.rows for each in given]), return_index=True)
+    labeled = Labeled(rows, np.concatenate([each.classes for each in given])[firsts])
+    shared = reduce(np.intersect1d, (each.working.rows for each in materials))
+    return labeled.where(np.isin(rows, shared))
+
+
+def _contender(material: Material, shared: Labeled, use_names: bool) -> Contender:
+    space = material.workspace
+    evidence = replace(material.evidence, labels=material.working.labels(shared))
     merit = material.method.merit(material.working.pool, evidence, use_names)
     return Contender(
         space.encoder.spec.backbone, space.encoder.size, space.understands_words, merit

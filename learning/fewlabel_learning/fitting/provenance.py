@@ -90,6 +90,10 @@ class Provenance(BaseModel, frozen=True):
     choice: EncoderChoice | None = None
     seconds: float
 
+    @property
+    def machine_labels(self) -> int:
+        return sum(each.used for each in self.learning.sources.values()) if self.learning else 0
+
     @classmethod
     def of(cls, manifest: Manifest) -> "Provenance":
         return cls.model_validate(manifest.provenance)

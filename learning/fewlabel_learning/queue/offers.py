@@ -1,5 +1,6 @@
 """Deciding what each annotator labels next, and leasing it to them."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +11,7 @@ from fewlabel_learning.queue.audit_interest import audit_interest
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.acquisition import Situation, select
 from fewlabel_models.chunks import chunks_of
+from fewlabel_models.heads.evidence import labeled_among
 from fewlabel_models.heads.learner import Head
 from fewlabel_models.replies import Purpose, QueueState
 from fewlabel_store.items import catalog
@@ -69,6 +71,16 @@ def next_to_label(
         return Batch(offers, "ready")
     later = picks or picker.blocked or (purpose != "audit" and picker.embeds_another())
     return Batch([], "all_leased" if later else "finished")
+
+
+def worth_teaching(model: Model, count: int, source: str, asked: Collection[int]) -> list[int]:
+    """The rows to ask a machine about next. They are in the pool, and none is among `asked`."""
+    picker = _Picker(model, source, "herding")
+    if said := picker.known.machines.get(source):
+        own, people = picker.working.labels(said), labeled_among(picker.labels)
+        picker.labels[~people] = own[~people]
+    picker.taken |= np.isin(picker.working.rows, list(asked))
+    return picker.working.rows[list(picker.select(count, picker.open))].tolist()
 
 
 class _Picker:
@@ -147,15 +159,28 @@ class _Picker:
         return Offer(item, purpose, reason, shown, none, tags)
 
     def _to_train_on(self, count: int) -> dict[int, str]:
-        """Up to half are captured traffic, which is too few items to win picks by its bulk."""
+        """Captured traffic and contested machine labels are too few to win picks by their bulk."""
         self.blocked |= bool((self.open & self.taken).any())
-        captured = np.isin(self.working.rows, self.known.captured)
-        picks = self._select((count + self.seed % 2) // 2, among=self.open & captured)
-        picks = {at: f"Captured from traffic. {reason}" for at, reason in picks.items()}
-        self.taken[list(picks)] = True
-        return picks | self._select(count - len(picks), among=self.open)
+        picks: dict[int, str] = {}
+        for why, among in (
+            ("Captured from traffic", np.isin(self.working.rows, self.known.captured)),
+            ("The model disagrees with a machine's label", self._contested()),
+        ):
+            found = self.select((count - len(picks) + self.seed % 2) // 2, self.open & among)
+            picks |= {at: f"{why}. {reason}" for at, reason in found.items()}
+            self.taken[list(found)] = True
+        return picks | self.select(count - len(picks), self.open)
 
-    def _select(self, count: int, among: np.ndarray) -> dict[int, str]:
+    def _contested(self) -> np.ndarray:
+        contested = np.zeros(len(self.labels), bool)
+        for said in map(self.working.labels, self.known.machines.values()):
+            if self.head and len(at := np.flatnonzero(labeled_among(said))):
+                thresholds = np.ones(len(self.known.classes))
+                found = self.head.classify(self.working.pool.vectors[at], thresholds)
+                contested[at] |= ~found.right(said[at])
+        return contested
+
+    def select(self, count: int, among: np.ndarray) -> dict[int, str]:
         if not count or not (available := among & ~self.taken).any():
             return {}
         situation = Situation(

@@ -9,6 +9,7 @@ from fewlabel_learning.versions.registry import Verdict
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.statistics.intervals import p_worse
 from fewlabel_models.statistics.sample import sample_of
+from fewlabel_store.labels.classes import deleted_since
 
 MIN_LABELS = 30
 """Fewer labels than this cannot rank two encoders."""
@@ -41,11 +42,19 @@ class Contest:
 def judge(candidate: Candidate, served: Model | None) -> Verdict:
     provenance = candidate.provenance
     fitted = f"Fitted on {provenance.training_labels} labels"
+    if taught := provenance.machine_labels:
+        fitted += f" and {taught} machine labels"
     if candidate.learned is None:
         fitted = "No classifier yet: it needs two different answers"
     served = served.with_todays_classes() if served else None
     if served is None or served.bundle.head is None:
         return Verdict(True, f"{fitted}.")
+    if gone := deleted_since(served.task, served.stored.manifest):
+        return Verdict(True, f"{fitted}; the class {gone[0]!r} was deleted.")
+    summary = served.provenance.learning
+    used = {source for source, each in summary.sources.items() if each.used} if summary else set()
+    if gone := sorted(used - candidate.material.known.machines.keys()):
+        return Verdict(True, f"{fitted}; the labels of {gone[0]!r} were withdrawn.")
     kept = f"{served.bundle.version} stays"
     if candidate.learned is None:
         return Verdict(False, f"No classifier could be fitted on these labels, so {kept}.")

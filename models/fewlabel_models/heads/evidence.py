@@ -1,7 +1,7 @@
 """What is known about a pool: its labels, its class names and the validation sample."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -36,6 +36,7 @@ class Evidence:
     validation_labels: np.ndarray
     reserved_vectors: np.ndarray
     target_precision: float
+    machines: Mapping[str, np.ndarray] = field(default_factory=dict)  # By source, like `labels`.
 
     @property
     def class_labels(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """From a pool and what is known about it to a calibrated head."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -43,6 +43,17 @@ class LearnSettings(BaseModel, frozen=True, extra="forbid"):
     max_rounds: int = Field(default=4, ge=0)
 
 
+class Trust(BaseModel, frozen=True):
+    """A source of machine labels, of which the fit saw `labels` and used `used`.
+
+    `precision` estimates, for each class and then "none", how often it is right in saying so.
+    """
+
+    labels: int
+    used: int
+    precision: list[float | None]
+
+
 class LearnSummary(BaseModel, frozen=True):
     """`rounds` and the counts describe the head that won; `stop_reason` is why no more ran."""
 
@@ -55,6 +66,7 @@ class LearnSummary(BaseModel, frozen=True):
     adapter_share: float | None = None
     pseudo_label_weight: float | None = None
     pseudo_labels_per_class: list[int] = []
+    sources: dict[str, Trust] = {}
 
 
 @dataclass(frozen=True)
@@ -89,11 +101,20 @@ class _Candidate:
         return "class_names" if self.names_used else "labels_only"
 
 
-def learn(pool: Pool, evidence: Evidence, settings: LearnSettings, *, seed: int) -> Learned | None:
+def learn(
+    pool: Pool,
+    answered: Evidence,
+    settings: LearnSettings,
+    *,
+    seed: int,
+    vouched: np.ndarray | None = None,
+) -> Learned | None:
     """Fit on labels, then names, then pseudo-labels. None until two answers have evidence.
 
     The last head wins, unless there are enough validation labels and an earlier one does better.
+    `vouched` are the labels to fit on, if machines added some. Only people's can check the head.
     """
+    evidence = answered if vouched is None else replace(answered, labels=vouched)
     labeled, count = evidence.labels >= 0, evidence.class_count
     vectors, labels = pool.vectors[labeled], evidence.labels[labeled]
     supervised = fit_supervised(vectors, labels, count, settings.head)
@@ -110,7 +131,7 @@ def learn(pool: Pool, evidence: Evidence, settings: LearnSettings, *, seed: int)
     if not candidates:
         return None
 
-    check = cross_check(pool, evidence.labels, count, settings.head, seed=seed)
+    check = cross_check(pool, answered.labels, count, settings.head, seed=seed)
     calibrator = Calibrator(pool, evidence, check, candidates[-1].head, len(genuine.labels))
     adapter_share = None
     # "None" has no name, and its many parts need weights that are free.

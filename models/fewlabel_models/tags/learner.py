@@ -11,8 +11,9 @@ import numpy as np
 from scipy.special import expit
 
 from fewlabel_models.geometry.pool import Pool
-from fewlabel_models.heads.evidence import Evidence
-from fewlabel_models.heads.learner import Learned, LearnSettings, LearnSummary
+from fewlabel_models.heads.calibrator import Calibration
+from fewlabel_models.heads.evidence import Evidence, labeled_among
+from fewlabel_models.heads.learner import Learned, LearnSettings, LearnSummary, StopReason
 from fewlabel_models.heads.support import thinned
 from fewlabel_models.heads.thresholds import choose_thresholds, unaudited_threshold
 from fewlabel_models.runtime.classified import Classified
@@ -71,8 +72,19 @@ class _Recipe:
         return TagHead(*fitted, np.full(targets.shape[1], 0.5, np.float32))
 
 
-def learn(pool: Pool, evidence: Evidence, settings: LearnSettings, *, seed: int) -> Learned | None:
-    """None until some tag has a name that means something, or was both given and withheld."""
+def learn(
+    pool: Pool,
+    answered: Evidence,
+    settings: LearnSettings,
+    *,
+    seed: int,
+    vouched: np.ndarray | None = None,
+) -> Learned | None:
+    """None until some tag has a name that means something, or was both given and withheld.
+
+    `vouched` are the labels to fit on, if machines added some. Only people's can calibrate.
+    """
+    evidence = answered if vouched is None else replace(answered, labels=vouched)
     vectors, labels = pool.vectors[evidence.labeled], evidence.labels[evidence.labeled]
     names = TagNames.of(pool, evidence, wanted=settings.class_names)
     named = bool(names.directions.any())
@@ -95,6 +107,8 @@ def learn(pool: Pool, evidence: Evidence, settings: LearnSettings, *, seed: int)
             bolder = replace(recipe, pool=pool, pseudo=unlabeled)
             if _ranking(theirs := bolder.held_out(some, truth), truth) > _ranking(logits, truth):
                 recipe, logits = bolder, theirs
+        truth = thinned(answered.labels[evidence.labeled], _MOST_TO_FOLD)
+        logits, truth = logits[labeled_among(truth)], truth[labeled_among(truth)]
     plain = recipe.fit(vectors, labels)
     checked = evidence.validation_vectors
     logits, truth = np.r_[logits, plain.logits(checked)], np.r_[truth, evidence.validation_labels]
@@ -103,19 +117,13 @@ def learn(pool: Pool, evidence: Evidence, settings: LearnSettings, *, seed: int)
     pseudo = np.full(len(pool.vectors), -1)
     pseudo[recipe.pseudo if recipe.pseudo is not None else []] = 0
     used = recipe.pseudo is not None
+    unaudited: Calibration = "out_of_fold" if len(truth) else "none"
+    unused: StopReason = "off" if settings.pseudo_labels == "off" else "graph_disagrees"
     summary = LearnSummary(
         temperature=1,
-        calibration="validation"
-        if evidence.can_validate
-        else "out_of_fold"
-        if len(truth)
-        else "none",
+        calibration="validation" if evidence.can_validate else unaudited,
         rounds=used,
-        stop_reason="round_limit"
-        if used
-        else "off"
-        if settings.pseudo_labels == "off"
-        else "graph_disagrees",
+        stop_reason="round_limit" if used else unused,
         winner="pseudo_labels" if used else "class_names" if named else "labels_only",
         names_used=named,
         adapter_share=share,
@@ -126,11 +134,18 @@ def learn(pool: Pool, evidence: Evidence, settings: LearnSettings, *, seed: int)
 
 def out_of_fold(vectors: np.ndarray, labels: np.ndarray, class_count: int) -> Classified:
     """Each item's tags, from a head that did not see it. The items keep their order."""
-    width = vectors.shape[1]
-    recipe = _Recipe(TagNames.blank(width, class_count), np.full(width, max(_VARIANCES)))
+    recipe = _plain(vectors.shape[1], class_count)
     # A head that passes its input through turns the logits into an answer.
     through = TagHead(np.eye(class_count), np.zeros(class_count), np.full(class_count, 0.5))
     return through.classify(recipe.held_out(vectors, labels), np.ones(1))
+
+
+def fit_plain(vectors: np.ndarray, labels: np.ndarray, class_count: int) -> TagHead:
+    return _plain(vectors.shape[1], class_count).fit(vectors, labels)
+
+
+def _plain(width: int, class_count: int) -> _Recipe:
+    return _Recipe(TagNames.blank(width, class_count), np.full(width, max(_VARIANCES)))
 
 
 def _ranking(logits: np.ndarray, labels: np.ndarray) -> float:

@@ -5,6 +5,7 @@ from importlib.metadata import PackageNotFoundError, version
 from fastapi import FastAPI
 
 from fewlabel_service.api.routes import (
+    classes,
     collection,
     inference,
     labeling,
@@ -23,6 +24,7 @@ ROUTERS = [
     search.router,
     labeling.router,
     collection.router,
+    classes.router,
     tasks.router,
     monitoring.router,
     openai.router,

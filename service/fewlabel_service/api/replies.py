@@ -1,21 +1,12 @@
-"""The parts that replies share: items as they are shown, counts, and fast JSON."""
+"""The parts that replies share: answers, counts, and fast JSON."""
 
 from typing import Any
-from urllib.parse import urlencode
 
 import orjson
 from pydantic import BaseModel
 from starlette.responses import Response
 
-from fewlabel_models.modalities.inputs import Kind, modality_of
 from fewlabel_store.items.catalog import Item
-
-
-def view(item: Item, kind: Kind) -> dict[str, Any]:
-    content = {} if item.text is None else {"text": item.text}
-    if modality_of(kind).is_file:
-        content = {"url": f"/items/image?{urlencode({'id': item.id})}"}
-    return {"id": item.id, **content, "metadata": item.metadata}
 
 
 def answer_view(item: Item) -> dict[str, Any]:

@@ -34,6 +34,11 @@ _WRITE = f"""{_HOLD}; SET LOCAL idle_in_transaction_session_timeout = '120s';
     SET LOCAL lock_timeout = '{WAIT_SECONDS}s'; SET LOCAL enable_seqscan = off;
     SELECT set_config('synchronous_commit', 'on', true)
     WHERE current_setting('synchronous_commit') = 'off'"""
+# What an extension such as pg_stat_statements or PostGIS brought does not make a database used.
+_OWN_COLUMNS = """SELECT relname, attname FROM pg_class LEFT JOIN pg_attribute ON attrelid = oid
+    WHERE relnamespace = to_regnamespace(quote_ident(current_schema()))
+    AND relkind IN ('r', 'p', 'v', 'm', 'f')
+    AND oid NOT IN (SELECT objid FROM pg_depend WHERE deptype = 'e')"""
 
 
 class Postgres(Database):
@@ -105,7 +110,8 @@ class Postgres(Database):
             upgrade(connection)
             yield connection
             set_facts(connection, pairing=self._unused)
-            for table in (schema.tasks, schema.classes, schema.labels):  # Copies bring their ids.
+            numbered = (schema.tasks, schema.classes, schema.labels, schema.imports, schema.repeats)
+            for table in numbered:  # Copies bring their ids.
                 sequence = sa.func.pg_get_serial_sequence(table.name, "id")
                 highest = sa.func.max(table.c.id)
                 connection.execute(sa.select(sa.func.setval(sequence, highest)))
@@ -184,8 +190,7 @@ def _key(name: str) -> sa.BindParameter[int]:
 
 def _pairing_in(connection: sa.Connection) -> str | None:
     """None in an empty database, and "" in one that is not fewlabel's."""
-    in_schema = "SELECT table_name, column_name FROM information_schema.columns"
-    columns = connection.exec_driver_sql(f"{in_schema} WHERE table_schema = current_schema()").all()
+    columns = connection.exec_driver_sql(_OWN_COLUMNS).all()
     if ("project", "pairing") in columns:
         return connection.scalar(sa.select(schema.project.c.pairing)) or ""
     return "" if columns else None

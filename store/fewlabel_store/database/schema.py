@@ -57,6 +57,8 @@ project = sa.Table(
     sa.Column("reserve_cut", sa.Double, nullable=False),
     sa.Column("recalled", sa.Integer, nullable=False),  # Items moved from the pool to the reserve.
     sa.Column("pairing", sa.Text),  # In PostgreSQL: the token that the project's folder holds too.
+    sa.Column("identity", sa.Text, nullable=False),  # Random, to tell it from other projects.
+    sa.Column("edits", sa.Integer, nullable=False),  # Rises when stored metadata is changed.
 )
 
 tasks = sa.Table(
@@ -67,6 +69,7 @@ tasks = sa.Table(
     sa.Column("kind", sa.Text, nullable=False),
     sa.Column("target_precision", sa.Double, nullable=False),
     sa.Column("revision", sa.Integer, nullable=False),  # Rises when its head should be refitted.
+    sa.Column("locked", sa.Boolean, nullable=False, server_default=sa.false()),  # Its class list.
     sqlite_autoincrement=True,
 )
 
@@ -80,6 +83,7 @@ classes = sa.Table(
     sa.Column("description", sa.Text),
     sa.Column("declared", sa.Boolean, nullable=False),
     sa.Column("merged_into", sa.Integer),
+    sa.Column("deleted", sa.Boolean, nullable=False, server_default=sa.false()),
     # The task's revision when the class took its name.
     sa.Column("since", sa.Integer, nullable=False, server_default="-1"),
     sa.UniqueConstraint("task_id", "key", name="uq_classes_key"),
@@ -101,8 +105,13 @@ items = sa.Table(
     sa.Column("text", sa.Text),
     sa.Column("vector", sa.LargeBinary),
     sa.Column("metadata", sa.JSON(none_as_null=True)),
+    sa.Column("edited", sa.Integer),  # The project's `edits` when its metadata last changed.
+    sa.Column("import_id", sa.Integer),
+    # The cells of its row that are not its text, id or metadata.
+    sa.Column("cells", sa.JSON(none_as_null=True)),
     sa.Index("ix_items_order", "split", "draw"),
 )
+_sparse_index("ix_items_edited", items.c.edited, items.c.edited.is_not(None))
 _sparse_index("ix_items_group", items.c.group_key, items.c.group_key.is_not(None))
 _sparse_index("ix_items_captured", items.c.row, items.c.captured == sa.true())
 
@@ -112,17 +121,18 @@ labels = sa.Table(
     sa.Column("id", sa.Integer, primary_key=True),
     sa.Column("task_id", sa.Integer, nullable=False),
     sa.Column("item_row", sa.Integer, nullable=False, index=True),
-    sa.Column("action", sa.Text, nullable=False),  # label, settle, skip or undo.
+    sa.Column("action", sa.Text, nullable=False),  # label, settle, skip, undo or aside.
     sa.Column("classes", ClassSet),  # Null in a skip or an undo.
     # Classes with a higher id did not exist yet. Null in history from before format 0003.
     sa.Column("newest_class", sa.Integer),
     sa.Column("reverts", sa.Integer),
     sa.Column("annotator", sa.Text, nullable=False, index=True),
-    sa.Column("machine", sa.Boolean, nullable=False),
     sa.Column("selection", sa.Text, nullable=False),
     sa.Column("pseudo_classes", ClassSet),  # The pseudo-label that the item had at the time.
     sa.Column("external_id", sa.Text, index=True),
     sa.Column("request_id", sa.Text),
+    sa.Column("import_id", sa.Integer),
+    sa.Column("model_version", sa.Text),  # Whose answer a piece of feedback is about.
     sa.Column("created_at", sa.Double, nullable=False),
     sqlite_autoincrement=True,
 )
@@ -138,6 +148,44 @@ answers = sa.Table(
     sa.Column("classes", ClassSet, nullable=False),
     sa.Column("disputed", sa.Boolean, nullable=False),
     sqlite_with_rowid=False,
+)
+
+# What each machine last said of an item. It is no part of the history, and never an answer.
+machine_labels = sa.Table(
+    "machine_labels",
+    metadata,
+    _key("task_id"),
+    _key("item_row"),
+    sa.Column("source", sa.Text, primary_key=True),
+    sa.Column("classes", ClassSet),  # Null if it was asked, and gave no usable reply.
+    sa.Column("newest_class", sa.Integer, nullable=False),
+    sa.Column("draw", sa.Double, nullable=False),  # The item's, to sample a large source by.
+    sa.Column("import_id", sa.Integer),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sa.Index("ix_machine_labels_order", "task_id", "source", "draw"),
+)
+
+imports = sa.Table(
+    "imports",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False),
+    # The table's columns in order, each with "text" or "id" if that is where its cells went.
+    sa.Column("columns", sa.JSON, nullable=False),
+    sa.Column("first_row", sa.Integer, nullable=False),
+    sa.Column("created_at", sa.Double, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+# A table's rows that repeat an earlier row's item, kept so that an export has them too.
+repeats = sa.Table(
+    "repeats",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("item_row", sa.Integer, nullable=False, index=True),
+    sa.Column("after_row", sa.Integer, nullable=False, index=True),  # The newest item at the time.
+    sa.Column("cells", sa.JSON, nullable=False),
+    sqlite_autoincrement=True,
 )
 
 # The reserved items that the audit has reached. See `labels/audit.py`.

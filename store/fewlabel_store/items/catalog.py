@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlencode
 
 import numpy as np
 import orjson
@@ -12,7 +13,8 @@ import sqlalchemy as sa
 
 from fewlabel_models.answers import Answer
 from fewlabel_models.errors import InvalidInput, NotFound
-from fewlabel_models.modalities.inputs import Input
+from fewlabel_models.modalities.inputs import Input, Kind, modality_of
+from fewlabel_models.modalities.markup import visible_text
 from fewlabel_store.database.connections import is_postgres, where_in
 from fewlabel_store.database.schema import answers, items, items_own, labels, of_item
 from fewlabel_store.labels.classes import ClassList
@@ -32,6 +34,18 @@ class Item:
     metadata: dict[str, Any]
     group: str | None
     answer: Answer | None
+
+    @property
+    def shown_text(self) -> str | None:
+        """As people and the model read it: without markup."""
+        return self.text and visible_text(self.text)
+
+    def view(self, kind: Kind) -> dict[str, Any]:
+        """The fields of an `ItemView`."""
+        content = {} if self.text is None else {"text": self.shown_text}
+        if modality_of(kind).is_file:
+            content = {"url": f"/items/image?{urlencode({'id': self.id})}"}
+        return {"id": self.id, **content, "metadata": self.metadata}
 
 
 def _described(task: Task) -> sa.Select:

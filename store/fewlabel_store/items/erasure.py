@@ -16,7 +16,16 @@ import sqlalchemy as sa
 from fewlabel_models.atomic import remove, write_text
 from fewlabel_models.chunks import batches
 from fewlabel_store.database.connections import MAX_PARAMETERS, Busy, where_in
-from fewlabel_store.database.schema import answers, audits, items, labels, leases, tasks
+from fewlabel_store.database.schema import (
+    answers,
+    audits,
+    items,
+    labels,
+    leases,
+    machine_labels,
+    repeats,
+    tasks,
+)
 from fewlabel_store.items import image_drafts
 from fewlabel_store.items.catalog import deleted_among, rows_by_id
 from fewlabel_store.items.quotations import remove_quotations
@@ -47,9 +56,10 @@ def delete_chosen(project: Project, choose: Callable[[sa.Connection], Iterable[i
         note = project.folder / f"erasing-{uuid.uuid4().hex}.json"
         write_text(note, json.dumps(list(map(tuple, doomed))))
         _delete(connection, items.c.row, rows)
+        _delete(connection, repeats.c.item_row, rows)
         for task_id in connection.scalars(sa.select(tasks.c.id)).all():
             keep_counts(connection, task_id, rows)
-            for table in (labels, answers, audits, leases):
+            for table in (labels, answers, machine_labels, audits, leases):
                 _delete(connection, table.c.item_row, rows, task_id=task_id)
             audit.advance(connection, task_id)  # It may have been waiting for one of them.
         ask_for_refit(connection)

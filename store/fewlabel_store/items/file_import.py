@@ -37,6 +37,7 @@ class ImportReport:
     duplicates: int = 0
     rejected: int = 0
     labeled: int = 0
+    machine_labeled: int = 0
     conflicts: int = 0
     skipped: int = 0
     details: str | None = None
@@ -63,6 +64,8 @@ def add_path(
         with closing(Project(folder)) as project:
             facts, kinds = project.facts(), settled_kinds(project)
         known |= {"kind": facts.kind, "vector_columns": tuple(facts.vector_columns or ())}
+    if options.machine and split:
+        raise InvalidInput("Only people's labels can measure a model. Leave out --machine.")
     if split == "pretrain":
         known["labels"] = False
     elif split:
@@ -76,6 +79,7 @@ def add_path(
         )
         for report, each in zip(later, made[1:], strict=True):
             first.labeled += report.labeled
+            first.machine_labeled += report.machine_labeled
             first.conflicts += report.conflicts
             first.notes += [f"{each.name}: {n}" for n in report.notes if n not in first.notes]
             first.details = first.details or report.details
@@ -131,6 +135,7 @@ def _import(
             held_out += result.held_out
             report.read += len(batch)
             report.labeled += result.labeled
+            report.machine_labeled += result.machine_labeled
             for each in batch:
                 if isinstance(each, Rejected):
                     status, note = "rejected", each.reason

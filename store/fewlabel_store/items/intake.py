@@ -23,8 +23,8 @@ from fewlabel_store.files.sources.records import Placement, Record
 from fewlabel_store.items import reserve
 from fewlabel_store.items.catalog import content_hash
 from fewlabel_store.items.image_drafts import drafted
-from fewlabel_store.labels import audit, opinions
-from fewlabel_store.labels.classes import ClassList, tidy
+from fewlabel_store.labels import audit, machines, opinions
+from fewlabel_store.labels.classes import ClassList, UnknownClass, tidy
 from fewlabel_store.labels.leases import AUDIT
 from fewlabel_store.labels.tasks import Task, ask_for_refit
 from fewlabel_store.project import Project
@@ -47,6 +47,7 @@ class Outcome:
 class Added:
     outcomes: list[Outcome] = field(default_factory=list)
     labeled: int = 0
+    machine_labeled: int = 0
     held_out: int = 0  # Labels that landed on items in the reserve.
     recalled: int = 0
     respelled: dict[str, str] = field(default_factory=dict)
@@ -76,6 +77,7 @@ def add_records(
     asked = task or project.task()
     with drafted(project, images) as keep_images, asked.write() as connection:
         batch = _Batch(connection, asked, kind, split, captured)
+        batch.strict = all_or_none
         batch.look_up(records, hashes)
         for record, digest in zip(records, hashes, strict=True):
             try:
@@ -115,7 +117,8 @@ class _Batch:
         self.events: list[dict[str, Any]] = []
         self.to_reserve: list[dict[str, Any]] = []
         self.reaches: dict[int, float] = {}
-        self.restoring = False
+        self.by_machines: list[tuple[int, Answer]] = []
+        self.restoring = self.strict = False
         self.adopted: list[int] = []  # Captured before, and now the user's own: they never expire.
 
     def look_up(self, records: Sequence[Record], hashes: Sequence[str]) -> None:
@@ -170,7 +173,12 @@ class _Batch:
         conflicts = [self._misplaced(item, record)]
         if answer is not None:
             blind = self.split in RESERVED or item.get("blind", False)
-            conflicts.append(self._label(item, answer, blind))
+            try:
+                conflicts.append(self._label(item, answer, blind))
+            except UnknownClass as error:
+                if self.strict:
+                    raise
+                conflicts.append(f"{error} The item is there, without this label.")
             self._note_spellings(names)
         outcome.note = " ".join(filter(None, conflicts)) or None
         return outcome
@@ -261,6 +269,10 @@ class _Batch:
 
     def _label(self, item: dict[str, Any], answer: Answer, blind: bool) -> str | None:
         """Attach the answer unless the item has one. Returns a conflict to show, if any."""
+        if answer.machine:
+            self.classes.ensure(answer)
+            self.by_machines.append((item["row"], answer))
+            return None
         who, had = answer.annotator or opinions.IMPORTED, item["classes"]
         # Several people's opinions on an item that had none are all kept.
         second_opinion = answer.annotator is not None and who not in item.get("annotators", [who])
@@ -272,11 +284,7 @@ class _Batch:
                 return None
         ids, selection = self.classes.ensure(answer), AUDIT if blind else opinions.IMPORTED
         said = {"classes": ids, "newest_class": self.classes.newest_for(answer)}
-        self.events.append(
-            opinions.event(item["row"], "label", who, selection, machine=answer.machine, **said)
-        )
-        if answer.machine:
-            return None
+        self.events.append(opinions.event(item["row"], "label", who, selection, **said))
         self.result.labeled += had is None
         self.result.held_out += had is None and not self.split and item["split"] != "pool"
         item["classes"] = ids
@@ -306,6 +314,7 @@ class _Batch:
             ask_for_refit(self.connection)
         if self.to_reserve:
             self._declare_split()
+        self.result.machine_labeled = machines.store(self.classes, self.by_machines)
         audit.set_reach(self.connection, self.task.id, self.reaches)
         # An export's audit stands as it stood, and the item that it waits for may be yet to come.
         opinions.append(self.classes, self.events, advance=not self.restoring)

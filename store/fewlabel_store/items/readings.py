@@ -25,7 +25,8 @@ class Reading:
         task = task or tasks.add(project, str(self.task), "class")
         if self.source.tags is not None:
             task.set_kind("tags")
-            classes.introduce(task, self.source.tags())
+        if self.source.classes is not None:
+            classes.introduce(task, self.source.classes())
         return task
 
 

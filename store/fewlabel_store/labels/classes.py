@@ -4,6 +4,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
+from difflib import get_close_matches
 from functools import cache, lru_cache
 
 import sqlalchemy as sa
@@ -12,7 +13,7 @@ from fewlabel_models.answers import Answer, TaskKind
 from fewlabel_models.errors import Conflict, InvalidInput, NotFound, TooLarge
 from fewlabel_models.replies import ClassSummary
 from fewlabel_models.runtime.manifest import Manifest
-from fewlabel_store.database.schema import Ids, answers, classes
+from fewlabel_store.database.schema import Ids, answers, classes, tasks
 from fewlabel_store.labels.tasks import Task, ask_for_refit
 
 MAX_CLASSES = 5000
@@ -36,36 +37,50 @@ def _key(name: str) -> str:
     return tidy(name).casefold()
 
 
+class UnknownClass(InvalidInput):
+    code = "unknown_class"
+
+
 class ClassList:
     """A task's classes as one transaction sees them."""
 
     def __init__(self, connection: sa.Connection, task: Task) -> None:
         self.connection, self.task = connection, task
-        self.kind: TaskKind = task.facts(connection).kind
+        own = task.facts(connection)
+        self.kind: TaskKind = own.kind
+        self.locked: bool = own.locked
         self._load()
 
     def _load(self) -> None:
         query = sa.select(classes).filter_by(task_id=self.task.id).order_by(classes.c.id)
         rows = self.connection.execute(query).all()
+        self.newest = rows[-1].id if rows else 0
+        rows = [row for row in rows if not row.deleted]
         self._successor = {row.id: row.merged_into or row.id for row in rows}
         self._by_key = {row.key: row.id for row in rows}
         self.live = {row.id: row for row in rows if row.merged_into is None}
-        self.newest = rows[-1].id if rows else 0
         # A renamed or merged class is as old as the oldest of its names.
         self.born = {self._successor[row.id]: row.id for row in reversed(rows)}
 
     def current(self, ids: Iterable[int]) -> Ids:
-        """The classes that `ids` have become."""
-        return tuple(sorted({self._successor[each] for each in ids}))
+        """The classes that `ids` have become. Deleted ones are left out."""
+        return tuple(sorted({self._successor[each] for each in ids if each in self._successor}))
 
     def name(self, class_id: int | None) -> str | None:
-        return None if class_id is None else self.live[self._successor[class_id]].name
+        return self.live[self._successor[class_id]].name if class_id in self._successor else None
 
-    def answer(self, ids: Ids, annotator: str | None = None, newest: int | None = None) -> Answer:
+    def answer(
+        self,
+        ids: Ids,
+        annotator: str | None = None,
+        newest: int | None = None,
+        *,
+        machine: bool = False,
+    ) -> Answer:
         """`newest` is the newest class that there was when the answer was given."""
         given, unasked = self.current(ids), self.unasked(newest)
         names = (frozenset(self.live[n].name for n in each) for each in (given, unasked - {*given}))
-        return Answer(next(names), annotator, kind=self.kind, unasked=next(names))
+        return Answer(next(names), annotator, machine, kind=self.kind, unasked=next(names))
 
     def unasked(self, newest: int | None) -> set[int]:
         """The tags that came after `newest`. One class rules out the others whenever they came."""
@@ -89,8 +104,15 @@ class ClassList:
     def require(self, name: str) -> int:
         class_id = self.find(name)
         if class_id is None:
-            raise NotFound(f"There is no class named {name!r}. See `fewlabel classes list`.")
+            raise NotFound(f"{self._lacks(name)} See `fewlabel classes list`.")
         return class_id
+
+    def _lacks(self, name: str) -> str:
+        names = {row.key: row.name for row in self.live.values()}
+        nearest = get_close_matches(_key(name), names, 1, cutoff=0.3)
+        return f"There is no class named {name!r}." + "".join(
+            f" The nearest is {names[key]!r}." for key in nearest
+        )
 
     def require_source(self, name: str, target: int | None) -> int:
         """The class to rename or merge. An old name is refused unless the change is a repeat."""
@@ -100,15 +122,18 @@ class ClassList:
         return class_id
 
     def ensure(self, answer: Answer) -> Ids:
-        """The answer's classes. A person's new name makes a class; a machine's is refused."""
+        """The answer's classes. A person's new name makes a class, unless the list is locked."""
         if self.kind == "class" and len(answer.classes) > 1:
             task = self.task.facts(self.connection).name
             raise InvalidInput(
                 f"Got several values, {answer}, but the task {task!r} takes one class. Give one, "
                 "or use a task made by `fewlabel tasks add NAME --multi-label`."
             )
-        missing = self.require if answer.machine else self.create
-        return self.current([self.find(name) or missing(name) for name in sorted(answer.classes)])
+        for name in sorted(answer.classes) if answer.machine or self.locked else ():
+            if not self.find(name):
+                why = "A machine's label" if answer.machine else "The list is locked, so a label"
+                raise UnknownClass(f"{self._lacks(name)} {why} makes no class.")
+        return self.current([self.find(n) or self.create(n) for n in sorted(answer.classes)])
 
     def create(self, name: str) -> int:
         """A new class, which takes the name over from any merged class that had it."""
@@ -149,6 +174,11 @@ class ClassList:
                 labeled = sa.update(answers).filter_by(task_id=self.task.id, classes=ids)
                 self.connection.execute(labeled.values(classes=self.current(ids)))
 
+    def delete(self, class_id: int) -> None:
+        aliases = (classes.c.id == class_id) | (classes.c.merged_into == class_id)
+        self.connection.execute(sa.update(classes).where(aliases).values(deleted=True, key=None))
+        self._load()
+
     def tally(self) -> dict[Ids, int]:
         """How many items have each answer."""
         query = sa.select(answers.c.classes, sa.func.count()).filter_by(task_id=self.task.id)
@@ -168,22 +198,37 @@ def summaries(task: Task) -> list[ClassSummary]:
 
 
 def declare(task: Task, names: Iterable[str], description: str | None = None) -> None:
+    """An empty `description` clears the one that the class had."""
     with task.write() as connection:
         known = ClassList(connection, task)
         for name in names:
             row = known.live[known.owner(name) or known.create(name)]
-            if not row.declared or description not in (None, row.description):
-                known.update(row.id, declared=True, description=description or row.description)
+            new = row.description if description is None else description.strip() or None
+            if not row.declared or new != row.description:
+                known.update(row.id, declared=True, description=new)
                 ask_for_refit(connection, task.id)
+
+
+def describe(task: Task, name: str, description: str) -> None:
+    with task.write() as connection:
+        known = ClassList(connection, task)
+        known.update(known.require(name), declared=True, description=description.strip() or None)
+        ask_for_refit(connection, task.id)
 
 
 def introduce(task: Task, names: Iterable[str]) -> None:
     """Make a file's tags before its answers, so that each answer speaks of them all."""
     with task.write() as connection:
         known = ClassList(connection, task)
-        for name in names:
+        for name in () if known.locked else names:
             with suppress(InvalidInput):  # Its row is rejected in its turn.
                 _ = known.find(name) or known.create(name)
+
+
+def lock(task: Task, locked: bool) -> None:
+    """While the list is locked, a class is made only by declaring it."""
+    with task.write() as connection:
+        connection.execute(sa.update(tasks).filter_by(id=task.id).values(locked=locked))
 
 
 def rename(task: Task, old: str, new: str) -> None:
@@ -216,6 +261,14 @@ def model_names(task: Task, manifest: Manifest) -> list[str]:
         known = ClassList(connection, task)
         then = {_key(name): class_id for name, class_id in connection.execute(query)}
     return [known.name(then.get(_key(name))) or name for name in manifest.classes]
+
+
+def deleted_since(task: Task, manifest: Manifest) -> list[str]:
+    """The model's classes that are no longer in the list."""
+    names = model_names(task, manifest)
+    with task.read() as connection:
+        known = ClassList(connection, task)
+    return [name for name in names if known.find(name) is None]
 
 
 def canonical_names(names: Iterable[str], preferred: Iterable[str]) -> list[str]:

@@ -12,7 +12,7 @@ from fewlabel_models.replies import Recorded
 from fewlabel_store.database.connections import where_in
 from fewlabel_store.database.schema import answers, items, labels
 from fewlabel_store.items.catalog import rows_by_id
-from fewlabel_store.labels import leases, opinions
+from fewlabel_store.labels import leases, machines, opinions
 from fewlabel_store.labels.classes import ClassList
 from fewlabel_store.labels.opinions import append, event, in_force
 from fewlabel_store.labels.tasks import Task, ask_for_refit
@@ -42,10 +42,13 @@ def record(task: Task, given: Sequence[Given], *, settle: bool = False) -> Recor
     with task.write() as connection:
         by_row = _one_each(rows_by_id(connection, [each.id for each in given]), given)
         known = ClassList(connection, task)
+        said = [(row, each.answer) for row, each in by_row.items() if each.answer.machine]
+        by_row = {row: each for row, each in by_row.items() if not each.answer.machine}
+        by_machines = machines.store(known, said)
         standing = opinions.standing(connection, task, by_row)
         earlier = where_in(connection, opinions.answers_in_force(task), labels.c.item_row, by_row)
         own = {(each.item_row, each.annotator): each for each in earlier}
-        people = {row: each.annotator for row, each in by_row.items() if not each.answer.machine}
+        people = {row: each.annotator for row, each in by_row.items()}
         selections = leases.selections(connection, task, people)
         events = []
         for row, each in by_row.items():
@@ -68,7 +71,6 @@ def record(task: Task, given: Sequence[Given], *, settle: bool = False) -> Recor
                     "settle" if settle else "label",
                     each.annotator,
                     selections.get(row, DIRECT),
-                    machine=each.answer.machine,
                     classes=classes,
                     pseudo_classes=pseudo and known.find_all(pseudo),
                     external_id=each.external_id,
@@ -76,7 +78,8 @@ def record(task: Task, given: Sequence[Given], *, settle: bool = False) -> Recor
             )
         disputed = append(known, events)
         leases.end(connection, task, selections)  # Another's audit goes on, and will outrank this.
-    return Recorded(stored=len(events), unchanged=len(given) - len(events), disputed=disputed)
+    stored = len(events) + by_machines
+    return Recorded(stored=stored, unchanged=len(given) - stored, disputed=disputed)
 
 
 def skip(task: Task, ids: Sequence[str], annotator: str, request_id: str | None = None) -> None:
@@ -119,7 +122,7 @@ def undo(
             row = done[0].item_row
         elif found := latest(opinions.IN_FORCE):
             row = found.item_row
-            _revert(connection, task, [found], request_id)
+            opinions.revert(ClassList(connection, task), [found], request_id=request_id)
             # The item is theirs again for a moment, selected as it was the first time.
             if row not in leases.leased_rows(connection, task):
                 again = {row: found.selection}
@@ -133,7 +136,7 @@ def withdraw(task: Task, external_ids: Iterable[str]) -> int:
     """Revert the labels that another tool sent under these ids of its own."""
     with task.write() as connection:
         found = where_in(connection, in_force(task), labels.c.external_id, external_ids)
-        _revert(connection, task, found)
+        opinions.revert(ClassList(connection, task), found)
     return len(found)
 
 
@@ -147,6 +150,21 @@ def merge_classes(task: Task, source: str, target: str) -> None:
             raise InvalidInput(f"{source!r} and {target!r} are the same class already.")
         known.absorb(old, new)
         opinions.derive(known, connection.scalars(_disputed(task)).all())
+        ask_for_refit(connection, task.id)
+
+
+def delete_class(task: Task, name: str) -> None:
+    """Its items are unlabeled again, and the history keeps what they were. A tag just goes."""
+    with task.write() as connection:
+        known = ClassList(connection, task)
+        doomed = known.require_source(name, None)
+        found = connection.execute(opinions.answers_in_force(task))
+        having = [each for each in found if doomed in known.current(each.classes)]
+        if known.kind == "class":
+            opinions.revert(known, having)
+            machines.forget_class(known, doomed)
+        known.delete(doomed)
+        opinions.derive(known, {each.item_row for each in having})
         ask_for_refit(connection, task.id)
 
 
@@ -209,13 +227,3 @@ def _just_undid(last: sa.Row | None) -> bool:
     if last is None or last.action != "undo" or last.request_id is not None:
         return False
     return time.time() - last.created_at < _SECOND_THOUGHTS_SECONDS
-
-
-def _revert(
-    connection: sa.Connection, task: Task, found: Sequence[sa.Row], request_id: str | None = None
-) -> None:
-    events = [
-        event(e.item_row, "undo", e.annotator, e.selection, reverts=e.id, request_id=request_id)
-        for e in found
-    ]
-    append(ClassList(connection, task), events)

@@ -2,8 +2,8 @@
 
 An item's answer is the latest opinion that has not been undone, but a blind one outranks those
 given with the model's guess in view. It is *disputed* while the standing opinions differ. A
-person's opinion replaces an imported one, and a settlement replaces all before it. What a machine
-said is kept in the history, and is no opinion.
+person's opinion replaces an imported one, and a settlement replaces all before it. Feedback from an
+app replaces earlier feedback. On a reserved item it is set *aside*, and is no opinion.
 """
 
 import time
@@ -23,19 +23,24 @@ from fewlabel_store.labels.tasks import Task, ask_for_refit
 
 IMPORTED = "import"
 """The selection of a label that came with its item, and its annotator when none is named."""
+FEEDBACK = "feedback"
 
 Standing = dict[tuple[str, bool], sa.Row]
 """An item's opinions, oldest first, by annotator and by whether they are blind."""
 
 _undoing = labels.alias()
 IN_FORCE = sa.select(labels).where(
-    labels.c.action != "undo",
-    ~labels.c.machine,
+    labels.c.action.not_in(("undo", "aside")),
     ~sa.exists().where(_undoing.c.item_row == labels.c.item_row, _undoing.c.reverts == labels.c.id),
 )
 """People's labels, settlements and skips that have not been undone, in every task."""
 
-_BLANK = dict.fromkeys(("classes", "reverts", "pseudo_classes", "external_id", "request_id"))
+_BLANK = dict.fromkeys(
+    (
+        *("classes", "reverts", "pseudo_classes"),
+        *("external_id", "request_id", "import_id", "model_version"),
+    )
+)
 
 
 def in_force(task: Task) -> sa.Select:
@@ -47,7 +52,7 @@ def answers_in_force(task: Task) -> sa.Select:
 
 
 def event(row: int, action: str, annotator: str, selection: str, **more: Any) -> dict[str, Any]:
-    who = {"annotator": annotator, "machine": False, "created_at": time.time()}
+    who = {"annotator": annotator, "created_at": time.time()}
     return {"item_row": row, "action": action, "selection": selection} | who | _BLANK | more
 
 
@@ -60,7 +65,7 @@ def append(known: ClassList, events: Sequence[dict[str, Any]], *, advance: bool 
         if each.get("newest_class") is None:
             each["newest_class"] = known.newest
     connection.execute(sa.insert(labels), [each | {"task_id": task.id} for each in events])
-    rows = {each["item_row"] for each in events if each["action"] != "skip"}
+    rows = {each["item_row"] for each in events if each["action"] not in ("skip", "aside")}
     disputed = derive(known, rows)
     splits = {s for (s,) in where_in(connection, sa.select(items.c.split), items.c.row, rows)}
     if advance:
@@ -79,6 +84,9 @@ def standing(connection: sa.Connection, task: Task, rows: Iterable[int]) -> dict
             opinions.clear()
         for replaced in ((IMPORTED, False), (found.annotator, False), (found.annotator, blind)):
             opinions.pop(replaced, None)
+        if found.selection == FEEDBACK:
+            for key in [key for key, each in opinions.items() if each.selection == FEEDBACK]:
+                del opinions[key]
         opinions[found.annotator, blind] = found
     return by_row
 
@@ -110,3 +118,10 @@ def derive(known: ClassList, rows: Collection[int]) -> int:
         unanswered = sa.delete(answers).filter_by(task_id=task.id)
         connection.execute(unanswered.where(answers.c.item_row.in_(batch)))
     return sum(each["disputed"] for each in derived)
+
+
+def revert(known: ClassList, found: Sequence[sa.Row], **more: Any) -> None:
+    append(
+        known,
+        [event(e.item_row, "undo", e.annotator, e.selection, reverts=e.id, **more) for e in found],
+    )

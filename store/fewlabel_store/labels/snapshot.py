@@ -1,6 +1,7 @@
 """What a fit may know, read at one moment. Test labels are not in it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from itertools import compress
 from typing import Self
 
@@ -11,7 +12,7 @@ from fewlabel_models.answers import Answer, TaskKind
 from fewlabel_store.database.connections import facts, where_in
 from fewlabel_store.database.schema import answers, items, labels, of_item
 from fewlabel_store.items.catalog import select_rows
-from fewlabel_store.labels import audit
+from fewlabel_store.labels import audit, machines
 from fewlabel_store.labels.classes import ClassList
 from fewlabel_store.labels.opinions import in_force
 from fewlabel_store.labels.tasks import Task
@@ -44,7 +45,7 @@ class Audited(Labeled):
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`sample` is a uniform sample of the pool, plus all of it that is answered or captured."""
+    """`sample` is a uniform sample of the pool, plus all of it that is labeled or captured."""
 
     kind: TaskKind
     revision: int
@@ -59,6 +60,7 @@ class Snapshot:
     sample: np.ndarray
     reserved: np.ndarray
     captured: np.ndarray
+    machines: dict[str, Labeled] = field(default_factory=dict)  # By source. None of a test item.
 
     @property
     def none(self) -> int:
@@ -105,14 +107,20 @@ def snapshot(task: Task) -> Snapshot:
         drawn = rows.where(items.c.split == "pool").order_by(items.c.draw).limit(size)
         captured = sa.select(items.c.row, items.c.split).where(items.c.captured == sa.true())
         from_traffic = [each.row for each in connection.execute(captured) if each.split == "pool"]
-        more = from_traffic + [each.row for each in in_pool]
+        by_source = {
+            source: [each for each in said if each.split != "test"]
+            for source, said in machines.sampled(connection, task).items()
+        }
+        guessed = [each for said in by_source.values() for each in said]
+        more = from_traffic + [each.row for each in in_pool + guessed if each.split == "pool"]
         sample = np.union1d(select_rows(connection, drawn), np.array(more, np.int64))
         reserved = audit.reserved(connection, task.id)
         chances, skipped = _audit_of(connection, task, reserved, "validation")
         own, recalled = task.facts(connection), facts(connection).recalled
 
     # A class that only test labels mention is left out, and the order owes nothing to them.
-    used = {class_id for each in found for class_id in each.classes}
+    current = cache(known.current)
+    used = {class_id for each in found + guessed for class_id in current(each.classes)}
     classes = [row for row in known.live.values() if row.declared or row.id in used]
     classes.sort(key=lambda row: row.key)
     position = {row.id: index for index, row in enumerate(classes)}
@@ -121,15 +129,19 @@ def snapshot(task: Task) -> Snapshot:
         rows = np.array([each.row for each in chosen], np.int64)
         if own.kind == "class":
             places = [
-                position[each.classes[0]] if each.classes else len(classes) for each in chosen
+                position[current(each.classes)[0]] if each.classes else len(classes)
+                for each in chosen
             ]
             return rows, np.array(places, np.int64)
         newest = np.array([each.newest_class for each in chosen], np.int64)
         matrix = -np.less.outer(newest, [known.born[row.id] for row in classes]).astype(np.int8)
         for at, each in enumerate(chosen):
-            matrix[at, [position[class_id] for class_id in each.classes]] = 1
+            matrix[at, [position[class_id] for class_id in current(each.classes)]] = 1
         return rows, matrix
 
+    from_machines = {source: Labeled(*columns(said)) for source, said in by_source.items() if said}
+    if own.kind == "tags" and (hints := from_machines.get(machines.HINTS)):
+        hints.classes[hints.classes == 0] = -1
     audited, positions = columns([each for each in found if each.row in chances])
     return Snapshot(
         kind=own.kind,
@@ -145,6 +157,7 @@ def snapshot(task: Task) -> Snapshot:
         sample=sample,
         reserved=np.array(sorted(each.row for each in reserved), np.int64),
         captured=np.array(from_traffic, np.int64),
+        machines=from_machines,
     )
 
 

@@ -16,6 +16,7 @@ from fewlabel_store.database.schema import (
     classes,
     labels,
     leases,
+    machine_labels,
     review_counts,
     tasks,
 )
@@ -108,7 +109,7 @@ class Task:
     def erase(self) -> None:
         """With its classes and all its answers. Its versions are the caller's to remove."""
         with self.write() as connection:
-            for table in (labels, answers, audits, leases, review_counts, classes):
+            for table in (labels, answers, machine_labels, audits, leases, review_counts, classes):
                 connection.execute(sa.delete(table).filter_by(task_id=self.id))
             connection.execute(sa.delete(tasks).filter_by(id=self.id))
 

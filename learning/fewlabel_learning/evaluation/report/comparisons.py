@@ -1,4 +1,4 @@
-"""What more labels, the adapter and pseudo-labels each add, measured on the validation labels."""
+"""What more labels, the adapter, pseudo-labels and machines each add, on the validation labels."""
 
 from dataclasses import replace
 from typing import Literal
@@ -62,6 +62,7 @@ def compare(material: Material, settings: TrainSettings) -> Comparisons:
         return Comparisons()
 
     stages, spec = [], material.workspace.encoder.spec
+    sources, blind = blind.machines, replace(blind, machines={})
     if (hits := right(blind, class_names=False, pseudo_labels="off")) is not None:
         adapted = spec.base_width < spec.dimensions and material.known.kind == "class"
         if adapted:
@@ -70,8 +71,12 @@ def compare(material: Material, settings: TrainSettings) -> Comparisons:
         named = settings.learn.class_names and len(evidence.name_classes)
         if named and (hits := right(blind, pseudo_labels="off")) is not None:
             stages.append(("+ class names", total, hits))
-        if settings.learn.pseudo_labels != "off":
-            stages.append(("+ pseudo-labels", total, curve[-1][2]))
+        hits = right(blind) if sources else curve[-1][2]
+        if settings.learn.pseudo_labels != "off" and hits is not None:
+            stages.append(("+ pseudo-labels", total, hits))
+    for count, source in enumerate(sources, 1):
+        if (hits := right(replace(blind, machines=dict([*sources.items()][:count])))) is not None:
+            stages.append((f"+ labels from {source}", total, hits))
     weights = audit_weights(material.validation.chances)
     steps = _steps(curve, weights)
     return Comparisons(

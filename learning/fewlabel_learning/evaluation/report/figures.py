@@ -9,12 +9,14 @@ from pydantic import BaseModel
 from fewlabel_learning.evaluation.audit_results import validation_promise, validation_sample
 from fewlabel_learning.evaluation.report.comparisons import Comparisons, compare
 from fewlabel_learning.evaluation.report.mistakes import likely_mistakes
+from fewlabel_learning.evaluation.sources import machine_sources
 from fewlabel_learning.fitting.material import Material, gather_all
 from fewlabel_learning.fitting.provenance import Distillation
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.answers import Label, TaskKind
 from fewlabel_models.heads.learner import LearnSummary
-from fewlabel_models.replies import EncoderChoice, Promise
+from fewlabel_models.replies import EncoderChoice, MachineSource, Promise
 from fewlabel_models.statistics.scores import Scores, score
 from fewlabel_models.tags.head import TagHead
 from fewlabel_store.items import catalog
@@ -65,6 +67,7 @@ class Report(Comparisons):
     validation: Scores | None  # None: accuracy is unmeasured.
     promise: Promise | None
     classes: list[ClassCounts]
+    sources: list[MachineSource]
     likely_mistakes: list[Mistake]
     pretraining: dict[str, Any] | None
     notes: list[str]
@@ -111,6 +114,7 @@ def build_report(model: Model) -> Report:
         validation=validation,
         promise=validation_promise(model, known),
         classes=_class_counts(model, material),
+        sources=machine_sources(Registry(project, model.task)),
         likely_mistakes=_mistakes(material),
         pretraining=json.loads(trained.read_bytes()) if trained.exists() else None,
         notes=_notes(model, material, measured=validation is not None),

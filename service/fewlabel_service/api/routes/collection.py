@@ -1,17 +1,17 @@
-"""The project's items and classes."""
+"""The project's items."""
 
 from typing import Annotated
 
 import numpy as np
 from fastapi import Query, Request, Response
-from pydantic import BaseModel, Field
+from pydantic import Field
 from starlette.concurrency import run_in_threadpool
 
 from fewlabel_learning.status import status
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.answers import Answer
 from fewlabel_models.errors import NotFound
-from fewlabel_models.replies import Added, ClassSummary, Status
+from fewlabel_models.replies import Added, Status
 from fewlabel_service.api.bodies import (
     Body,
     GivenLabel,
@@ -31,7 +31,6 @@ from fewlabel_store.items import catalog
 from fewlabel_store.items.erasure import delete_items
 from fewlabel_store.items.intake import add_records
 from fewlabel_store.items.previews import preview
-from fewlabel_store.labels import classes, history
 
 router = new_router("project")
 
@@ -47,29 +46,11 @@ class NewItem(Body):
 class ItemsRequest(OfTask):
     items: list[NewItem] = Field(min_length=1)
     annotator: Name | None = None
+    machine: bool = Field(False, description="No person gave the labels")
 
 
 class DeleteRequest(Body):
     ids: Ids
-
-
-class NewClass(OfTask):
-    name: Name
-    description: Text | None = None
-
-
-class Rename(OfTask):
-    name: Name
-    to: Name
-
-
-class Merge(OfTask):
-    name: Name
-    into: Name
-
-
-class ClassesReply(BaseModel):
-    classes: list[ClassSummary]
 
 
 @router.get("/status")
@@ -103,7 +84,9 @@ def _store(model: Model, body: ItemsRequest, vectors: np.ndarray) -> Added:
         Record(
             where=f"items[{at}]",
             input=modality.from_wire(each.input),
-            answer=None if each.label is None else Answer.of(each.label, body.annotator),
+            answer=None
+            if each.label is None
+            else Answer.of(each.label, body.annotator, machine=body.machine),
             **each.model_dump(exclude={"input", "label"}),
         )
         for at, each in enumerate(body.items)
@@ -141,27 +124,3 @@ def image(
             headers = {"Cache-Control": "private, max-age=300"}
             return Response(preview(content, size), media_type="image/jpeg", headers=headers)
     raise NotFound(f"The item {id!r} is not an image.")
-
-
-@router.get("/classes")
-def list_classes(request: Request, task: TaskQuery = None) -> ClassesReply:
-    return ClassesReply(classes=classes.summaries(runtime_of(request).project.task(task)))
-
-
-@router.post("/classes")
-def add_class(body: NewClass, request: Request) -> ClassesReply:
-    """The name and description tell the model what to look for before any label."""
-    classes.declare(runtime_of(request).project.task(body.task), [body.name], body.description)
-    return list_classes(request, body.task)
-
-
-@router.post("/classes/rename")
-def rename_class(body: Rename, request: Request) -> ClassesReply:
-    classes.rename(runtime_of(request).project.task(body.task), body.name, body.to)
-    return list_classes(request, body.task)
-
-
-@router.post("/classes/merge")
-def merge_class(body: Merge, request: Request) -> ClassesReply:
-    history.merge_classes(runtime_of(request).project.task(body.task), body.name, body.into)
-    return list_classes(request, body.task)

@@ -9,9 +9,10 @@ from pydantic import BaseModel, Field
 from fewlabel_learning.queue import offers
 from fewlabel_models.acquisition import STRATEGIES
 from fewlabel_models.answers import Answer
+from fewlabel_models.errors import InvalidInput
 from fewlabel_models.replies import Offers, Outcome, Purpose, Recorded, Suggestion
 from fewlabel_service.api.bodies import MAX_ENTRIES, Body, GivenLabel, Ids, Name, OfTask, new_router
-from fewlabel_service.api.replies import Count, view
+from fewlabel_service.api.replies import Count
 from fewlabel_service.runtime import runtime_of
 from fewlabel_store.items import catalog
 from fewlabel_store.labels import history, leases
@@ -42,6 +43,7 @@ class Label(Body):
 class LabelsRequest(ByAnnotator):
     labels: list[Label] = Field(max_length=MAX_ENTRIES)
     settle: bool = Field(False, description="Overrule every earlier opinion on these items")
+    machine: bool = Field(False, description="No person gave them. `annotator` names the source")
 
 
 class Repeatable(ByAnnotator):
@@ -78,7 +80,7 @@ def next_to_label(request: Request, body: NextRequest = NextRequest()) -> dict[s
         lease_seconds=runtime.settings.lease_seconds,
     )
     shown = [
-        view(offer.item, model.bundle.kind)
+        offer.item.view(model.bundle.kind)
         | {
             "purpose": offer.purpose,
             "reason": offer.reason,
@@ -94,11 +96,13 @@ def next_to_label(request: Request, body: NextRequest = NextRequest()) -> dict[s
 @router.post("/labels")
 def store_labels(body: LabelsRequest, request: Request) -> Recorded:
     """Store every label or none. The reply comes once they are on disk; a retry counts once."""
-    model = runtime_of(request).model(body.task)
+    if body.machine and body.settle:
+        raise InvalidInput("A machine cannot overrule people. Leave out `settle`.")
+    model, who = runtime_of(request).model(body.task), body.annotator
     rows = catalog.find_rows(model.project, [each.id for each in body.labels])
     guesses = {row: guess for row, (guess, _) in model.pseudo_labels(np.array(rows, int)).items()}
     given = [
-        history.Given(each.id, Answer.of(each.label, body.annotator), guesses.get(row))
+        history.Given(each.id, Answer.of(each.label, who, machine=body.machine), guesses.get(row))
         for each, row in zip(body.labels, rows, strict=True)
     ]
     return history.record(model.task, given, settle=body.settle)

@@ -12,7 +12,7 @@ from fewlabel_learning.evaluation.shared_results import shared
 from fewlabel_models.answers import Label
 from fewlabel_models.replies import ItemView
 from fewlabel_service.api.bodies import TaskQuery, new_router
-from fewlabel_service.api.replies import answer_view, view
+from fewlabel_service.api.replies import answer_view
 from fewlabel_service.runtime import at_hand, runtime_of
 
 router = new_router("project")
@@ -58,8 +58,8 @@ def map_of_pool(request: Request, task: TaskQuery = None) -> dict[str, Any]:
     """A sample of the pool in the unit square, alike items together. Texts are cut short."""
     model = runtime_of(request).model(task)
     points: list[dict[str, Any]] = [
-        view(each.item, model.bundle.kind)
-        | {"text": each.item.text and each.item.text[:_EXCERPT], "metadata": {}}
+        each.item.view(model.bundle.kind)
+        | {"text": each.item.text and str(each.item.shown_text)[:_EXCERPT], "metadata": {}}
         | answer_view(each.item)
         | {"x": each.x, "y": each.y, "predicted": each.predicted and each.predicted.label}
         | {"predicted_none": True if each.predicted and not each.predicted.classes else None}

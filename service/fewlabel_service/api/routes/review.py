@@ -10,7 +10,6 @@ from fewlabel_learning.fitting.material import gather
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.replies import Review
 from fewlabel_service.api.bodies import TaskQuery, new_router
-from fewlabel_service.api.replies import view
 from fewlabel_service.runtime import runtime_of
 from fewlabel_store.items import catalog
 from fewlabel_store.labels import history
@@ -34,13 +33,13 @@ def review(
     for each in suspects:
         if (item := found.get(each.row)) and item.answer and item.answer.label == each.label:
             mistakes[{type(each.label), type(each.suggestion)} != {str}].append(
-                view(item, kind)
+                item.view(kind)
                 | {"label": each.label, "annotator": item.answer.annotator}
                 | {"suggestion": {"label": each.suggestion, "confidence": each.confidence}}
             )
     return {
         "disputes": [
-            view(item, kind)
+            item.view(kind)
             | {"label": item.answer.label}
             | {"opinions": {who: each.label for who, each in opinions.items()}}
             for row, opinions in disputes.items()

@@ -15,7 +15,7 @@ from fewlabel_models.errors import Conflict, TooLarge
 from fewlabel_models.replies import Hit
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_service.api.bodies import Ids, Inputs, Name, OfTask, Scalar, Text, new_router
-from fewlabel_service.api.replies import answer_view, json_response, view
+from fewlabel_service.api.replies import answer_view, json_response
 from fewlabel_service.api.routes.inference import require_encoder
 from fewlabel_service.runtime import runtime_of
 from fewlabel_store.items import catalog
@@ -100,7 +100,7 @@ def _results(
     kind = embedded.encoder.spec.kind
     return [
         [
-            view(described[row], kind) | {"score": score} | answer_view(described[row])
+            described[row].view(kind) | {"score": score} | answer_view(described[row])
             for row, score in hits
             if row in described and row != itself
         ][: body.k]

@@ -1,5 +1,7 @@
 """Reads the files and folders that people have into one stream of records."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from fewlabel_models.errors import InvalidInput
@@ -25,7 +27,17 @@ def open_source(path: Path, options: ReadOptions) -> Source:
             f"{path} holds {source.kind}s, but the project takes {options.kind}s. "
             "Use another project for them."
         )
-    return source
+    return _by_machine(source, options.machine) if options.machine else source
+
+
+def _by_machine(source: Source, name: str) -> Source:
+    def read() -> Iterator[Record | Rejected]:
+        for each in source:
+            if isinstance(each, Record) and each.answer:
+                each.answer = replace(each.answer, annotator=name, machine=True)
+            yield each
+
+    return replace(source, read=read, classes=None)
 
 
 def _open(path: Path, options: ReadOptions) -> Source:

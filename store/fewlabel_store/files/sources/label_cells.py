@@ -7,6 +7,7 @@ import reprlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -58,11 +59,18 @@ class LabelCells:
             _refuse_joined([cell for cell in given if isinstance(cell, str)], where)
 
     def answer(self, cells: Cells, annotator: str | None) -> Answer | None:
+        answer = self._said(cells, annotator)
+        return replace(answer, machine=True) if answer and self._by_machine(cells) else answer
+
+    def _by_machine(self, cells: Cells) -> bool:
+        return self._layout.exported and cells.get("source") == "machine"
+
+    def _said(self, cells: Cells, annotator: str | None) -> Answer | None:
         layout = self._layout
         if cells.get("source") == "pseudo" or not (layout.label or layout.tag_columns):
             return None
         cell = [cells.get(name) for name in layout.tag_columns] or [cells.get(str(layout.label))]
-        answered = layout.exported and cells.get("source") == "human"
+        answered = layout.exported and cells.get("source") in ("human", "machine")
         if all(map(is_blank, cell)) and not (answered or (self.are_tags and self._blank_is_none)):
             return None
         if not self.are_tags:

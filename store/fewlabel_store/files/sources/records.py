@@ -64,6 +64,8 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
     """Label columns that other tasks take. They must not become metadata, which people see."""
     exported_task: str | None = None
     """Which of an export's further tasks to read."""
+    machine: str | None = Field(None, min_length=1, max_length=200)
+    """The name of the machine that gave the labels, if no person did."""
     id_column: str | None = None
     group_column: str | None = None
     image_column: str | None = None
@@ -97,6 +99,8 @@ class Source:
     """A table's rows as written, one for each entry of `read`; empty where none can be parsed."""
     tags: Callable[[], list[str]] | None = None
     """If the labels are tags, this lists them all, the oldest first."""
+    classes: Callable[[], list[str]] | None = None
+    """Those to make before any label is stored: people's tags, or all that an export has."""
     exported_tasks: tuple[str, ...] = ()
     """The further tasks of an export that holds several."""
 

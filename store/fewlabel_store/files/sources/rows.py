@@ -82,6 +82,7 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
         columns=tuple(written.columns),
         cells=as_written,
         tags=labels.tags if labels.are_tags else None,
+        classes=labels.tags if labels.are_tags or layout.exported else None,
         exported_tasks=tasks,
     )
 

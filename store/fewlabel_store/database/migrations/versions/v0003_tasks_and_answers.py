@@ -1,5 +1,7 @@
 """Give classes, history, audit and leases to a first task, and make an answer a set of classes."""
 
+import secrets
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -13,6 +15,10 @@ def _required(name: str, kind: type[sa.types.TypeEngine], default: str | None = 
     return sa.Column(name, kind, nullable=False, server_default=default)
 
 
+def _flag(name: str) -> sa.Column:
+    return sa.Column(name, sa.Boolean, nullable=False, server_default=sa.false())
+
+
 def _key(name: str, kind: type[sa.types.TypeEngine] = sa.Integer) -> sa.Column:
     return sa.Column(name, kind, primary_key=True, autoincrement=False)
 
@@ -21,6 +27,8 @@ def upgrade() -> None:
     _first_task()
     _answers_and_audits()
     _history()
+    _machine_labels()
+    _imports()
     _rekey(
         "leases",
         _key("item_row"),
@@ -35,9 +43,10 @@ def upgrade() -> None:
         _required("deleted", sa.Integer),
         _required("reported", sa.Integer),
     )
-    for name in ("arrived_row", "admitted_row"):
+    for name in ("arrived_row", "admitted_row", "edits"):
         op.add_column("project", _required(name, sa.Integer, "0"))
     op.execute("UPDATE project SET arrived_row = next_row, admitted_row = next_row")
+    op.add_column("project", _required("identity", sa.Text, secrets.token_hex(8)))
 
 
 def _first_task() -> None:
@@ -49,6 +58,7 @@ def _first_task() -> None:
         _required("kind", sa.Text),
         _required("target_precision", sa.Double),
         _required("revision", sa.Integer),
+        _flag("locked"),
         sqlite_autoincrement=True,
     )
     op.execute(
@@ -62,6 +72,7 @@ def _first_task() -> None:
         table_kwargs={"sqlite_autoincrement": True},
     ) as classes:
         classes.add_column(_required("task_id", sa.Integer, "1"))
+        classes.add_column(_flag("deleted"))
         classes.drop_constraint("classes_key_key", type_="unique")
         classes.create_unique_constraint("uq_classes_key", ["task_id", "key"])
 
@@ -93,11 +104,12 @@ def _answers_and_audits() -> None:
 def _history() -> None:
     for column in (
         _required("task_id", sa.Integer, "1"),
-        sa.Column("machine", sa.Boolean, nullable=False, server_default=sa.false()),
         sa.Column("classes", sa.Text),
         sa.Column("newest_class", sa.Integer),
         sa.Column("pseudo_classes", sa.Text),
         sa.Column("request_id", sa.Text),
+        sa.Column("import_id", sa.Integer),
+        sa.Column("model_version", sa.Text),
     ):
         op.add_column("labels", column)
     op.execute(
@@ -110,10 +122,50 @@ def _history() -> None:
     )
     for name in ("class_id", "pseudo_class_id"):
         op.drop_column("labels", name)
-    given = sa.column("request_id").is_not(None)
-    op.create_index(
-        "ix_labels_request", "labels", ["request_id"], sqlite_where=given, postgresql_where=given
+    _sparse_index("ix_labels_request", "labels", "request_id")
+
+
+def _machine_labels() -> None:
+    op.create_table(
+        "machine_labels",
+        _key("task_id"),
+        _key("item_row"),
+        _key("source", sa.Text),
+        sa.Column("classes", sa.Text),
+        _required("newest_class", sa.Integer),
+        _required("draw", sa.Double),
+        sa.Column("import_id", sa.Integer),
+        _required("created_at", sa.Double),
+        sa.Index("ix_machine_labels_order", "task_id", "source", "draw"),
     )
+
+
+def _imports() -> None:
+    op.create_table(
+        "imports",
+        sa.Column("id", sa.Integer, primary_key=True),
+        _required("name", sa.Text),
+        _required("columns", sa.JSON),
+        _required("first_row", sa.Integer),
+        _required("created_at", sa.Double),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "repeats",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("item_row", sa.Integer, nullable=False, index=True),
+        sa.Column("after_row", sa.Integer, nullable=False, index=True),
+        _required("cells", sa.JSON),
+        sqlite_autoincrement=True,
+    )
+    for name, kind in (("edited", sa.Integer), ("import_id", sa.Integer), ("cells", sa.JSON)):
+        op.add_column("items", sa.Column(name, kind))
+    _sparse_index("ix_items_edited", "items", "edited")
+
+
+def _sparse_index(name: str, table: str, column: str) -> None:
+    given = sa.column(column).is_not(None)
+    op.create_index(name, table, [column], sqlite_where=given, postgresql_where=given)
 
 
 def _rekey(name: str, *columns: sa.Column) -> None:

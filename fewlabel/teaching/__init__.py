@@ -1,0 +1,1 @@
+"""Asking a language model. This is the only code that sends items off the machine."""

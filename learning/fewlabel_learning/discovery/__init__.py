@@ -1,0 +1,1 @@
+"""Finding the classes in a pool."""

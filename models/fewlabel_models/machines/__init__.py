@@ -1,0 +1,1 @@
+"""Learning from machines' labels, as far as people's answers bear them out."""
