@@ -1,6 +1,7 @@
 """A served classifier from unlabeled data and a few labels.
 
-`Client` talks to a server. `Model` runs a bundle in this process.
+`Client` talks to a server. `Model` runs a bundle in this process. `Classifier` is a
+scikit-learn estimator.
 """
 
 from importlib import import_module
@@ -19,9 +20,11 @@ if TYPE_CHECKING:
     from fewlabel.client.client import Client
     from fewlabel.client.inputs import NewItem
     from fewlabel.client.results import Embeddings, Prediction, TagPrediction
+    from fewlabel.estimator.classifier import Classifier
     from fewlabel.model import Model
 
 __all__ = [
+    "Classifier",
     "Client",
     "Conflict",
     "Embeddings",
@@ -37,6 +40,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Classifier": "estimator.classifier",
     "Client": "client.client",
     "Embeddings": "client.results",
     "Model": "model",

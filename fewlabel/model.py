@@ -10,9 +10,11 @@ from fewlabel.client.inputs import Given, blaming, listed_inputs
 from fewlabel.client.results import Embeddings, Prediction, TagPrediction, with_version
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.inputs import Kind
+from fewlabel_models.replies import Reasons
 from fewlabel_models.runtime.bundle import load_tasks, of_task
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_models.runtime.predictions import predictions
+from fewlabel_models.runtime.words import moving_words
 
 _ROWS_AT_ONCE = 1024
 
@@ -37,18 +39,26 @@ class Model:
         self.dimensions: int = self._embedder.spec.dimensions
 
     def predict(
-        self, inputs: Iterable[Given] | Given, *, top_k: int | None = None
+        self, inputs: Iterable[Given] | Given, *, top_k: int | None = None, reasons: bool = False
     ) -> list[Prediction | TagPrediction]:
-        """One prediction for each input, listing `top_k` classes or all."""
+        """One prediction for each input, listing `top_k` classes or all.
+
+        A bundle holds no items, so its `reasons` are words alone.
+        """
         if top_k is not None and top_k < 1:
             raise InvalidInput(f"top_k is {top_k}. Pass 1 or more, or None for every class.")
         self._bundle.require_head()
+        inputs = listed_inputs(self.kind, inputs)
         embedded, answers = self._through(self._bundle.encoder, inputs), []
         for start in range(0, len(embedded.vectors), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             found = self._bundle.classify(embedded.vectors[part])
             answers += predictions(self.classes, found, embedded.truncated[part], top_k)
-        return [with_version(vars(each), self.model_version) for each in answers]
+        replies = [dict(vars(each)) for each in answers]
+        for fields, given in zip(replies, inputs if reasons else (), strict=False):
+            content = self._bundle.encoder.modality.from_python(given)
+            fields["reasons"] = Reasons(words=moving_words(self._bundle, content))
+        return [with_version(each, self.model_version) for each in replies]
 
     def embed(self, inputs: Iterable[Given] | Given) -> Embeddings:
         return self._through(self._embedder, inputs)

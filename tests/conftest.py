@@ -4,9 +4,11 @@ import json
 import os
 import shutil
 import sys
+import tempfile
 from dataclasses import dataclass
 
 import pytest
+from huggingface_hub import constants
 
 from fewlabel.cli import main
 from fewlabel_learning.fitting.settings import TrainSettings
@@ -17,6 +19,8 @@ from fewlabel_store.project import Project
 from fewlabel_training.train import train
 from tests import samples
 
+_EXPORTS = tempfile.TemporaryDirectory()  # In the place of the developer's cache of exports.
+os.environ["HF_ASSETS_CACHE"] = constants.HF_ASSETS_CACHE = _EXPORTS.name
 os.environ.pop(URL_VARIABLE, None)  # No test touches the developer's own database.
 
 

@@ -6,7 +6,18 @@ import sys
 
 import typer
 
-from fewlabel.cli import batch, classes, data, models, running, scoring, tasks, teaching, training
+from fewlabel.cli import (
+    batch,
+    classes,
+    data,
+    imports,
+    models,
+    running,
+    scoring,
+    tasks,
+    teaching,
+    training,
+)
 from fewlabel.cli.console import fail
 from fewlabel_models.errors import FewlabelError
 
@@ -36,6 +47,7 @@ for command in (
     scoring.simulate,
 ):
     app.command()(command)
+app.add_typer(imports.imports, name="imports")
 app.add_typer(tasks.tasks, name="tasks")
 app.add_typer(classes.classes, name="classes")
 app.add_typer(teaching.sources, name="sources")

@@ -1,6 +1,7 @@
 """Commands that pass a file or folder through a model."""
 
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -27,6 +28,9 @@ def predict(
     id_column: options.IdColumn = None,
     image_column: options.ImageColumn = None,
     encoding: options.Encoding = None,
+    reasons: Annotated[
+        bool, Option("--reasons", help="Add the telling words and the nearest labeled items.")
+    ] = False,
     ray: RayAddress = None,
     task: TaskName = None,
     as_json: AsJson = False,
@@ -34,10 +38,13 @@ def predict(
     """Classify every row or image, keeping your columns beside the predictions."""
     reading = options.read_options(locals() | {"labels": False})
     from fewlabel_learning.batch.batch_files import predict_file
+    from fewlabel_learning.evaluation.reasons import reasons_for
 
     model, source, _ = open_model_input(path, reading, project, bundle, task)
+    served = options.open_served(project, task).current() if reasons and not bundle else None
+    explain = partial(reasons_for, model, model=served) if reasons else None
     with open_engine(ray) as engine:
-        report = predict_file(model, source, path, output, ConsoleProgress(), engine)
+        report = predict_file(model, source, path, output, ConsoleProgress(), engine, explain)
     _show(report, as_json)
 
 

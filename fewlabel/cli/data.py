@@ -42,6 +42,9 @@ def add(
     image_column: options.ImageColumn = None,
     numeric: options.Numeric = False,
     encoding: options.Encoding = None,
+    replace: Annotated[
+        bool, Option("--replace", help="A corrected file: replace imported labels and metadata.")
+    ] = False,
     split: Annotated[
         Literal["validation", "test"] | None, Option(help="Declare a labeled random sample.")
     ] = None,
@@ -64,6 +67,7 @@ def add(
         split="pretrain" if pretrain_only else split,
         task=task,
         label_columns=label_columns or (),
+        replace=replace,
         progress=ConsoleProgress(),
     )
     for note in report.notes:
@@ -72,6 +76,8 @@ def add(
         f"Read {report.read}: {report.added} added, {report.duplicates} duplicates, "
         f"{report.rejected} rejected. {report.labeled} labels stored."
     )
+    if report.replaced:
+        text += f" {report.replaced} labels replaced."
     if report.machine_labeled:
         text += f" {report.machine_labeled} machine labels stored."
     if report.details:

@@ -1,6 +1,5 @@
 """Commands on model versions."""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +16,7 @@ from fewlabel.cli.options import (
     open_served,
 )
 
-models = typer.Typer(help="List, switch, export and delete models.", no_args_is_help=True)
+models = typer.Typer(help="List, compare, switch, export and delete models.", no_args_is_help=True)
 
 
 @models.command("list")
@@ -27,8 +26,7 @@ def list_models(
     """Show the stored versions. A star marks the served one."""
     from fewlabel_learning.versions.listing import listing
 
-    registry = open_registry(project, task)
-    state, found = registry.serving(), listing(registry)
+    found = listing(open_registry(project, task))
     rows = (
         (
             f"{each.version}{' *' * each.served}",
@@ -40,11 +38,52 @@ def list_models(
             if each.validation_accuracy is None
             else f"{each.validation_accuracy:.1%} of {each.validation_labels}",
         )
-        for each in found
+        for each in found.versions
     )
     text = table(["Version", "Made by", "Created", "Encoder", "Labels", "Validation"], rows)
-    result = {"model_version": state.current, "held": state.held, "reason": state.reason}
-    show(result | {"versions": list(map(asdict, found))}, f"{text}\n{state.reason}", as_json)
+    lines = [text, found.reason]
+    if each := found.shadow:
+        counts = f"it differed on {each.differed} of {each.compared} inputs"
+        lines.append(f"{each.version} runs in shadow on {each.share:.0%} of the traffic: {counts}.")
+    show(found.model_dump(), "\n".join(lines), as_json)
+
+
+@models.command()
+def compare(
+    first: str,
+    second: str,
+    project: ProjectFolder = DEFAULT_PROJECT,
+    task: TaskName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show what SECOND gains over FIRST on the audit's answers, and where the two differ."""
+    from fewlabel_learning.evaluation.version_comparison import compare_versions
+
+    served = open_served(project, task).current()
+    found = compare_versions(served.other(first), served.other(second), ConsoleProgress())
+    classes = [
+        (e.name or "None of these", e.items, f"{e.first:.0%}", f"{e.second:.0%}")
+        for e in found.by_class
+        if e.gain
+    ]
+    changes = [(" ".join((e.text or e.id).split())[:60], e.first, e.second) for e in found.examples]
+    parts = [found.summary]
+    parts += [table(["Class", "Audit items", first, second], classes)] * bool(classes)
+    parts += [table(["Item", first, second], changes)] * bool(changes)
+    show(found.model_dump(), "\n\n".join(parts), as_json)
+
+
+@models.command()
+def shadow(
+    version: Annotated[str | None, Argument(help="Leave it out to stop.")] = None,
+    share: Annotated[float, Option(help="Of the traffic.")] = 0.1,
+    project: ProjectFolder = DEFAULT_PROJECT,
+    task: TaskName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Have VERSION answer some live traffic too, unseen. `list` says how often it differs."""
+    open_registry(project, task).set_shadow(version, share)
+    list_models(project, task, as_json)
 
 
 @models.command()

@@ -23,7 +23,7 @@ TaskName = Annotated[
     str | None, Option("--task", envvar="FEWLABEL_TASK", help="The first task by default.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Output = Annotated[Path, Option("--output", "-o", help="A .csv, .jsonl or .parquet file.")]
+Output = Annotated[Path, Option("--output", "-o", help="A .csv, .jsonl, .parquet or .xlsx file.")]
 Backbone = Annotated[
     str | None,
     Option(help="A Hugging Face name or folder, or 'none' to learn from the pool alone."),

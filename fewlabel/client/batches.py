@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from fewlabel.client.connection import Connection, to_json
-from fewlabel.client.inputs import blaming
+from fewlabel.client.inputs import NewItem, blaming
 from fewlabel_models.errors import Conflict, FewlabelError
 from fewlabel_models.modalities.inputs import modality_of
 from fewlabel_models.replies import ServedModel
@@ -94,7 +94,7 @@ class Batcher:
         used = 0
         for position, value in enumerate(values):
             with blaming(name, position):
-                entry = to_json(self._wire(name, value))
+                entry = to_json(self.wire(name, value))
             if batch and (len(batch) >= most or used + len(entry) > size):
                 yield batch
                 batch, used = [], 0
@@ -103,9 +103,9 @@ class Batcher:
         if batch:
             yield batch
 
-    def _wire(self, name: str, value: Any) -> Any:
-        if name == "items":
-            content = self._wire("inputs", value.input)
+    def wire(self, name: str, value: Any) -> Any:
+        if isinstance(value, NewItem) and name == "items":
+            content = self.wire("inputs", value.input)
             return vars(value) | {"input": content, "metadata": dict(value.metadata)}
         if name == "inputs":
             content = modality_of(self.served.kind).from_python(value)

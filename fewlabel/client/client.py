@@ -9,17 +9,21 @@ from typing import Any, Self, TypeVar
 
 import httpx
 import numpy as np
+import orjson
 from pydantic import BaseModel
 
 from fewlabel.client.batches import Batcher
-from fewlabel.client.connection import Connection
+from fewlabel.client.connection import Connection, to_json
 from fewlabel.client.inputs import Given, Name, NewItem, Scalar, listed, listed_inputs
 from fewlabel.client.results import Embeddings, Prediction, TagPrediction, with_version
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.replies import (
+    MOST_EXPLAINED,
     Added,
     ClassSummary,
+    Comparison,
     Drift,
+    FeedbackTaken,
     Hit,
     MachineSource,
     Offers,
@@ -33,6 +37,7 @@ from fewlabel_models.replies import (
     Topic,
     Topics,
     TopicsOf,
+    Versions,
 )
 
 Tally = TypeVar("Tally", bound=BaseModel)
@@ -98,11 +103,13 @@ class Client:
         return self._server.get_json("/overview", **self._task)
 
     def predict(
-        self, inputs: Iterable[Given] | Given, *, top_k: int | None = None
+        self, inputs: Iterable[Given] | Given, *, top_k: int | None = None, reasons: bool = False
     ) -> list[Prediction | TagPrediction]:
         """One prediction for each input, listing `top_k` classes or all."""
-        given, fields = self._listed(inputs), {"top_k": top_k} | self._task
-        return _predictions(self._batcher.post("/predict", "inputs", given, fields))
+        given, fields = self._listed(inputs), {"top_k": top_k, "reasons": reasons or None}
+        most = MOST_EXPLAINED if reasons else len(given)
+        replies = self._batcher.post("/predict", "inputs", given, fields | self._task, most=most)
+        return _predictions(replies)
 
     def predict_tasks(
         self, inputs: Iterable[Given] | Given, tasks: Iterable[str], *, top_k: int | None = None
@@ -133,21 +140,70 @@ class Client:
         texts: Iterable[str] | str | None = None,
         ids: Iterable[Name] | Name | None = None,
         k: int = 10,
-        label: Name | None = None,
-        metadata: Mapping[str, Scalar] | None = None,
+        offset: int = 0,
+        label: Name | list[Name] | None = None,
+        predicted: Name | list[Name] | None = None,
+        answered: bool | None = None,
+        metadata: Mapping[str, Any] | None = None,
     ) -> list[list[Hit]]:
-        """For each input, text or stored item in `ids`, the `k` items most like it."""
+        """For each input, text or stored item in `ids`, the `k` items most like it.
+
+        With none of the three, the one list has the items that pass the filters. A column of
+        `metadata` takes a value, a list of any, or a range such as {"gte": "2026-01-01"}.
+        """
         asked = {"inputs": inputs, "texts": texts, "ids": ids}
         names = [name for name, value in asked.items() if value is not None]
-        if len(names) != 1:
+        if len(names) > 1:
             raise InvalidInput("Pass either inputs or ids or texts to search by.")
-        name = names[0]
-        given = self._listed(inputs) if name == "inputs" else listed(asked[name])
-        fields = {"k": k, "label": label, "metadata": dict(metadata or {})} | self._task
-        replies = self._batcher.post(
-            "/search", name, given, fields, most=_HITS_AT_ONCE // max(k, 1)
-        )
+        fields = {"k": k, "offset": offset or None, "metadata": dict(metadata or {})} | self._task
+        fields |= {"label": label, "predicted": predicted, "answered": answered}
+        replies = [] if names else [self._server.post("/search", fields)]
+        for name in names:
+            given = self._listed(inputs) if name == "inputs" else listed(asked[name])
+            most = _HITS_AT_ONCE // max(k + offset, 1)
+            replies = self._batcher.post("/search", name, given, fields, most=most)
         return [[Hit(**hit) for hit in hits] for reply in replies for hits in reply["results"]]
+
+    def update(self, metadata: Mapping[Any, Mapping[str, Scalar | None]]) -> int:
+        """Change the metadata of the items with these ids. None removes a column."""
+        entries = [{"id": id, "metadata": dict(values)} for id, values in metadata.items()]
+        replies = self._batcher.post("/items/update", "items", entries, {})
+        return sum(reply["count"] for reply in replies)
+
+    def feedback(
+        self,
+        label: Name | list[Name] | None,
+        *,
+        id: Name | None = None,
+        input: Given | None = None,
+        model_version: str | None = None,
+        annotator: str | None = None,
+    ) -> FeedbackTaken:
+        """The right answer for a stored item or an input. None is "none of these"."""
+        sent = None if input is None else self._batcher.wire("inputs", input)
+        body = {"id": id, "input": sent, "model_version": model_version} | self._once()
+        body |= {"label": orjson.Fragment(to_json(label)), "annotator": annotator or self.annotator}
+        return FeedbackTaken(**self._server.post("/feedback", body))
+
+    def versions(self) -> Versions:
+        return Versions(**self._server.get_json("/models", **self._task))
+
+    def compare(self, first: str, second: str) -> Comparison:
+        pair = {"first": first, "second": second} | self._task
+        return Comparison(**self._server.get_json("/models/compare", **pair))
+
+    def shadow(self, version: str | None, share: float = 0.1) -> Versions:
+        """Have a version answer a share of the traffic too, unseen. None stops it."""
+        return self._switch("shadow", version=version, share=share)
+
+    def promote(self, version: str) -> Versions:
+        return self._switch("promote", version=version)
+
+    def rollback(self, version: str | None = None) -> Versions:
+        return self._switch("rollback", version=version, repeatable=version is not None)
+
+    def resume(self) -> Versions:
+        return self._switch("resume")
 
     def add(self, items: Iterable[Given | NewItem] | Given | NewItem) -> Added:
         """Store inputs as items, any labels as imported. Adding one again changes nothing."""
@@ -279,6 +335,10 @@ class Client:
     @property
     def _task(self) -> dict[str, Any]:
         return {} if self.task is None else {"task": self.task}
+
+    def _switch(self, how: str, repeatable: bool = True, **body: Any) -> Versions:
+        reply = self._server.post(f"/models/{how}", body | self._task, repeatable=repeatable)
+        return Versions(**reply)
 
     def _once(self) -> dict[str, Any]:
         return self._who | {"request_id": uuid.uuid4().hex}

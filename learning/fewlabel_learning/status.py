@@ -78,5 +78,6 @@ def counts(task: Task) -> Status:
             machine_labels=sum(machines.counts(connection, task).values()),
             classes_locked=own.locked,
             rollback_held=state.held,
+            turned_down=None if state.promoted else state.reason or None,
             **connection.execute(query).one()._asdict(),
         )

@@ -13,6 +13,11 @@ class InvalidInput(FewlabelError):
     code = "invalid_input"
 
 
+class Forbidden(FewlabelError):
+    status = 403
+    code = "forbidden"
+
+
 class NotFound(FewlabelError):
     status = 404
     code = "not_found"

@@ -10,6 +10,9 @@ from pydantic import BaseModel, Field
 from fewlabel_models.answers import FIRST_TASK, Label, TaskKind
 from fewlabel_models.modalities.inputs import Kind
 
+MOST_EXPLAINED = 8
+"""Predictions with reasons in one request."""
+
 Interval = tuple[float, float]
 Purpose = Literal["train", "audit", "review"]
 QueueState = Literal["ready", "all_leased", "finished"]
@@ -82,6 +85,7 @@ class Status(BaseModel, frozen=True):
     pretrain_only: int = 0
     refit_pending: bool = False
     rollback_held: bool = False
+    turned_down: str | None = Field(None, description="Why the latest refit is not served")
     promise: Promise | None = None
     encoder: EncoderChoice | None = None
 
@@ -96,7 +100,7 @@ class ItemView(BaseModel, frozen=True):
 
 
 class Hit(ItemView, frozen=True):
-    score: float
+    score: float | None = Field(description="Null in a listing by filter alone")
     answered: bool
     label: Label = Field(description='From a person. Null if answered "none of these"')
 
@@ -179,6 +183,7 @@ class Added(BaseModel, frozen=True):
     ids: list[str] = []
     added: int = 0
     duplicates: int = 0
+    updated: int = Field(0, description="Duplicates whose metadata changed")
     conflicts: list[str] = Field([], description="Labels that differ from one already stored")
 
 
@@ -236,3 +241,95 @@ class Topic(BaseModel, frozen=True):
 class Topics(BaseModel, frozen=True):
     items: int = Field(description="How many were grouped. A large pool is sampled")
     topics: list[Topic]
+
+
+class Import(BaseModel, frozen=True):
+    """What is left of one `add`."""
+
+    id: int
+    name: str
+    created_at: str
+    items: int
+    labels: int
+
+
+class FeedbackTaken(BaseModel, frozen=True):
+    id: str
+    stored: bool = Field(description="False for a repeat")
+    trains: bool = Field(description="False on an item that is reserved for measuring")
+
+
+class Version(BaseModel, frozen=True):
+    version: str
+    served: bool
+    trigger: str
+    created_at: str
+    encoder_version: str
+    classes: int
+    training_labels: int
+    validation_labels: int
+    validation_accuracy: float | None
+
+
+class Shadow(BaseModel, frozen=True):
+    """A version that also answers `share` of the traffic, unseen, and how often it differed."""
+
+    version: str
+    share: float
+    compared: int = 0
+    differed: int = 0
+
+
+class Versions(BaseModel, frozen=True):
+    model_version: str | None
+    held: bool
+    reason: str
+    shadow: Shadow | None
+    versions: list[Version]
+
+
+class Difference(BaseModel, frozen=True):
+    """Each version's accuracy on the same audit items, and what the second gains."""
+
+    items: int
+    first: float
+    second: float
+    gain: float
+    interval: Interval
+
+
+class ClassDifference(Difference, frozen=True):
+    name: str | None
+
+
+class Change(ItemView, frozen=True):
+    row: int
+    first: Label
+    second: Label
+
+
+class Comparison(BaseModel, frozen=True):
+    first: str
+    second: str
+    summary: str
+    audit: Difference | None
+    by_class: list[ClassDifference] = Field(description="On the items that people put there")
+    pool_items: int
+    changed: float = Field(description="The share of those whose answer differs")
+    changed_interval: Interval
+    examples: list[Change]
+
+
+class Neighbour(ItemView, frozen=True):
+    label: Label
+    score: float
+
+
+class Word(BaseModel, frozen=True):
+    word: str
+    weight: float = Field(description="The log-odds that the answer loses without it")
+
+
+class Reasons(BaseModel, frozen=True):
+    nearest: list[Neighbour] = Field([], description="Training items that people labeled")
+    words: list[Word] = []

@@ -19,6 +19,7 @@ from fewlabel_models.chunks import chunks_of
 from fewlabel_models.errors import FewlabelError
 from fewlabel_service.api.errors import log_unexpected, logger
 from fewlabel_service.monitoring.capture import Capture
+from fewlabel_service.monitoring.shadow import Shadowing
 from fewlabel_service.runtime import Runtime, at_hand
 from fewlabel_store.database.connections import Busy
 from fewlabel_store.database.schema import SEARCHABLE
@@ -44,7 +45,7 @@ class Keeper:
         jobs: list[Callable[[], object]] = []
         if self._runtime.has_project:
             jobs += [self._follow_versions, self._refit, self._embed_new_items, self._index]
-            jobs += [self._finish_erasing, self._admit_arrivals]
+            jobs += [self._finish_erasing, self._admit_arrivals, self._run_shadows]
         if self._runtime.capture:
             jobs.append(partial(self._store_captured, self._runtime.capture))
         for job in [*jobs, self._follow_parent]:
@@ -67,6 +68,12 @@ class Keeper:
     def _follow_versions(self) -> None:
         """Loads new encoders, off the event loop."""
         self._for_each(self._runtime.tasks.with_versions(), ServedModel.current)
+
+    def _run_shadows(self) -> None:
+        def catch_up(served: ServedModel) -> None:
+            self._runtime.shadows.setdefault(served.task.id, Shadowing()).catch_up(served)
+
+        self._for_each(self._runtime.tasks.with_versions(), catch_up)
 
     def _refit(self) -> None:
         self._for_each(self._runtime.tasks.every(), self._refit_if_due)

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from starlette.requests import Request
 
+from fewlabel_learning.embedding.item_filters import ItemFilters
 from fewlabel_learning.versions.refits import refit
 from fewlabel_learning.versions.served import Model, ServedModel
 from fewlabel_learning.versions.served_tasks import ServedTasks
@@ -22,6 +23,7 @@ from fewlabel_service.api.errors import logger
 from fewlabel_service.inference.batcher import Batcher, Embeddings
 from fewlabel_service.monitoring.capture import Capture
 from fewlabel_service.monitoring.instruments import Instruments
+from fewlabel_service.monitoring.shadow import Shadowing
 from fewlabel_service.monitoring.traffic import Traffic
 from fewlabel_service.settings import ServiceSettings
 from fewlabel_store.project import Project
@@ -39,6 +41,7 @@ class Runtime:
         self.settings = settings
         self.instruments = Instruments()
         self.traffic = cache(partial(Traffic, settings.drift_window, self.instruments))
+        self.shadows: dict[int, Shadowing] = {}  # By task. The background jobs fill it.
         self._batcher = Batcher(self.instruments)
         self._alone = load_tasks(settings.bundle) if settings.bundle else []
         self._tasks = None if self._alone else ServedTasks(Project(settings.project))
@@ -62,6 +65,10 @@ class Runtime:
     @property
     def project(self) -> Project:
         return self.tasks.project
+
+    @cached_property
+    def filters(self) -> ItemFilters:
+        return ItemFilters(self.project)
 
     def model(self, task: str | None = None) -> Model:
         """For routes in threads. As `at_hand`, but a new task gets its first version."""
@@ -120,10 +127,11 @@ class Runtime:
                     answers[at] += predictions(
                         bundle.manifest.classes, found, turn.truncated, top_k
                     )
-        for task, own in zip(
-            tasks, parts, strict=True
-        ):  # Only now is it certain that they are served.
+        # Only now is it certain that they are served.
+        for task, own in zip(tasks, parts, strict=True):
             self.traffic(task.id).observe(task.bundle, own)
+            if shadowing := self.shadows.get(task.id):
+                shadowing.offer(inputs, own, task.bundle.manifest.classes)
         if self.capture:
             self.capture.offer(
                 inputs, np.all([np.concatenate([p.sure for p in own]) for own in parts], 0)

@@ -4,7 +4,6 @@ Each step's folder is named after everything that went into it, so a repeated or
 finds its work done. The pool passes through a base encoder once.
 """
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -29,13 +28,14 @@ from fewlabel_store.items import catalog
 from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_store.labels.tasks import Task
 from fewlabel_store.project import PRETRAINING_FILE, Project
+from fewlabel_training.backbones.exported import exported, folder_for
 from fewlabel_training.backbones.phrases import PHRASES
-from fewlabel_training.backbones.pretrained import HAS_WORDS, export_backbone
 from fewlabel_training.cluster.ranks import Ranks
 from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.corpora.mismatch import mismatch_warning
 from fewlabel_training.corpora.project_corpus import corpus_of, raw_features, without_near_copies
-from fewlabel_training.export.encoder_folder import EDITION, attach_adapter
+from fewlabel_training.export.encoder_folder import attach_adapter
+from fewlabel_training.export.export_cache import HAS_WORDS
 from fewlabel_training.loop.distillation import distill
 from fewlabel_training.loop.fine_tuning import fine_tune
 from fewlabel_training.loop.pretraining import PretrainResult, pretrain
@@ -128,6 +128,7 @@ class _Builder:
                     version=encoder.spec.version,
                     backbone=encoder.spec.backbone,
                     folder=encoder.folder.name,
+                    base=base.encoder.spec.version,
                     words=words.name if words else None,
                 )
             ],
@@ -187,22 +188,7 @@ class _Builder:
         return self._exported(backbone, PHRASES) if fits else None
 
     def _exported(self, backbone: str, corpus: Corpus) -> Path:
-        settings = self.settings
-        files = sorted(Path(backbone).rglob("*")) if Path(backbone).is_dir() else []
-        stamps = [(path.name, path.stat().st_mtime_ns) for path in files if path.is_file()]
-        recipe = (corpus.kind, settings.precision, settings.image_size, EDITION)
-        folder = self._folder(backbone, stamps, *recipe)
-        if not folder.exists():
-            with staged(folder) as draft:
-                export_backbone(
-                    backbone,
-                    corpus,
-                    draft,
-                    precision=settings.precision,
-                    image_size=settings.image_size,
-                    progress=self.progress,
-                )
-        return folder
+        return exported(self.project, backbone, corpus, self.settings, self.progress)
 
     def _trained(self, backbone: str) -> Path:
         """A base encoder whose own weights come from the project."""
@@ -293,4 +279,4 @@ class _Builder:
         return np.sort(np.random.default_rng(self.settings.seed).permutation(rows)[:most])
 
     def _folder(self, *recipe: object) -> Path:
-        return self.project.encoders / hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
+        return folder_for(self.project, *recipe)

@@ -49,10 +49,12 @@ def train(
     task: Task | None = None,
     engine: Engine = LOCAL,
     ranks: "Ranks | None" = None,
+    early: bool = True,
 ) -> Outcome:
     """Every task gets the encoders. Fine-tuning and the head's settings are for `task` alone.
 
     `engine` embeds the pool, and `ranks` share the pretraining. The model records neither.
+    With `early`, a new project gets a first model as soon as one can be made.
     """
     task = task or project.task()
     settings.check(project.kind)
@@ -88,7 +90,7 @@ def train(
         backbones = backbones_for(project, settings, progress)
         plain = settings.model_copy(update={"fine_tune": None, "distill": None})
         build(backbones[0], plain)
-        if len(backbones) > 1 and not Registry(project).serving().current:
+        if early and len(backbones) > 1 and not Registry(project).serving().current:
             publish(built)
             progress.note(
                 "A first model is ready, so you can run `fewlabel serve` and start labeling. "

@@ -11,12 +11,14 @@ from fewlabel_learning.embedding.embedded_source import Embedded, embed_source
 from fewlabel_learning.embedding.engines import LOCAL, Engine
 from fewlabel_models.atomic import staged
 from fewlabel_models.errors import InvalidInput
+from fewlabel_models.modalities.inputs import Input
 from fewlabel_models.progress import SILENT, Progress
+from fewlabel_models.replies import Reasons
 from fewlabel_models.runtime.bundle import Bundle
 from fewlabel_models.runtime.predictions import TagPrediction, predictions
 from fewlabel_store.files.own_columns import carried
 from fewlabel_store.files.sinks import Columns, Rows, write_rows
-from fewlabel_store.files.sources.records import Rejected, Source
+from fewlabel_store.files.sources.records import Record, Rejected, Source
 from fewlabel_store.files.sources.tables import column_key
 
 # Not `label`: `fewlabel add` would take a column of that name for a person's labels.
@@ -58,23 +60,30 @@ def predict_file(
     output: Path,
     progress: Progress = SILENT,
     engine: Engine = LOCAL,
+    explain: Callable[[list[Input]], list[Reasons]] | None = None,
 ) -> BatchReport:
     """`source` is `path`, opened."""
     bundle.require_head()
 
     def answer(chunk: Embedded) -> Rows:
         found = bundle.classify(chunk.vectors)
+        inputs = [each.input for each in chunk.entries if isinstance(each, Record)]
+        reasons = iter(explain(inputs) if explain else ())
         for each in predictions(bundle.manifest.classes, found, chunk.truncated, top_k=1):
             row = vars(each) | {
                 "confidence": round(each.confidence, 6),
                 "model_version": bundle.version,
             }
+            if why := next(reasons, None):
+                row["words"] = [word.word for word in why.words if word.weight > 0]
+                row["nearest"] = [item.id for item in why.nearest]
             if isinstance(each, TagPrediction):
                 yield row | {"predicted_labels": each.labels}
             else:
                 yield row | {"predicted_label": each.label, "none": round(each.none, 6)}
 
     columns = _TAGS if bundle.manifest.task_kind == "tags" else _PREDICTION
+    columns = columns | ({"words": list[str], "nearest": list[str]} if explain else {})
     job = _Job(bundle, source, path, output)
     job.write(output, embed_source(bundle.encoder, source, progress, engine), columns, answer)
     return job.report

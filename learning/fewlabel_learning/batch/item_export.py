@@ -1,9 +1,10 @@
-"""Every item with its label. A pseudo-label is never passed off as a person's.
+"""The user's table with our answers beside it. A model's label is never passed off as a person's.
 
 A blank label with a source is "none of these". The last columns let `add` restore the audit.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from fewlabel_store.files.sources.exported_tasks import TASK_COLUMNS
 from fewlabel_store.files.sources.records import Placement
 from fewlabel_store.items import catalog
 from fewlabel_store.items.catalog import Item
+from fewlabel_store.items.own_table import OwnTable
 from fewlabel_store.items.placements import placements
 from fewlabel_store.labels import machines
 
@@ -30,16 +32,28 @@ def export_items(tasks: Sequence[ServedModel], path: Path, progress: Progress = 
     for each in others:
         columns |= {f"{each.name}.{n}": kind for n, kind in each.types.items() if n in TASK_COLUMNS}
 
-    def rows() -> Iterator[dict[str, Any]]:
-        for page in catalog.pages(first.task):
-            found = first.cells(page)
-            for each in others:
-                own = each.cells(list(catalog.describe(each.task, list(found)).values()))
-                for row, cells in own.items():
-                    found[row] |= {f"{each.name}.{name}": cell for name, cell in cells.items()}
-            yield from found.values()
+    own = OwnTable(first.task.project, columns, path.suffix.lower())
 
-    return write_rows(path, rows(), columns)
+    def answers(page: Sequence[Item]) -> dict[int, dict[str, Any]]:
+        found = first.cells(page)
+        for each in others:
+            theirs = each.cells(list(catalog.describe(each.task, list(found)).values()))
+            for row, cells in theirs.items():
+                found[row] |= {f"{each.name}.{name}": cell for name, cell in cells.items()}
+        return found
+
+    def rows() -> Iterator[dict[str, Any]]:
+        start = 0
+        for page in chain(catalog.pages(first.task), [[]]):  # Repeats may follow the last item.
+            end = page[-1].row if page else first.task.project.facts().next_row
+            table, start = list(own.rows(start, end)), end + 1
+            earlier = {row for row, *_ in table} - {item.row for item in page}
+            found = answers([*page, *catalog.describe(first.task, list(earlier)).values()])
+            yield from (
+                own.beside(found[row], cells, roles) for row, cells, roles in table if row in found
+            )
+
+    return write_rows(path, rows(), own.columns)
 
 
 class _TaskColumns:

@@ -44,7 +44,7 @@ class Lineup:
         stored: Bundle | None = None,
     ) -> None:
         """`loaded` starts with the first. `stored` is a version that holds copies of some."""
-        self.project, self.origin, self._shelf = shelf.project, origin, shelf
+        self.project, self.origin, self.shelf = shelf.project, origin, shelf
         self._entrants = {each.version: each for each in origin.lineup}
         self._folders = {
             each.version: self.project.encoders / each.folder for each in origin.lineup
@@ -62,10 +62,10 @@ class Lineup:
         if (version := encoder.spec.version) not in self._held:
             entrant = self._entrants.get(version)
             words = self.project.encoders / entrant.words if entrant and entrant.words else None
-            self._held[version] = self._shelf.workspaces.get(version) or Workspace(
+            self._held[version] = self.shelf.workspaces.get(version) or Workspace(
                 self.project, encoder, words
             )
-            self._shelf.workspaces[version] = self._held[version]
+            self.shelf.workspaces[version] = self._held[version]
         return self._held[version]
 
     @cached_property

@@ -32,6 +32,7 @@ class Entrant(BaseModel, frozen=True):
     version: str
     backbone: str
     folder: str
+    base: str | None = None  # The version of the same encoder without its adapter.
     words: str | None = None
 
 

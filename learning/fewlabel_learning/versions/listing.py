@@ -1,39 +1,26 @@
 """The stored versions, as `fewlabel models list` shows them."""
 
-from dataclasses import dataclass
-
 from fewlabel_learning.fitting.provenance import Provenance
 from fewlabel_learning.versions.registry import Registry
+from fewlabel_models.replies import Version, Versions
 
 
-@dataclass(frozen=True)
-class Listed:
-    version: str
-    served: bool
-    trigger: str
-    created_at: str
-    encoder_version: str
-    classes: int
-    training_labels: int
-    validation_labels: int
-    validation_accuracy: float | None
-
-
-def listing(registry: Registry) -> list[Listed]:
-    current, rows = registry.serving().current, []
+def listing(registry: Registry) -> Versions:
+    state, rows = registry.serving(), []
     for name, manifest in registry.manifests().items():
         provenance = Provenance.of(manifest)
         rows.append(
-            Listed(
-                name,
-                name == current,
-                provenance.trigger,
-                manifest.created_at.isoformat(timespec="seconds"),
-                manifest.encoder_version,
-                len(manifest.classes),
-                provenance.training_labels,
-                provenance.validation_labels,
-                provenance.validation_accuracy,
+            Version(
+                version=name,
+                served=name == state.current,
+                trigger=provenance.trigger,
+                created_at=manifest.created_at.isoformat(timespec="seconds"),
+                encoder_version=manifest.encoder_version,
+                classes=len(manifest.classes),
+                training_labels=provenance.training_labels,
+                validation_labels=provenance.validation_labels,
+                validation_accuracy=provenance.validation_accuracy,
             )
         )
-    return rows
+    now = {"model_version": state.current, "held": state.held, "reason": state.reason}
+    return Versions(**now, shadow=registry.shadow(), versions=rows)

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 from fewlabel_learning.versions.encoder_use import releasing_encoders
 from fewlabel_models.answers import FIRST_TASK
 from fewlabel_models.atomic import PARTIAL, remove, write_text
-from fewlabel_models.errors import Conflict, FewlabelError, NotFound
+from fewlabel_models.errors import Conflict, FewlabelError, InvalidInput, NotFound
 from fewlabel_models.progress import SILENT, Progress
-from fewlabel_models.replies import EncoderChoice, Outcome
+from fewlabel_models.replies import EncoderChoice, Outcome, Shadow
 from fewlabel_models.runtime.manifest import Manifest, read_manifest
 from fewlabel_store.labels.classes import model_names
 from fewlabel_store.labels.tasks import Task
@@ -70,6 +70,7 @@ class Registry:
         self.project, self.task = project, task or project.task()
         self._home = self.task.folder(project.versions)
         self._file = self._home / "serving.json"
+        self._shadow = self._home / "shadow.json"
 
     def serving(self) -> Serving:
         try:
@@ -156,6 +157,8 @@ class Registry:
             earlier = [name for name in self.serving().history if name != version]
             reason = f"{self.folder(version).name} was promoted by hand."
             revision = self.task.revision
+            if (shadow := self.shadow()) and shadow.version == version:
+                remove(self._shadow)
             return self._save(Serving([*earlier, version], False, revision, True, reason))
 
     def roll_back(self, version: str | None = None, progress: Progress = SILENT) -> Serving:
@@ -176,6 +179,32 @@ class Registry:
         """Lift the hold, which makes a refit due."""
         with self.project.lock(_SWITCHING):
             self._save(replace(self.serving(), held=False, revision=-1))
+
+    def shadow(self) -> Shadow | None:
+        """None once that version is served, or gone."""
+        with suppress(FileNotFoundError):
+            found = Shadow.model_validate_json(self._shadow.read_bytes())
+            if found.version in set(self.versions()) - {self.serving().current}:
+                return found
+        return None
+
+    def set_shadow(self, version: str | None, share: float = 0.1) -> None:
+        """Start counting afresh for `version`, or stop."""
+        if not 0 < share <= 1:
+            raise InvalidInput(f"The share is {share}. Give one above 0 and up to 1, such as 0.1.")
+        with self.project.lock(_SWITCHING):
+            if version is None:
+                return remove(self._shadow)
+            if self.folder(version) == self.folder():
+                raise Conflict(f"{version} is being served. Name another version.")
+            self.bundle(version).require_head()
+            write_text(self._shadow, Shadow(version=version, share=share).model_dump_json())
+
+    def count_shadow(self, version: str, compared: int, differed: int) -> None:
+        with self.project.lock(_SWITCHING):
+            if (old := self.shadow()) and old.version == version:
+                new = {"compared": old.compared + compared, "differed": old.differed + differed}
+                write_text(self._shadow, old.model_copy(update=new).model_dump_json())
 
     def record_names(self) -> None:
         """Of the task and its classes. Every change does this too."""
@@ -230,7 +259,8 @@ class Registry:
         """Drop old refits. Versions made by `train`, and the last ones served, stay."""
         manifests = self.manifests()
         refits = [name for name, each in manifests.items() if each.provenance["trigger"] == "refit"]
-        self._remove(set(refits[:-KEPT_REFITS]) - set(self.serving().history[-KEPT_REFITS:]))
+        kept, shadow = set(self.serving().history[-KEPT_REFITS:]), self.shadow()
+        self._remove(set(refits[:-KEPT_REFITS]) - kept - {shadow and shadow.version})
 
     def _remove(self, doomed: set[str]) -> None:
         state, folder = self.serving(), self._home

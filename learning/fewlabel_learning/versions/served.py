@@ -57,6 +57,14 @@ class Model:
     def with_todays_classes(self) -> "Model":
         return replace(self, names=self.column_names())
 
+    def other(self, version: str) -> "Model":
+        """Another of the task's versions, with today's classes. It shares the loaded encoders."""
+        shelf = self.lineup.shelf
+        stored = Bundle.load(
+            Registry(self.project, self.task).folder(version), reuse=shelf.encoders
+        )
+        return Model(stored, None, lineup_of(stored, shelf), self.task).with_todays_classes()
+
     def pseudo_labels(self, rows: np.ndarray) -> dict[int, tuple[Answer, float]]:
         """The answer and its probability, for those of `rows` that the model is sure of."""
         file = self.workspace.embedded.file

@@ -29,6 +29,7 @@ class Calibrator:
     check: CrossCheck | None
     first: LinearHead
     example_count: int
+    ceiling: float = 1  # On mean confidence, until there is an audit.
 
     @property
     def source(self) -> Calibration:
@@ -72,7 +73,7 @@ class Calibrator:
         if not len(sample):
             return self._first_temperature()
         expected = self.first.cooled(self._first_temperature()).probabilities(sample)
-        return match_temperature(head.logits(sample), expected.max(axis=1).mean())
+        return match_temperature(head.logits(sample), min(self.ceiling, expected.max(axis=1).mean()))
 
     def _first_temperature(self) -> float:
         """A rule of thumb, which gives way to the out-of-fold estimate as labels arrive.

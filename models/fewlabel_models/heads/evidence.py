@@ -17,6 +17,17 @@ def labeled_among(labels: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
+class Vouched:
+    """People's labels with machines' added, and the `accuracy` that a head on them can count on.
+
+    The added ones were kept for fitting in, so they would make any head look flawless.
+    """
+
+    labels: np.ndarray
+    accuracy: float
+
+
+@dataclass(frozen=True)
 class Evidence:
     """Classes are numbered from zero, and "none of these" is `class_count`.
 

@@ -10,7 +10,7 @@ from fewlabel_models.geometry.pool import Pool
 from fewlabel_models.heads.calibrator import Calibration, Calibrator
 from fewlabel_models.heads.class_names import Names
 from fewlabel_models.heads.cross_check import cross_check
-from fewlabel_models.heads.evidence import Evidence
+from fewlabel_models.heads.evidence import Evidence, Vouched
 from fewlabel_models.heads.linear import (
     Examples,
     HeadKind,
@@ -107,14 +107,14 @@ def learn(
     settings: LearnSettings,
     *,
     seed: int,
-    vouched: np.ndarray | None = None,
+    vouched: Vouched | None = None,
 ) -> Learned | None:
     """Fit on labels, then names, then pseudo-labels. None until two answers have evidence.
 
     The last head wins, unless there are enough validation labels and an earlier one does better.
     `vouched` are the labels to fit on, if machines added some. Only people's can check the head.
     """
-    evidence = answered if vouched is None else replace(answered, labels=vouched)
+    evidence = answered if vouched is None else replace(answered, labels=vouched.labels)
     labeled, count = evidence.labels >= 0, evidence.class_count
     vectors, labels = pool.vectors[labeled], evidence.labels[labeled]
     supervised = fit_supervised(vectors, labels, count, settings.head)
@@ -132,7 +132,8 @@ def learn(
         return None
 
     check = cross_check(pool, answered.labels, count, settings.head, seed=seed)
-    calibrator = Calibrator(pool, evidence, check, candidates[-1].head, len(genuine.labels))
+    ceiling = vouched.accuracy if vouched else 1
+    calibrator = Calibrator(pool, evidence, check, candidates[-1].head, len(genuine.labels), ceiling)
     adapter_share = None
     # "None" has no name, and its many parts need weights that are free.
     if count not in labels and settings.head == "logistic":

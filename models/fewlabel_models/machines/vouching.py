@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from fewlabel_models.geometry.pool import Pool
-from fewlabel_models.heads.evidence import Evidence, labeled_among
+from fewlabel_models.heads.evidence import Evidence, Vouched, labeled_among
 from fewlabel_models.heads.learner import Head, Learned, LearnSettings, Trust
 from fewlabel_models.machines.reliability import Reliability, follows_the_items, normalised, weigh
 from fewlabel_models.methods import Method
@@ -27,10 +27,10 @@ def learn_with_machines(
     alone = method.learn(pool, evidence, settings, seed=seed)
     if not evidence.machines or not evidence.class_count:
         return alone
-    labels, trust = _Jury(pool, evidence).verdict(method, alone.head if alone else None)
+    vouched, trust = _Jury(pool, evidence).verdict(method, alone.head if alone else None)
     helped = None
     if any(each.used for each in trust.values()):
-        helped = method.learn(pool, evidence, settings, seed=seed, vouched=labels)
+        helped = method.learn(pool, evidence, settings, seed=seed, vouched=vouched)
     if helped is None or (alone and _hits(alone, evidence) > _hits(helped, evidence)):
         helped = alone
         trust = {source: each.model_copy(update={"used": 0}) for source, each in trust.items()}
@@ -61,11 +61,12 @@ class _Jury:
         self.people, sound = self._asked(evidence.labels), sound_sources(pool, evidence)
         self.sound = [source in sound for source in evidence.machines]
 
-    def verdict(self, method: Method, head: Head | None) -> tuple[np.ndarray, dict[str, Trust]]:
+    def verdict(self, method: Method, head: Head | None) -> tuple[Vouched, dict[str, Trust]]:
         """Judged by the head that people taught, then again with what the other labels add."""
         vectors = self.pool.vectors[self.rows]
         beliefs, usual = self._beliefs(head, vectors), self._beliefs(head, self.pool.sample)
         labels, found = self._weighed(beliefs, usual)
+        accuracy = float(usual.max(axis=-1).mean())
         if (labels != self.evidence.labels).any():
             others = np.empty_like(beliefs)
             for held in (np.arange(len(vectors)) % _FOLDS == fold for fold in range(_FOLDS)):
@@ -74,12 +75,15 @@ class _Jury:
                 if len(np.unique(labels[rest])) > 1:
                     fitted = method.plain(self.pool.vectors[rest], labels[rest], count)
                 others[:, held] = self._beliefs(fitted, vectors[held], _DOUBT / 10)
+            # A head agrees with labels that it did not see about as often as it is right, or less.
+            agreed = (others.argmax(axis=-1)[:, None] == self.said)[self.said >= 0]
+            accuracy = max(accuracy, agreed.mean())
             shares = usual.mean(axis=1, keepdims=True)
             both = (others / shares) ** _FOLDS_SAY * (beliefs / shares) ** _PEOPLES_SAY * shares
             both = normalised(both)
             labels, found = self._weighed(both, usual)
         trust = [self._trust(at, labels, each) for at, each in enumerate(zip(*found, strict=True))]
-        return labels, dict(zip(self.evidence.machines, trust, strict=True))
+        return Vouched(labels, accuracy), dict(zip(self.evidence.machines, trust, strict=True))
 
     def _weighed(
         self, beliefs: np.ndarray, usual: np.ndarray

@@ -1,6 +1,7 @@
 """What is known of one kind of input. Other code asks what it can do, and never for its name."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +37,7 @@ class Modality:
     run_size = 50_000  # Tokens or numbers in one run: enough to pay for reading the weights.
 
     backbones: tuple[str, ...] = ()  # The candidates that `train` prepares, cheapest first.
+    checked_items = 8  # On which an export is compared with torch.
     name_templates: tuple[str, ...] = ("{}",)  # How a class's name is put to an encoder of words.
     views: tuple[str, ...]  # The transformations that training has.
     default_views: tuple[str, ...]  # Those that keep the label in most tasks.
@@ -64,6 +66,11 @@ class FileModality(Modality):
     def checked(self, data: bytes) -> bytes:
         """The file itself, unless it cannot be decoded."""
         raise NotImplementedError
+
+    def recognises(self, data: bytes) -> bool:
+        with suppress(InvalidInput):
+            return bool(self.checked(data))
+        return False
 
     def from_wire(self, value: WireInput) -> Input:
         if isinstance(value, list):

@@ -96,6 +96,7 @@ class Texts(Modality):
     columns, one, in_python = ("text",), "a text", "a str"
     chunk, per_request, run_size = 128, 256, 384
     backbones = ("sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2")
+    checked_items = 64
     views, default_views = ("drop", "crop"), ("drop",)
 
 

@@ -99,20 +99,22 @@ class Encoder:
         """Decode or tokenize one input. Raises `InvalidInput` or `TooLarge` if it is unusable."""
         return self.preprocessor(input)
 
-    def run(self, prepared: Sequence[Prepared]) -> np.ndarray:
+    def run(self, prepared: Sequence[Prepared], *, adapted: bool = True) -> np.ndarray:
         """Unit rows, float32 (len(prepared), dimensions).
 
         On a CPU, an input gets the same bits whatever it arrives with. A graph that could not
         promise that for a batch was exported to take one input at a time.
         """
-        vectors = np.empty((len(prepared), self.spec.dimensions), dtype=np.float32)
+        width = self.spec.dimensions if adapted else self.spec.base_width
+        output = self._outputs[0 if adapted else -1]
+        vectors = np.empty((len(prepared), width), np.float32)
         short = [at for at, each in enumerate(prepared) if not each.later]
         if short:
-            vectors[short] = self._through([prepared[at].tensor for at in short], self._outputs[0])
+            vectors[short] = self._through([prepared[at].tensor for at in short], output)
         for at, each in enumerate(prepared):
             if each.later:  # Averaged before the adapter, as the pool was when that was trained.
                 mean = self._through(each.windows, self._outputs[-1]).mean(axis=0, keepdims=True)
-                vectors[at] = self.adapt(unit(mean))
+                vectors[at] = self.adapt(unit(mean)) if adapted else unit(mean)
         if not np.isfinite(vectors).all():
             row = int(np.isfinite(vectors).all(axis=1).argmin())
             raise InvalidInput(f"Input {row} overflows the encoder. Check the scale of its values.")

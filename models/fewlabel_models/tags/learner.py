@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from fewlabel_models.geometry.pool import Pool
 from fewlabel_models.heads.calibrator import Calibration
-from fewlabel_models.heads.evidence import Evidence, labeled_among
+from fewlabel_models.heads.evidence import Evidence, Vouched, labeled_among
 from fewlabel_models.heads.learner import Learned, LearnSettings, LearnSummary, StopReason
 from fewlabel_models.heads.support import thinned
 from fewlabel_models.heads.thresholds import choose_thresholds, unaudited_threshold
@@ -78,13 +78,13 @@ def learn(
     settings: LearnSettings,
     *,
     seed: int,
-    vouched: np.ndarray | None = None,
+    vouched: Vouched | None = None,
 ) -> Learned | None:
     """None until some tag has a name that means something, or was both given and withheld.
 
     `vouched` are the labels to fit on, if machines added some. Only people's can calibrate.
     """
-    evidence = answered if vouched is None else replace(answered, labels=vouched)
+    evidence = answered if vouched is None else replace(answered, labels=vouched.labels)
     vectors, labels = pool.vectors[evidence.labeled], evidence.labels[evidence.labeled]
     names = TagNames.of(pool, evidence, wanted=settings.class_names)
     named = bool(names.directions.any())

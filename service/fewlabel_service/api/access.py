@@ -20,6 +20,7 @@ PROBES = frozenset({"/livez", "/readyz", "/healthz"})
 INFERENCE = frozenset(
     {"/predict", "/embed", "/search", "/model", "/metrics", "/v1/embeddings", "/schema.json"}
 )
+_LIMITED = "fewlabel.limited"
 COOKIE = "fewlabel_key"
 
 
@@ -47,6 +48,7 @@ def refusal(request: HTTPConnection, settings: ServiceSettings) -> Response | No
         offered = unquote(request.cookies.get(COOKIE, ""))
     full, limited = _matches(offered, settings.api_key), _matches(offered, settings.inference_key)
     if full or (limited and path in INFERENCE):
+        request.scope[_LIMITED] = not full
         return None
     if path == "/label-studio/webhook":
         _warn_of_lost_annotations()
@@ -55,6 +57,11 @@ def refusal(request: HTTPConnection, settings: ServiceSettings) -> Response | No
         return error_response(403, "forbidden", message)
     message = "This server needs its API key. Send `Authorization: Bearer KEY`."
     return error_response(401, "unauthorized", message)
+
+
+def may_browse(request: HTTPConnection) -> bool:
+    """The inference key is shown items only as the hits of a query."""
+    return not request.scope.get(_LIMITED)
 
 
 @cache

@@ -7,6 +7,7 @@ from fastapi import FastAPI
 from fewlabel_service.api.routes import (
     classes,
     collection,
+    feedback,
     inference,
     labeling,
     monitoring,
@@ -14,6 +15,7 @@ from fewlabel_service.api.routes import (
     review,
     search,
     tasks,
+    versions,
 )
 from fewlabel_service.integrations import openai
 from fewlabel_service.integrations.label_studio import routes as label_studio
@@ -25,7 +27,9 @@ ROUTERS = [
     labeling.router,
     collection.router,
     classes.router,
+    feedback.router,
     tasks.router,
+    versions.router,
     monitoring.router,
     openai.router,
     label_studio.router,

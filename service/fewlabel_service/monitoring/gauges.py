@@ -10,6 +10,7 @@ from prometheus_client import Metric
 
 from fewlabel_learning.fitting.provenance import PoolFigures, Provenance
 from fewlabel_learning.status import counts as project_counts
+from fewlabel_learning.versions.registry import Registry
 from fewlabel_models.drift.reference import estimated_accuracy
 from fewlabel_models.errors import Conflict, NotFound, Unavailable
 from fewlabel_models.replies import Drift
@@ -86,6 +87,12 @@ def _labeling(task: Task) -> Iterator[Metric]:
     yield _single("disputed_items", "Items on which annotators disagree", found.disputed)
     yield _single("refit_pending", "1 while labels wait for a refit", found.refit_pending)
     yield _single("rollback_held", "1 while a rollback holds the version", found.rollback_held)
+    yield _single("machine_labels", "Labels that machines gave", found.machine_labels)
+    shadow = Registry(task.project, task).shadow()
+    same = (
+        {"same": shadow.compared - shadow.differed, "differed": shadow.differed} if shadow else {}
+    )
+    yield _split("shadow_answers", "Of the version in shadow, since it began", "outcome", same)
 
 
 def _reviews(task: Task | None) -> Iterator[Metric]:

@@ -49,6 +49,7 @@ class Instruments:
         self.unfamiliar = _counter("unfamiliar_predictions", "Predictions flagged unfamiliar", TASK)
         self.refit_seconds = _histogram("refit_seconds", "Time to refit the head", _FIT_SECONDS)
         self.refits = _counter("refits", "Refits of the head by this service", "outcome", TASK)
+        self.feedback = _counter("feedback", "Feedback, against the answer given", "outcome", TASK)
         self._series = cache(self._new_series)
         self._timings: deque[tuple[Histogram, float]] = deque()
         self._flush_due = False
@@ -72,6 +73,8 @@ class Instruments:
         """Prometheus sees a first event only as a rise from 0."""
         for outcome in ("promoted", "rejected", "failed"):
             self.refits.labels(outcome, task_id)
+        for outcome in ("confirmed", "corrected", "unknown"):
+            self.feedback.labels(outcome, task_id)
         self.confidence.labels(task_id)
         self.unfamiliar.labels(task_id)
 

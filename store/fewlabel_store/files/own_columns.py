@@ -14,6 +14,7 @@ from fewlabel_store.files.sinks import Columns, Rows
 from fewlabel_store.files.sources.records import Record, Rejected, Source
 
 _EXACT_IN_A_FLOAT = 1 << 53
+_TYPED = (".parquet", ".xlsx")
 
 
 @dataclass(frozen=True)
@@ -38,29 +39,41 @@ def carried(source: Source, path: Path, output: Path) -> Carried:
         schema = pq.read_schema(path)
         types = {name: schema.field(name).type for name in source.columns}
         return Carried(types, lambda _: next(rows))
-    columns: Columns = dict.fromkeys(source.columns, object if suffix == ".jsonl" else str)
-    if suffix == ".parquet":
-        columns |= _number_types(source.cells())
+    columns: Columns = dict.fromkeys(source.columns, _usual_type(suffix))
+    if suffix in _TYPED:
+        found = column_types(source.cells(), suffix)
+        columns |= {name: found[name] for name in columns if name in found}
+    convert = cell_converter(columns)
+    return Carried(columns, lambda _: convert(next(rows)))
 
-    def next_row(_: Record | Rejected) -> dict[str, Any]:
-        row = {name: _json_value(cell) for name, cell in next(rows).items() if name in columns}
+
+def cell_converter(columns: Columns) -> Callable[[dict[str, Any]], dict[str, Any]]:
+    """From a row to those of its cells that are among `columns`, as their types need them."""
+
+    def convert(cells: dict[str, Any]) -> dict[str, Any]:
+        row = {name: _json_value(cell) for name, cell in cells.items() if name in columns}
         return {name: _text(cell) if columns[name] is str else cell for name, cell in row.items()}
 
-    return Carried(columns, next_row)
+    return convert
 
 
-def _number_types(rows: Rows) -> Columns:
-    """The columns whose every value fits one numeric or boolean type without loss."""
+def _usual_type(suffix: str) -> type:
+    return object if suffix == ".jsonl" else str
+
+
+def column_types(rows: Rows, suffix: str) -> Columns:
+    """Where the format has types, a column is numeric or boolean if all of it fits without loss."""
     seen: dict[str, set[type]] = {}
     inexact = set()
     for row in rows:
         for name, cell in row.items():
+            found = seen.setdefault(name, set())
             if cell is not None:
-                seen.setdefault(name, set()).add(type(_json_value(cell)))
+                found.add(type(_json_value(cell)))
             if isinstance(cell, int) and abs(cell) > _EXACT_IN_A_FLOAT:
                 inexact.add(name)
-    types: Columns = {}
-    for name, found in seen.items():
+    types: Columns = dict.fromkeys(seen, _usual_type(suffix))
+    for name, found in seen.items() if suffix in _TYPED else ():
         if found in ({bool}, {int}, {float}):
             types[name] = found.pop()
         elif found == {int, float} and name not in inexact:

@@ -1,8 +1,9 @@
-"""Writes rows as CSV, JSONL or Parquet: streaming, and all or nothing."""
+"""Writes rows as CSV, JSONL, Parquet or Excel: streaming, and all or nothing."""
 
 import csv
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import orjson
 
 from fewlabel_models.atomic import staged
 from fewlabel_models.chunks import batches
-from fewlabel_models.errors import InvalidInput
+from fewlabel_models.errors import InvalidInput, TooLarge
 from fewlabel_store.files.formula_guard import guard
 
 Rows = Iterator[dict[str, Any]]
@@ -94,8 +95,31 @@ def _write_parquet(path: Path, rows: Rows, columns: Columns) -> None:
             writer.write_table(pa.Table.from_pylist(group, schema))
 
 
+def _write_xlsx(path: Path, rows: Rows, columns: Columns) -> None:
+    """Text stays text: it never becomes a formula, a link or a number."""
+    from xlsxwriter import Workbook
+
+    options = {"constant_memory": True, "nan_inf_to_errors": True}
+    with path.open("wb") as file, Workbook(file, options) as book:
+        sheet = book.add_worksheet()
+        sheet.freeze_panes(1, 0)
+        for number, row in enumerate(chain([columns], (each.values() for each in rows))):
+            for at, cell in enumerate(row):
+                if isinstance(cell, float) or (isinstance(cell, int) and abs(cell) < 10**15):
+                    failed = sheet.write(number, at, cell)
+                else:
+                    text = _cell(cell) if isinstance(cell, np.ndarray | list) else cell
+                    failed = text is not None and sheet.write_string(number, at, str(text))
+                if failed:
+                    raise TooLarge(
+                        f"Row {number + 1} does not fit a sheet, which holds 1,048,576 rows and "
+                        "32,767 characters a cell. Write .csv or .parquet instead."
+                    )
+
+
 _WRITERS: dict[str, Callable[[Path, Rows, Columns], None]] = {
     ".csv": _write_csv,
     ".jsonl": _write_jsonl,
     ".parquet": _write_parquet,
+    ".xlsx": _write_xlsx,
 }

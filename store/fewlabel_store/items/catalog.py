@@ -1,21 +1,19 @@
 """Reading items. Users know them by `id`; vectors and labels refer to their permanent `row`."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlencode
 
 import numpy as np
-import orjson
 import sqlalchemy as sa
 
 from fewlabel_models.answers import Answer
-from fewlabel_models.errors import InvalidInput, NotFound
+from fewlabel_models.errors import NotFound
 from fewlabel_models.modalities.inputs import Input, Kind, modality_of
 from fewlabel_models.modalities.markup import visible_text
-from fewlabel_store.database.connections import is_postgres, where_in
+from fewlabel_store.database.connections import where_in
 from fewlabel_store.database.schema import answers, items, items_own, labels, of_item
 from fewlabel_store.labels.classes import ClassList
 from fewlabel_store.labels.tasks import Task
@@ -141,39 +139,27 @@ def rows_in(project: Project, splits: Sequence[str], *, start: int = 0) -> np.nd
         return select_rows(connection, query)
 
 
-def matching_rows(
-    task: Task, label: str | None, metadata: Mapping[str, str | int | float | bool]
+def answered_rows(
+    task: Task, names: Sequence[str] | None = None, *, pool_only: bool = False
 ) -> np.ndarray:
-    """Rows of the items that people gave `label` and whose columns equal `metadata`."""
+    """Rising rows of the items that people answered, with one of the classes `names` if given."""
+    query = sa.select(answers.c.item_row).filter_by(task_id=task.id)
+    if pool_only:
+        query = query.join(items, of_item(answers, task.id)).where(items.c.split == "pool")
     with task.read() as connection:
-        query = sa.select(items.c.row).where(
-            *(_column_equals(connection, name, value) for name, value in metadata.items())
-        )
-        if label is not None:
-            wanted = f" {ClassList(connection, task).require(label)} "
+        if names is not None:
+            known = ClassList(connection, task)
             given = " " + sa.type_coerce(answers.c.classes, sa.Text) + " "
-            query = query.join(answers, of_item(answers, task.id)).where(given.contains(wanted))
+            having = (given.contains(f" {known.require(name)} ") for name in names)
+            query = query.where(sa.or_(sa.false(), *having))
         return select_rows(connection, query)
 
 
-def _column_equals(
-    connection: sa.Connection, name: str, value: str | int | float | bool
-) -> sa.ColumnElement[bool]:
-    if '"' in name or "\\" in name:
-        raise InvalidInput(f"Cannot filter on {name!r}: its name has a quote or backslash.")
-    # A CSV keeps every value as text, while JSON keeps numbers, and SQLite reads true as 1.
-    cell = items.c.metadata[name]
-    text, number = cell.as_string(), cell.as_float()
-    if is_postgres(connection):  # It refuses to read other values as numbers.
-        kind, bit = sa.func.json_typeof(cell), sa.cast(cell.as_boolean(), sa.Integer)
-        text = sa.case({"boolean": sa.cast(bit, sa.Text)}, value=kind, else_=text)
-        number = sa.case({"number": number, "boolean": bit}, value=kind)
-    same: sa.ColumnElement[bool] = sa.cast(text, sa.Text).in_(
-        [str(value), orjson.dumps(value).decode()]
-    )
-    with suppress(ValueError):
-        same |= number == float(value)
-    return same
+def id_of(project: Project, content: Input) -> str | None:
+    """Of the first item that has this content."""
+    query = sa.select(items.c.id).filter_by(hash=content_hash(content)).order_by(items.c.row)
+    with project.database.read() as connection:
+        return connection.scalar(query.where(items.c.split != "pretrain").limit(1))
 
 
 def content_hash(content: Input) -> str:

@@ -15,6 +15,7 @@ from fewlabel_store.database.connections import set_facts
 from fewlabel_store.database.schema import RESERVED, Split
 from fewlabel_store.files.sinks import write_rows
 from fewlabel_store.files.sources.records import ReadOptions, Record, Rejected, Source
+from fewlabel_store.items import imports
 from fewlabel_store.items.catalog import rows_in
 from fewlabel_store.items.intake import add_records
 from fewlabel_store.items.readings import readings_of, settled_kinds
@@ -32,12 +33,14 @@ _SURE_TO_RESERVE = 100
 class ImportReport:
     """`read` = `added` + `duplicates` + `rejected`. `details` names a file of the problems."""
 
+    id: int = 0
     read: int = 0
     added: int = 0
     duplicates: int = 0
     rejected: int = 0
     labeled: int = 0
     machine_labeled: int = 0
+    replaced: int = 0
     conflicts: int = 0
     skipped: int = 0
     details: str | None = None
@@ -52,6 +55,7 @@ def add_path(
     split: Split | None = None,
     task: str | None = None,
     label_columns: Sequence[str] = (),
+    replace: bool = False,
     progress: Progress = SILENT,
 ) -> ImportReport:
     """Import `path` into the project in `folder`, which is created once the file proves usable.
@@ -73,13 +77,19 @@ def add_path(
     readings = readings_of(path, options.model_copy(update=known), task, label_columns, kinds)
     with closing(Project(folder, create=True)) as project:
         made = [each.make_task(project) for each in readings]
-        first, *later = (
-            _add(project, each.source, path, _Target(task, split, each.restores), progress)
-            for each, task in zip(readings, made, strict=True)
-        )
+        importing = imports.begin(project, path.resolve().name, readings[0].source.roles, replace)
+        reports = []
+        for reading, target in zip(readings, made, strict=True):
+            where = _Target(target, split, reading.restores, importing)
+            reports.append(_add(project, reading.source, path, where, progress))
+            # To the next reading, the items are known and no repeats.
+            importing = imports.Importing(importing.id, project.facts().next_row, replace)
+        first, *later = reports
+        first.id = importing.id
         for report, each in zip(later, made[1:], strict=True):
             first.labeled += report.labeled
             first.machine_labeled += report.machine_labeled
+            first.replaced += report.replaced
             first.conflicts += report.conflicts
             first.notes += [f"{each.name}: {n}" for n in report.notes if n not in first.notes]
             first.details = first.details or report.details
@@ -93,6 +103,7 @@ class _Target:
     task: Task
     split: Split | None
     restore: bool
+    importing: imports.Importing
 
 
 def _add(
@@ -127,7 +138,13 @@ def _import(
         for batch in _batches(project, source):
             records = [each for each in batch if isinstance(each, Record)]
             result = add_records(
-                project, source.kind, records, split=split, task=target.task, restore=target.restore
+                project,
+                source.kind,
+                records,
+                split=split,
+                task=target.task,
+                restore=target.restore,
+                importing=target.importing,
             )
             outcomes = iter(result.outcomes)
             respelled |= result.respelled
@@ -135,6 +152,7 @@ def _import(
             held_out += result.held_out
             report.read += len(batch)
             report.labeled += result.labeled
+            report.replaced += result.replaced
             report.machine_labeled += result.machine_labeled
             for each in batch:
                 if isinstance(each, Rejected):

@@ -18,11 +18,12 @@ from fewlabel_store.database.connections import (
     set_facts,
     where_in,
 )
-from fewlabel_store.database.schema import RESERVED, Split, answers, items, items_own
+from fewlabel_store.database.schema import RESERVED, Split, answers, items, items_own, repeats
 from fewlabel_store.files.sources.records import Placement, Record
-from fewlabel_store.items import reserve
+from fewlabel_store.items import metadata, reserve
 from fewlabel_store.items.catalog import content_hash
 from fewlabel_store.items.image_drafts import drafted
+from fewlabel_store.items.imports import Importing
 from fewlabel_store.labels import audit, machines, opinions
 from fewlabel_store.labels.classes import ClassList, UnknownClass, tidy
 from fewlabel_store.labels.leases import AUDIT
@@ -48,6 +49,8 @@ class Added:
     outcomes: list[Outcome] = field(default_factory=list)
     labeled: int = 0
     machine_labeled: int = 0
+    replaced: int = 0
+    updated: int = 0  # Items whose metadata changed.
     held_out: int = 0  # Labels that landed on items in the reserve.
     recalled: int = 0
     respelled: dict[str, str] = field(default_factory=dict)
@@ -63,12 +66,14 @@ def add_records(
     all_or_none: bool = False,
     task: Task | None = None,
     restore: bool = False,
+    importing: Importing | None = None,
 ) -> Added:
     """Store `records`, whose answers are for `task` or the first.
 
     With no `split`, the reserve takes its share of the unlabeled ones that bring no placement.
     A label never overwrites another. With `all_or_none`, one rejection raises and stores nothing.
     With `restore`, a placement sets up the task's audit for items that are stored already.
+    Unless they come from a file, which `importing` is about, they update stored items' metadata.
     """
     hashes = [content_hash(record.input) for record in records]
     images = {
@@ -77,7 +82,7 @@ def add_records(
     asked = task or project.task()
     with drafted(project, images) as keep_images, asked.write() as connection:
         batch = _Batch(connection, asked, kind, split, captured)
-        batch.strict = all_or_none
+        batch.strict, batch.importing = all_or_none, importing
         batch.look_up(records, hashes)
         for record, digest in zip(records, hashes, strict=True):
             try:
@@ -119,7 +124,14 @@ class _Batch:
         self.reaches: dict[int, float] = {}
         self.by_machines: list[tuple[int, Answer]] = []
         self.restoring = self.strict = False
+        self.importing: Importing | None = None
+        self.repeats: list[dict[str, Any]] = []
+        self.edits: list[tuple[int, metadata.Changes]] = []
         self.adopted: list[int] = []  # Captured before, and now the user's own: they never expire.
+
+    @property
+    def import_id(self) -> int | None:
+        return self.importing.id if self.importing else None
 
     def look_up(self, records: Sequence[Record], hashes: Sequence[str]) -> None:
         """Fetch the stored items that share an id, content or group with the batch."""
@@ -166,6 +178,8 @@ class _Batch:
         elif item["captured"] and not self.captured:
             self.adopted.append(item["row"])
         outcome.row = item["row"]
+        if outcome.status == "duplicate":
+            self._seen_again(item, record)
         if record.placement and not self.split and (restore or outcome.status == "added"):
             self._restore(item, record.placement)
         if self.split in RESERVED:
@@ -182,6 +196,14 @@ class _Batch:
             self._note_spellings(names)
         outcome.note = " ".join(filter(None, conflicts)) or None
         return outcome
+
+    def _seen_again(self, item: dict[str, Any], record: Record) -> None:
+        importing = self.importing
+        if importing and item["row"] >= importing.first_row:
+            at = {"item_row": item["row"], "after_row": self.next_row - 1}
+            self.repeats.append(at | {"cells": record.metadata | record.cells})
+        elif record.metadata and not self.captured and (not importing or importing.replace):
+            self.edits.append((item["row"], record.metadata))
 
     def _misplaced(self, item: dict[str, Any], record: Record) -> str | None:
         """Say so when the item cannot be where the import asked for it."""
@@ -241,6 +263,8 @@ class _Batch:
             "text": record.input if isinstance(record.input, str) else None,
             "vector": vector,
             "metadata": record.metadata or None,
+            "import_id": self.import_id,
+            "cells": record.cells or None,
         }
         self.next_row += 1
         if isinstance(record.input, bytes) and digest not in self.by_hash:
@@ -276,14 +300,18 @@ class _Batch:
         who, had = answer.annotator or opinions.IMPORTED, item["classes"]
         # Several people's opinions on an item that had none are all kept.
         second_opinion = answer.annotator is not None and who not in item.get("annotators", [who])
-        if had is not None and not second_opinion:
+        if had is not None and (old := self._replaced(item, answer)):
+            who, blind = old.annotator, old.selection == AUDIT
+            self.result.replaced += 1
+        elif had is not None and not second_opinion:
             if self.classes.find_all(answer) != had:
                 kept = self.classes.answer(had)
                 return f"Labeled {answer} here, but it keeps its earlier label {kept}."
             if not blind or item["declared"]:  # Else the sample's answer is stored, for its rank.
                 return None
         ids, selection = self.classes.ensure(answer), AUDIT if blind else opinions.IMPORTED
-        said = {"classes": ids, "newest_class": self.classes.newest_for(answer)}
+        said: dict[str, Any] = {"classes": ids, "newest_class": self.classes.newest_for(answer)}
+        said["import_id"] = self.import_id
         self.events.append(opinions.event(item["row"], "label", who, selection, **said))
         self.result.labeled += had is None
         self.result.held_out += had is None and not self.split and item["split"] != "pool"
@@ -294,6 +322,17 @@ class _Batch:
             other = self.classes.answer(twin["classes"])
             return f"Labeled {answer}, but its copy {twin['id']!r} is labeled {other}."
         return None
+
+    def _replaced(self, item: dict[str, Any], answer: Answer) -> sa.Row | None:
+        """The imported label that this one corrects. What a person gave here since is kept."""
+        replacing = self.importing and self.importing.replace and "annotators" not in item
+        if not replacing or self.classes.find_all(answer) == item["classes"]:
+            return None
+        held = opinions.standing(self.connection, self.task, [item["row"]])[item["row"]].values()
+        from_files = all(
+            e.import_id or opinions.IMPORTED in (e.selection, e.annotator) for e in held
+        )
+        return [*held][-1] if from_files else None
 
     def _note_spellings(self, names: Sequence[str]) -> None:
         for given in names:
@@ -308,13 +347,16 @@ class _Batch:
             )
             if not self.captured and self.split != "pretrain":
                 set_facts(self.connection, arrived_row=self.next_row)
+        if self.repeats:
+            self.connection.execute(sa.insert(repeats), self.repeats)
+        self.result.updated = metadata.merge(self.connection, self.edits)
         for rows in batches(self.adopted, MAX_PARAMETERS):
             adopt = sa.update(items).where(items.c.row.in_(rows))
             self.connection.execute(adopt.values(captured=False))
             ask_for_refit(self.connection)
         if self.to_reserve:
             self._declare_split()
-        self.result.machine_labeled = machines.store(self.classes, self.by_machines)
+        self.result.machine_labeled = machines.store(self.classes, self.by_machines, self.import_id)
         audit.set_reach(self.connection, self.task.id, self.reaches)
         # An export's audit stands as it stood, and the item that it waits for may be yet to come.
         opinions.append(self.classes, self.events, advance=not self.restoring)

@@ -42,7 +42,8 @@ def _report_shows(path: Path, rows: Collection[int]) -> bool:
     figures = _figures(path.with_suffix(".json") if path.suffix == ".html" else path)
     if figures is None:
         return path.suffix != ".json"
-    quoted = any(each["row"] in rows for each in figures.get("likely_mistakes", []))
+    changes = (figures.get("comparison") or {}).get("examples", [])
+    quoted = any(each["row"] in rows for each in figures.get("likely_mistakes", []) + changes)
     return quoted or _views_show(figures.get("pretraining") or {}, rows)
 
 

@@ -96,7 +96,8 @@ class Task:
             ask_for_refit(connection, self.id)
 
     def is_unused(self, connection: sa.Connection) -> bool:
-        held = (sa.exists().where(table.c.task_id == self.id) for table in (classes, answers))
+        held = [sa.exists().where(each.c.task_id == self.id) for each in (answers, machine_labels)]
+        held.append(sa.exists().where(classes.c.task_id == self.id, ~classes.c.deleted))
         return not any(connection.scalar(sa.select(each)) for each in held)
 
     def rename(self, name: str) -> None:

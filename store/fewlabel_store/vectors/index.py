@@ -47,14 +47,20 @@ class VectorIndex:
         present = self.file.view()[1]
         return present > self._pretrain_only(len(present))
 
-    def candidates(self, queries: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray] | None:
+    def candidates(
+        self, queries: np.ndarray, k: int, among: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray] | None:
         """Per query, rows among which its `k` nearest should be; and the rows not yet indexed.
 
         The first is (queries, many), with -1 for none. None if there is no index.
         """
         if (mapped := self._current()) is None:
             return None
-        return _propose(mapped.cells, queries, k), self._uncovered(mapped)
+        rest = self._uncovered(mapped)
+        if among is not None:
+            rest = rest[rest < len(among)]
+            rest = rest[among[rest]]
+        return _propose(mapped.cells, queries, k, among), rest
 
     def is_due(self) -> bool:
         if (mapped := self._current()) is None:
@@ -178,14 +184,23 @@ def _cell_count(rows: int) -> int:
     return max(1, int(2 * rows**0.5))
 
 
-def _propose(cells: Any, queries: np.ndarray, k: int) -> np.ndarray:
+def _propose(
+    cells: Any, queries: np.ndarray, k: int, among: np.ndarray | None = None
+) -> np.ndarray:
     import faiss
 
-    # A longer list of neighbours reaches into more cells.
-    probes = min(cells.nlist, round(cells.nprobe * max(1, k / (_TRIAL_K + 1))))
-    unwiped = faiss.IDSelectorRange(0, 2**62)  # Files up to 0.2.1 hold erased entries as row -1.
-    reach = faiss.SearchParametersIVF(nprobe=probes, sel=unwiped)
-    return cells.search(_padded(queries), 2 * k + 16, params=reach)[1]
+    # A longer list of neighbours reaches into more cells, and so does a narrower filter.
+    probes = cells.nprobe * max(1, k / (_TRIAL_K + 1))
+    allowed = faiss.IDSelectorRange(0, 2**62)  # Files up to 0.2.1 hold erased entries as row -1.
+    if among is not None:
+        allowed = faiss.IDSelectorBitmap(bits := np.packbits(among, bitorder="little"))
+        probes *= len(bits) * 8 / np.count_nonzero(among)
+    while True:
+        reach = faiss.SearchParametersIVF(nprobe=min(cells.nlist, round(probes)), sel=allowed)
+        found = cells.search(_padded(queries), 2 * k + 16, params=reach)[1]
+        if among is None or probes >= cells.nlist or (found >= 0).all():
+            return found
+        probes *= 4  # What passes the filter lies far from the query.
 
 
 def _padded(vectors: np.ndarray) -> np.ndarray:

@@ -15,13 +15,11 @@ from fewlabel_models.runtime.encoder import EncoderSpec
 from fewlabel_training.backbones.hub import WITH_WORDS, fetch, read_settings
 from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.export.encoder_folder import export_encoder
+from fewlabel_training.export.export_cache import HAS_WORDS
 from fewlabel_training.export.fusion import transformer_configs
 from fewlabel_training.export.parity import torch_vectors
 from fewlabel_training.modalities.training import training_of
 from fewlabel_training.quiet import first_line, quietly
-
-HAS_WORDS = "has-words"
-"""Marks the export of a backbone that has a text side too."""
 
 
 def load_backbone(
@@ -75,6 +73,7 @@ def export_backbone(
     *,
     precision: Literal["auto", "fp32"] = "auto",
     image_size: int | None = None,
+    exact_copy: Path | None = None,
     progress: Progress = SILENT,
 ) -> EncoderSpec:
     """Write a base encoder folder. "auto" is int8 if that stays faithful on the corpus."""
@@ -85,9 +84,10 @@ def export_backbone(
             module,
             preprocessor,
             folder,
-            samples=corpus.sample(training_of(corpus.kind).checked_items, seed=0),
+            samples=corpus.sample(modality_of(corpus.kind).checked_items, seed=0),
             backbone=short_name(name),
             quantize=precision == "auto",
+            exact_copy=exact_copy,
         )
     if not modality_of(corpus.kind).reads_words and any(
         getattr(config, "model_type", None) in WITH_WORDS for config in transformer_configs(module)

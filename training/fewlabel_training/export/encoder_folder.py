@@ -40,8 +40,6 @@ from fewlabel_training.export.tracing import OUTPUT_NAME, trace_quickly, trace_t
 from fewlabel_training.export.wiring import Wiring
 from fewlabel_training.quiet import first_line
 
-EDITION = 4
-"""Raise it when exports improve, so that `train` does not reuse a project's earlier one."""
 BASE_OUTPUT = "base"
 PARITY_SAMPLES = 3
 MAX_GRAPH_BYTES = 2_100_000_000
@@ -65,12 +63,14 @@ def export_encoder(
     samples: Sequence[Input],
     backbone: str,
     quantize: bool = False,
+    exact_copy: Path | None = None,
 ) -> EncoderSpec:
     """Write `module`, followed by L2 normalisation, as a base encoder folder.
 
     The module maps one tensor, int64 (1, tokens), float32 (batch, channels, height, width) or
     float32 (batch, d), to (batch, width). It is left in evaluation mode. `samples` are raw
-    inputs from the pool, for the checks. With `quantize`, int8 is used if it stays faithful.
+    inputs from the pool, for the checks. With `quantize`, int8 is used if it stays faithful,
+    and then the float32 graph goes to `exact_copy`.
     """
     module = UnitLength(module).eval()
     example, *extremes = preprocessor.probes()
@@ -83,6 +83,9 @@ def export_encoder(
     else:
         model, width = _verified_graph(module, stacked([example] * 2), {0: "batch"}, checked)
     rounded = _faithful_int8(model, pool, extremes, ranges) if quantize else None
+    if rounded and exact_copy:
+        exact_copy.parent.mkdir(parents=True, exist_ok=True)
+        exact_copy.write_bytes(model.SerializeToString())
     return _write(
         folder,
         _batched_if_exact(rounded or model, [example, *checked]),

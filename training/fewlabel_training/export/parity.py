@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import numpy as np
 import onnx
-import torch
-from torch import nn
 
 from fewlabel_models.errors import FewlabelError, InvalidInput, TooLarge
 from fewlabel_models.modalities.inputs import Input
 from fewlabel_models.modalities.preprocessing import INPUT_NAME, Preprocessor
 from fewlabel_models.runtime.sessions import open_session
+
+if TYPE_CHECKING:
+    from torch import nn
 
 TOLERANCE = 1e-3
 """The greatest distance allowed between a float32 graph's unit vector and torch's."""
@@ -29,13 +31,15 @@ def usable(preprocessor: Preprocessor, samples: Sequence[Input]) -> list[np.ndar
     return tensors
 
 
-def torch_vectors(module: nn.Module, tensors: Sequence[np.ndarray]) -> np.ndarray:
+def torch_vectors(module: "nn.Module", tensors: Sequence[np.ndarray]) -> np.ndarray:
+    import torch  # The other checks run without it.
+
     with torch.no_grad():
         return np.concatenate([module(torch.tensor(each)).numpy() for each in tensors])
 
 
-def graph_vectors(model: onnx.ModelProto, tensors: Sequence[np.ndarray]) -> np.ndarray:
-    session = open_session(model.SerializeToString())
+def graph_vectors(model: onnx.ModelProto | bytes, tensors: Sequence[np.ndarray]) -> np.ndarray:
+    session = open_session(model if isinstance(model, bytes) else model.SerializeToString())
     return np.concatenate([session.run(None, {INPUT_NAME: each})[0] for each in tensors])
 
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fewlabel_models.modalities.inputs import modality_of
 from fewlabel_learning.fitting.pretrain_settings import BudgetSettings
 from fewlabel_models.geometry.neighbours import unit
 from fewlabel_models.modalities.inputs import modality_of
@@ -87,7 +88,7 @@ def distill(
         student.finished(),
         preprocessor,
         folder,
-        samples=corpus.sample(training_of(corpus.kind).checked_items, seed),
+        samples=corpus.sample(modality_of(corpus.kind).checked_items, seed),
         backbone=teacher.spec.backbone,
         quantize=teacher.spec.precision == "int8",
     )

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from fewlabel_models.modalities.inputs import modality_of
 from fewlabel_learning.fitting.pretrain_settings import FineTuneSettings
 from fewlabel_learning.fitting.settings import NO_BACKBONE
 from fewlabel_models.errors import Conflict
@@ -129,7 +130,7 @@ def fine_tune(
         module or readout.centred(encoder, sample),
         preprocessor,
         folder,
-        samples=corpus.sample(training.checked_items, seed),
+        samples=corpus.sample(modality_of(corpus.kind).checked_items, seed),
         backbone=Path(backbone).resolve().name if module and Path(backbone).is_dir() else backbone,
         quantize=module is not None and precision == "auto",
     )

@@ -54,7 +54,7 @@ class _Unpadded(TrainableBackbone):
 
 class TextTraining(Training):
     transformations = {"crop": _span, "drop": _drop}
-    trainable, checked_items = _Unpadded, 64
+    trainable = _Unpadded
 
     def default_backbones(self, corpus: Corpus) -> tuple[Sequence[str], str | None]:
         share = foreign_share([str(text) for text in corpus.sample(LANGUAGE_SAMPLE, seed=0)])

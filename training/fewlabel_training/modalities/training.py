@@ -39,7 +39,6 @@ class Training:
 
     transformations: Mapping[str, Callable[[Tensor, Randomness, float], Tensor]]
     trainable: type[TrainableBackbone]
-    checked_items = 8  # On which an export is compared with torch.
 
     def default_backbones(self, corpus: Corpus) -> tuple[Sequence[str], str | None]:
         """The candidates for this pool, and a sentence for the user if they are not the usual."""

@@ -1,6 +1,7 @@
 """The report's content. Accuracy comes only from audited validation labels."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,13 +11,15 @@ from fewlabel_learning.evaluation.audit_results import validation_promise, valid
 from fewlabel_learning.evaluation.report.comparisons import Comparisons, compare
 from fewlabel_learning.evaluation.report.mistakes import likely_mistakes
 from fewlabel_learning.evaluation.sources import machine_sources
+from fewlabel_learning.evaluation.version_comparison import compare_versions
 from fewlabel_learning.fitting.material import Material, gather_all
 from fewlabel_learning.fitting.provenance import Distillation
 from fewlabel_learning.versions.registry import Registry
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.answers import Label, TaskKind
+from fewlabel_models.errors import FewlabelError
 from fewlabel_models.heads.learner import LearnSummary
-from fewlabel_models.replies import EncoderChoice, MachineSource, Promise
+from fewlabel_models.replies import Comparison, EncoderChoice, MachineSource, Promise
 from fewlabel_models.statistics.scores import Scores, score
 from fewlabel_models.tags.head import TagHead
 from fewlabel_store.items import catalog
@@ -67,6 +70,7 @@ class Report(Comparisons):
     validation: Scores | None  # None: accuracy is unmeasured.
     promise: Promise | None
     classes: list[ClassCounts]
+    comparison: Comparison | None  # With the version that was served before.
     sources: list[MachineSource]
     likely_mistakes: list[Mistake]
     pretraining: dict[str, Any] | None
@@ -114,11 +118,20 @@ def build_report(model: Model) -> Report:
         validation=validation,
         promise=validation_promise(model, known),
         classes=_class_counts(model, material),
+        comparison=_with_the_last(model),
         sources=machine_sources(Registry(project, model.task)),
         likely_mistakes=_mistakes(material),
         pretraining=json.loads(trained.read_bytes()) if trained.exists() else None,
         notes=_notes(model, material, measured=validation is not None),
     )
+
+
+def _with_the_last(model: Model) -> Comparison | None:
+    history = Registry(model.project, model.task).serving().history
+    earlier = [name for name in history if name != model.bundle.version]
+    with suppress(FewlabelError):  # One of the two is damaged, or has no classifier.
+        return compare_versions(model.other(earlier[-1]), model) if earlier else None
+    return None
 
 
 def _class_counts(model: Model, material: Material) -> list[ClassCounts]:

@@ -27,7 +27,7 @@ from fewlabel_service.api.bodies import (
 from fewlabel_service.api.replies import Count
 from fewlabel_service.runtime import runtime_of
 from fewlabel_store.files.sources.records import Record
-from fewlabel_store.items import catalog
+from fewlabel_store.items import catalog, metadata
 from fewlabel_store.items.erasure import delete_items
 from fewlabel_store.items.intake import add_records
 from fewlabel_store.items.previews import preview
@@ -47,6 +47,15 @@ class ItemsRequest(OfTask):
     items: list[NewItem] = Field(min_length=1)
     annotator: Name | None = None
     machine: bool = Field(False, description="No person gave the labels")
+
+
+class Update(Body):
+    id: Name
+    metadata: dict[Text, Scalar | None] = Field(description="null removes a column")
+
+
+class UpdateRequest(Body):
+    items: list[Update] = Field(min_length=1)
 
 
 class DeleteRequest(Body):
@@ -92,15 +101,24 @@ def _store(model: Model, body: ItemsRequest, vectors: np.ndarray) -> Added:
         for at, each in enumerate(body.items)
     ]
     project, task = model.project, model.project.task(body.task)
-    outcomes = add_records(project, modality.kind, records, all_or_none=True, task=task).outcomes
+    result = add_records(project, modality.kind, records, all_or_none=True, task=task)
+    outcomes = result.outcomes
     model.lineup.first.embedded.keep(np.array([each.row for each in outcomes]), vectors)
     added = sum(each.status == "added" for each in outcomes)
     return Added(
         ids=[str(each.id) for each in outcomes],
         added=added,
         duplicates=len(outcomes) - added,
+        updated=result.updated,
         conflicts=[f"{each.id}: {each.note}" for each in outcomes if each.note],
     )
+
+
+@router.post("/items/update")
+def update(body: UpdateRequest, request: Request) -> Count:
+    """Change items' metadata. Columns that are left out stay."""
+    changes = [(each.id, each.metadata) for each in body.items]
+    return Count(count=metadata.update(runtime_of(request).project, changes))
 
 
 @router.post("/items/delete")

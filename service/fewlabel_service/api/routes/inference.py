@@ -1,20 +1,25 @@
 """`/predict` and `/embed`, which need only a bundle."""
 
-from typing import Literal
+import asyncio
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 import pybase64
 from fastapi import Request, Response
 from pydantic import BaseModel, Field, PositiveInt
+from starlette.concurrency import run_in_threadpool
 
-from fewlabel_models.errors import Conflict, InvalidInput
-from fewlabel_models.replies import ServedModel
+from fewlabel_learning.evaluation.reasons import reasons_for
+from fewlabel_models.errors import Conflict, InvalidInput, TooLarge
+from fewlabel_models.replies import MOST_EXPLAINED, Reasons, ServedModel
 from fewlabel_models.runtime.bundle import Bundle
 from fewlabel_models.runtime.predictions import Prediction, TagPrediction
+from fewlabel_service.api.access import may_browse
 from fewlabel_service.api.bodies import Body, Inputs, Name, OfTask, TaskQuery, new_router
 from fewlabel_service.api.replies import json_response
-from fewlabel_service.runtime import runtime_of
-from fewlabel_store.labels.tasks import MAX_TASKS
+from fewlabel_service.runtime import Answering, at_hand, runtime_of
+from fewlabel_store.labels.tasks import MAX_TASKS, Task
 
 router = new_router("inference")
 
@@ -25,18 +30,29 @@ class PredictRequest(OfTask):
         None, min_length=1, max_length=MAX_TASKS, description="Several at once"
     )
     top_k: PositiveInt | None = Field(None, description="Classes to list; all by default")
+    reasons: bool = Field(False, description="Add the nearest labeled items and the telling words")
+
+
+@dataclass(frozen=True)
+class Explained(Prediction):
+    reasons: Reasons | None = None
+
+
+@dataclass(frozen=True)
+class ExplainedTags(TagPrediction):
+    reasons: Reasons | None = None
 
 
 class TaskPredictions(BaseModel):
     model_version: str
-    predictions: list[Prediction | TagPrediction]
+    predictions: list[Explained | ExplainedTags]
 
 
 class PredictReply(BaseModel):
     """A request with `tasks` gets those alone, by name. Any other gets the first two fields."""
 
     model_version: str = ""
-    predictions: list[Prediction | TagPrediction] = []
+    predictions: list[Explained | ExplainedTags] = []
     tasks: dict[str, TaskPredictions] = {}
 
 
@@ -98,12 +114,31 @@ async def predict(body: PredictRequest, request: Request) -> Response:
         raise InvalidInput("The request has both `task` and `tasks`. Give one of them.")
     names = [*dict.fromkeys(body.tasks)] if body.tasks else [body.task]
     tasks = list(map(runtime.answering, names))
-    answers = await runtime.classify(tasks, body.inputs, body.top_k)
+    if body.reasons and (asked := len(body.inputs) * len(tasks)) > MOST_EXPLAINED:
+        raise TooLarge(f"This asks for {asked} reasons; the limit is {MOST_EXPLAINED}. Split it.")
+    answers: list[Any] = await runtime.classify(tasks, body.inputs, body.top_k)
+    if body.reasons:
+        explained = run_in_threadpool(_explained, request, body, tasks, answers)
+        answers = await asyncio.shield(explained)
     replies = {
         name: {"model_version": task.bundle.version, "predictions": predictions}
         for name, task, predictions in zip(names, tasks, answers, strict=True)
     }
     return json_response({"tasks": replies} if body.tasks else replies[body.task])
+
+
+def _explained(
+    request: Request, body: PredictRequest, tasks: list[Answering], answers: list[Any]
+) -> list[Any]:
+    runtime, explained = runtime_of(request), []
+    inputs = list(map(tasks[0].bundle.encoder.modality.from_wire, body.inputs))
+    for task, own in zip(tasks, answers, strict=True):
+        model = None
+        if runtime.has_project and may_browse(request):
+            model = at_hand(runtime.tasks.of(Task(runtime.project, task.id)))
+        found = zip(own, reasons_for(task.bundle, inputs, model), strict=True)
+        explained.append([vars(each) | {"reasons": why.model_dump()} for each, why in found])
+    return explained
 
 
 @router.post("/embed", response_model=EmbedReply)

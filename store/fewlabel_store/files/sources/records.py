@@ -42,7 +42,9 @@ class Record:
     path: str | None = None
     placement: Placement | None = None
     labeled_elsewhere: bool = False
-    """Whether another task's column labels it."""
+    """Whether another task's column, or feedback, labels it."""
+    cells: dict[str, Scalar] = field(default_factory=dict)
+    """Those of its row that the fields above do not hold as they were written."""
 
 
 @dataclass(slots=True)
@@ -95,6 +97,8 @@ class Source:
     vector_columns: tuple[str, ...] = ()
     """The numeric columns that make up each vector, in order."""
     columns: tuple[str, ...] = ()
+    roles: dict[str, str | None] = field(default_factory=dict)
+    """The user's own columns in order, each with the column of an export that has its values."""
     cells: Callable[[], Iterator[dict[str, Any]]] | None = None
     """A table's rows as written, one for each entry of `read`; empty where none can be parsed."""
     tags: Callable[[], list[str]] | None = None

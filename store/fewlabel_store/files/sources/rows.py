@@ -26,7 +26,7 @@ from fewlabel_store.files.sources.records import (
     Source,
     label_text,
 )
-from fewlabel_store.files.sources.tables import Cells, Table, is_blank, sample
+from fewlabel_store.files.sources.tables import Cells, Table, column_key, is_blank, sample
 
 # Reads a row's input, and its path if it is an image file.
 InputReader = Callable[[Cells], tuple[Input, str | None]]
@@ -39,6 +39,9 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
     layout = find_layout(table, head, path, options)
     labels = LabelCells(table, layout, path, options)
     read_input = _input_reader(table, layout, head, path.parent)
+
+    roles = _roles(table, layout)
+    others = [name for name, role in roles.items() if not role and name not in layout.metadata]
 
     def as_written() -> Iterator[Cells]:
         return ({} if isinstance(row, Rejected) else row[1] for row in written.rows())
@@ -55,6 +58,7 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
             path=image_path,
             placement=_placement(cells) if layout.placed else None,
             labeled_elsewhere=not all(is_blank(cells.get(name)) for name in layout.other_labels),
+            cells={name: _scalar(cells[name]) for name in others if not is_blank(cells.get(name))},
         )
 
     def read() -> Iterator[Record | Rejected]:
@@ -80,11 +84,26 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
         notes=notes,
         vector_columns=layout.inputs if modality_of(layout.kind).is_numbers else (),
         columns=tuple(written.columns),
+        roles=roles,
         cells=as_written,
         tags=labels.tags if labels.are_tags else None,
         classes=labels.tags if labels.are_tags or layout.exported else None,
         exported_tasks=tasks,
     )
+
+
+def _roles(table: Table, layout: Layout) -> dict[str, str | None]:
+    """A label or group column gives way to ours only if it has the same name."""
+    modality, roles = modality_of(layout.kind), {layout.id: "id"}
+    if len(layout.inputs) == 1 and not modality.is_numbers:
+        roles[layout.inputs[0]] = "path" if modality.is_file else "text"
+    for role, name in (("label", layout.label), ("group", layout.group)):
+        if name and column_key(name) == role:
+            roles[name] = role
+    own = {*roles, *layout.metadata} if layout.exported else set(table.columns)
+    if modality.is_numbers:  # The store holds them as the vector.
+        own -= set(layout.inputs)
+    return {name: roles.get(name) for name in table.columns if name in own}
 
 
 def _placement(cells: Cells) -> Placement:

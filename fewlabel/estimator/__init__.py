@@ -1,0 +1,1 @@
+"""`fewlabel.Classifier`: the product's loop as a scikit-learn estimator."""
