@@ -3,6 +3,7 @@ service: "deploy.bento:Fewlabel"
 name: fewlabel
 include:
   - /deploy/bento.py
+  - /fewlabel/
   - /learning/fewlabel_learning/
   - /models/fewlabel_models/
   - /service/fewlabel_service/

@@ -2,7 +2,8 @@
 
     python -m benchmarks.teachers DATA --work WORK
 
-Both are drawn at random from the pool, and go through fewlabel's own store and refit.
+People's items are drawn at random. The teacher's are those that `teach` would pick next, or with
+--random are drawn too. All go through fewlabel's own store and refit.
 """
 
 import argparse
@@ -13,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.labeled_sets import candidates, copy_project, for_head
+from fewlabel_learning.queue.offers import worth_teaching
 from fewlabel_learning.versions.refits import refit
 from fewlabel_learning.versions.served import ServedModel
 from fewlabel_models.answers import Answer
@@ -39,7 +41,7 @@ def teachers(truth: np.ndarray, nearest: np.ndarray, random: np.random.Generator
     }
 
 
-def one_set(data: Path, work: Path, name: str, seeds: int, scratch: Path) -> None:
+def one_set(data: Path, work: Path, name: str, seeds: int, drawn: bool, scratch: Path) -> None:
     arrays = candidates(data, work, name)
     first, test = next(iter(arrays.values())), {key: each["x_test"] for key, each in arrays.items()}
     names, truth = np.unique(first["y_train"], return_inverse=True)
@@ -67,6 +69,8 @@ def one_set(data: Path, work: Path, name: str, seeds: int, scratch: Path) -> Non
         given = [history.Given(str(row), Answer.of(str(names[truth[row]]))) for row in people]
         history.record(served.task, given)
         score(served, "people alone", np.nan)
+        if not drawn:
+            asked = np.array(worth_teaching(served.current(), LABELS, "teacher", []))
         for source, said in teachers(truth[asked], nearest, random).items():
             answers = (Answer.of(str(each), source, machine=True) for each in names[said])
             machines.record(served.task, list(zip(asked.tolist(), answers, strict=True)))
@@ -87,10 +91,18 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=Path("benchmarks/work"))
     parser.add_argument("--sets", nargs="+", default=["banking77", "hwu64", "sst2"])
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--random", action="store_true")
     options = parser.parse_args()
     for name in options.sets:
         with tempfile.TemporaryDirectory(dir=options.work) as scratch:
-            one_set(options.data, options.work.resolve(), name, options.seeds, Path(scratch))
+            one_set(
+                options.data,
+                options.work.resolve(),
+                name,
+                options.seeds,
+                options.random,
+                Path(scratch),
+            )
 
 
 if __name__ == "__main__":

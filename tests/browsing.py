@@ -1,6 +1,7 @@
 """Chromium on the labeling page, for the tests that drive it."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -92,3 +93,16 @@ def stored(server, item_id):
         server.project.task(), catalog.find_rows(server.project, [item_id])
     ).values()
     return item
+
+
+def faults_of_access(page):
+    """What axe finds that is serious or worse."""
+    axe = Path(__file__).parent.parent / "node_modules/axe-core/axe.min.js"
+    if not axe.exists():  # `make lint` installs it.
+        return []
+    page.evaluate(axe.read_text())
+    return [
+        (each["id"], each["nodes"][0]["html"][:100])
+        for each in page.evaluate("axe.run()")["violations"]
+        if each["impact"] in ("serious", "critical")
+    ]

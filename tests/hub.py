@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import shutil
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import unquote, urlsplit
 
+from fewlabel_models.modalities.inputs import modality_of
 from tests.stand_ins import StandIn
 
 COMMIT = "1" * 40
@@ -58,3 +60,18 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _etag(content):
     return hashlib.sha1(content).hexdigest()
+
+
+def local_hub(folder, kind, backbone):
+    """A command to run others through, for which `backbone` is the kind's first default."""
+    first = modality_of(kind).backbones[0]
+    cached = folder / "hub" / f"models--{first.replace('/', '--')}"
+    shutil.copytree(backbone, cached / "snapshots" / (commit := "0" * 40))
+    (cached / "refs").mkdir()
+    (cached / "refs" / "main").write_text(commit)
+    own = {
+        "HF_HUB_CACHE": folder / "hub",
+        "HF_ASSETS_CACHE": folder / "assets",
+        "HF_HUB_OFFLINE": 1,
+    }
+    return ("env", *(f"{name}={value}" for name, value in own.items()))

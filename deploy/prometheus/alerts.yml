@@ -76,3 +76,19 @@ groups:
           severity: page
         annotations:
           summary: Prometheus cannot scrape the service.
+
+      - alert: FewlabelMetricsAbsent
+        expr: absent(fewlabel_model_info)
+        for: 5m
+        labels:
+          severity: page
+        annotations:
+          summary: No service reports a served model, so no other alert can fire.
+
+      - alert: FewlabelDatabaseDown
+        expr: fewlabel_database_up == 0
+        for: 2m
+        labels:
+          severity: page
+        annotations:
+          summary: The project's database does not answer. Only predict and embed work.

@@ -83,3 +83,18 @@ tests:
         exp_samples:
           - {labels: '{alertname="FewlabelRequestsFailing", instance="ours"}', value: 1}
           - {labels: '{alertname="FewlabelDown", instance="gone"}', value: 1}
+
+  - name: the database goes, and then the service's metrics
+    interval: 1m
+    input_series:
+      - {series: fewlabel_database_up, values: 1x4 0x5}
+      - {series: fewlabel_model_info, values: 1x10}
+    promql_expr_test:
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 9m
+        exp_samples:
+          - {labels: 'ALERTS{alertname="FewlabelDatabaseDown", alertstate="firing", severity="page"}', value: 1}
+      - expr: ALERTS{alertstate="firing"}
+        eval_time: 25m
+        exp_samples:
+          - {labels: 'ALERTS{alertname="FewlabelMetricsAbsent", alertstate="firing", severity="page"}', value: 1}

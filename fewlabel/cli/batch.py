@@ -28,6 +28,7 @@ def predict(
     id_column: options.IdColumn = None,
     image_column: options.ImageColumn = None,
     encoding: options.Encoding = None,
+    within: options.Within = None,
     reasons: Annotated[
         bool, Option("--reasons", help="Add the telling words and the nearest labeled items.")
     ] = False,
@@ -83,5 +84,5 @@ def _show(report: "BatchReport", as_json: bool) -> None:
     if report.truncated:
         lines.append(f"{report.truncated} texts were longer than the encoder reads.")
     if report.skipped:
-        lines.append(f"{report.skipped} paths were hidden or not images, and have no row.")
+        lines.append(f"{report.skipped} paths were hidden or of another kind, and have no row.")
     show(asdict(report), "\n".join(lines), as_json)

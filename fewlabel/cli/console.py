@@ -1,6 +1,7 @@
 """Results on stdout; progress, notes and errors on stderr."""
 
 import json
+import os
 import re
 import sys
 import time
@@ -8,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
-from fewlabel_models.progress import Progress
+from fewlabel_models.progress import REPORT_VARIABLE, Progress
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LOG_SECONDS = 15
@@ -20,7 +21,13 @@ def _plain(text: str) -> str:
 
 
 def say(message: str) -> None:
+    if REPORT_VARIABLE in os.environ:
+        return _report(None, None, message)
     print(_plain(message), file=sys.stderr, flush=True)
+
+
+def _report(stage: str | None, share: float | None, *notes: str) -> None:
+    print(json.dumps({"stage": stage, "share": share, "notes": notes}), file=sys.stderr, flush=True)
 
 
 def show(result: dict[str, Any], text: str, as_json: bool) -> None:
@@ -49,6 +56,7 @@ class ConsoleProgress(Progress):
     @contextmanager
     def stage(self, title: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
         draw = _bar if sys.stderr.isatty() else _log_lines
+        draw = _reports if REPORT_VARIABLE in os.environ else draw
         with draw(title, total) as advance:
             yield advance
 
@@ -88,4 +96,19 @@ def _log_lines(title: str, total: float | None) -> Iterator[Callable[[float], No
                 say(f"{title}: {done:.0f}")
 
     say(f"{title}...")
+    yield advance
+
+
+@contextmanager
+def _reports(title: str, total: float | None) -> Iterator[Callable[[float], None]]:
+    done, told = 0.0, 0.0
+
+    def advance(amount: float) -> None:
+        nonlocal done, told
+        done += amount
+        if total and done - told >= total / 100:
+            told = done
+            _report(title, min(1, done / total))
+
+    _report(title, None)
     yield advance

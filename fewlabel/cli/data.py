@@ -1,13 +1,14 @@
 """Commands on a project's items."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
 from fewlabel.cli import options
-from fewlabel.cli.console import ConsoleProgress, say, show
+from fewlabel.cli.console import ConsoleProgress, say, show, table
 from fewlabel.cli.options import (
     DEFAULT_PROJECT,
     AsJson,
@@ -17,6 +18,9 @@ from fewlabel.cli.options import (
 )
 from fewlabel.cli.scoring import acceptance_table
 from fewlabel_models.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from fewlabel_store.files.sources.records import ReadOptions
 
 
 def add(
@@ -42,6 +46,10 @@ def add(
     image_column: options.ImageColumn = None,
     numeric: options.Numeric = False,
     encoding: options.Encoding = None,
+    within: options.Within = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show how the first rows are read. Adds nothing.")
+    ] = False,
     replace: Annotated[
         bool, Option("--replace", help="A corrected file: replace imported labels and metadata.")
     ] = False,
@@ -60,6 +68,8 @@ def add(
 
     if split and pretrain_only:
         raise InvalidInput("--pretrain-only items belong to no --split. Pass one of the two.")
+    if dry_run:
+        return _preview(project, path, reading, task, label_columns or (), as_json)
     report = add_path(
         project,
         path,
@@ -83,6 +93,22 @@ def add(
     if report.details:
         text += f"\nRejected rows, label conflicts and skipped paths: {report.details}"
     show(asdict(report), text, as_json)
+
+
+def _preview(
+    project: Path,
+    path: Path,
+    reading: "ReadOptions",
+    task: str | None,
+    labels: Sequence[str],
+    as_json: bool,
+) -> None:
+    from fewlabel_store.items.import_preview import preview_path
+
+    found = preview_path(project, path, reading, task, labels)
+    rows = ((e["where"], " ".join(e["input"].split())[:60], e["label"]) for e in found.items)
+    text = found.problem or "\n".join([table(["Where", "Input", "Label"], rows), *found.notes])
+    show(asdict(found), text, as_json)
 
 
 def status(

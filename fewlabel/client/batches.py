@@ -10,7 +10,7 @@ import orjson
 
 from fewlabel.client.connection import Connection, to_json
 from fewlabel.client.inputs import NewItem, blaming
-from fewlabel_models.errors import Conflict, FewlabelError
+from fewlabel_models.errors import Conflict, FewlabelError, TooLarge
 from fewlabel_models.modalities.inputs import modality_of
 from fewlabel_models.replies import ServedModel
 
@@ -62,10 +62,22 @@ class Batcher:
     ) -> list[Any]:
         replies, done = [], 0
         try:
-            for batch in self._batches(name, values, most):
+            batches, halves = self._batches(name, values, most), list[list[bytes]]()
+            while batch := halves.pop() if halves else next(batches, None):
+                body = fields | {name: list(map(orjson.Fragment, batch))}
                 try:
-                    reply = self._server.post(route, fields | {name: batch}, repeatable=repeatable)
+                    reply = self._server.post(route, body, repeatable=repeatable)
                 except FewlabelError as error:
+                    # The server, or a proxy before it, takes less than it seemed to.
+                    if (
+                        isinstance(error, TooLarge)
+                        and len(batch) > 1
+                        and not _POSITION.search(str(error))
+                    ):
+                        halves += batch[len(batch) // 2 :], batch[: len(batch) // 2]
+                        if error.code == "http_error":
+                            self._bytes = min(self._bytes, sum(map(len, batch)) / 2)
+                        continue
                     error.args = (_renumbered(str(error), done),)
                     raise
                 replies.append(reply)
@@ -78,27 +90,25 @@ class Batcher:
             raise
         return replies
 
-    def _batches(
-        self, name: str, values: Sequence[Any], most: int
-    ) -> Iterator[list[orjson.Fragment]]:
+    def _batches(self, name: str, values: Sequence[Any], most: int) -> Iterator[list[bytes]]:
         """Values are converted as they are needed, so only one batch of images is in memory."""
         served = self.served
         if name in ("inputs", "items", "texts"):
             most = min(most, served.max_inputs, self._count or modality_of(served.kind).per_request)
-        size = min(self._bytes, served.max_body_bytes * _BODY_SHARE)
+        size = served.max_body_bytes * _BODY_SHARE
         if name == "texts" or (
             name in ("inputs", "items") and modality_of(served.kind).reads_words
         ):
             size = min(size, _TEXT_BYTES)
-        batch: list[orjson.Fragment] = []
+        batch: list[bytes] = []
         used = 0
         for position, value in enumerate(values):
             with blaming(name, position):
                 entry = to_json(self.wire(name, value))
-            if batch and (len(batch) >= most or used + len(entry) > size):
+            if batch and (len(batch) >= most or used + len(entry) > min(size, self._bytes)):
                 yield batch
                 batch, used = [], 0
-            batch.append(orjson.Fragment(entry))
+            batch.append(entry)
             used += len(entry) + 1
         if batch:
             yield batch

@@ -353,7 +353,8 @@ class Client:
 
 def _total(empty: Tally, replies: list[Any]) -> Tally:
     """Counts added up and lists joined, over a call's batches."""
-    return type(empty)(**{name: sum((r[name] for r in replies), zero) for name, zero in empty})
+    totals = {name: sum((r.get(name, zero) for r in replies), zero) for name, zero in empty}
+    return type(empty)(**totals)
 
 
 def _predictions(replies: Iterable[Any]) -> list[Prediction | TagPrediction]:

@@ -12,6 +12,7 @@ import httpx
 import orjson
 
 from fewlabel_models import errors
+from fewlabel_models.addresses import is_loopback
 from fewlabel_models.errors import FewlabelError, InvalidInput, Unavailable
 
 _TYPES: dict[int, type[FewlabelError]] = {
@@ -43,12 +44,13 @@ class Connection:
         if api_key:
             headers["Authorization"] = f"Bearer {api_key.strip()}"
         self._retries = retries
+        if transport is None and is_loopback(httpx.URL(url).host):
+            transport = httpx.HTTPTransport()  # This keeps the environment's proxies out.
         self._http = httpx.Client(
             base_url=url,
             headers=headers,
             timeout=httpx.Timeout(timeout, connect=min(timeout, _CONNECT_SECONDS)),
             transport=transport,
-            mounts={"all://127.0.0.1": None, "all://localhost": None},  # Never through a proxy.
         )
 
     def get(self, route: str, **query: Any) -> bytes:

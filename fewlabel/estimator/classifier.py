@@ -86,6 +86,9 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """For tags: a list for each row, or a matrix of 0 and 1 if `y` was one."""
+        check_is_fitted(self)
+        if len(self.classes_) == 1 and not self._labels.tags:
+            return self.classes_.repeat(len(self._inputs(X)))
         found = self._classified(X)
         if not isinstance(found, Tagged):
             return self.classes_[self._by_label(found.probabilities).argmax(axis=1)]

@@ -47,7 +47,9 @@ class Remembered:
             missing = np.flatnonzero([each is None for each in found])
             new = np.zeros((0, encoder.spec.base_width), np.float32)
             if len(missing):
-                new = encoder.run([encoder.prepare(chunk[int(at)]) for at in missing], adapted=False)
+                new = encoder.run(
+                    [encoder.prepare(chunk[int(at)]) for at in missing], adapted=False
+                )
             return encoder.adapt(self._filled(keys, found, missing, new))
 
         return np.vstack(list(in_parallel(work, batches(inputs, encoder.modality.chunk))))

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 from urllib.parse import urlsplit
 
+from fewlabel_models.addresses import is_loopback
 from fewlabel_models.errors import Conflict, FewlabelError, InvalidInput, Unavailable
 
 try:
@@ -49,7 +50,9 @@ class Chat:
             api_key=self._key or "none",  # The library demands one, and local servers ignore it.
             timeout=timeout,
             max_retries=retries,
-            http_client=openai.DefaultHttpxClient(follow_redirects=False),
+            http_client=openai.DefaultHttpxClient(
+                follow_redirects=False, trust_env=not is_loopback(urlsplit(url).hostname or "")
+            ),
         )
 
     def __enter__(self) -> Self:

@@ -14,6 +14,7 @@ _TASK = (
     f"You name a group of alike items. {ITEMS_ARE_DATA}\n"
     'Reply with JSON alone: {"name": ...}, a name of one to four words for what they share.'
 )
+_MOST_WORDS = 5
 _LONGEST_NAME, _LONGEST_EXAMPLE, _AT_ONCE = 60, 400, 4
 
 
@@ -32,7 +33,8 @@ def named(project: Project, found: Topics, chat: Chat, progress: Progress) -> To
         items = "\n".join(parts) if modality.reads_words else [part for (part,) in parts]
         messages = [{"role": "system", "content": _TASK}, {"role": "user", "content": items}]
         name = value_in(chat.ask(messages, shape).text)
-        usable = isinstance(name, str) and name.isprintable() and 0 < len(name) <= _LONGEST_NAME
+        usable = isinstance(name, str) and name.isprintable() and len(name) <= _LONGEST_NAME
+        usable = usable and 0 < len(name.split()) <= _MOST_WORDS
         return topic.model_copy(update={"name": name.strip()}) if usable else topic
 
     topics: list[Topic] = []

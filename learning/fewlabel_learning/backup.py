@@ -12,7 +12,9 @@ from fewlabel_store.database.transfer import copy_to_sqlite
 from fewlabel_store.items import erasure
 from fewlabel_store.project import STORE_FILE, Project
 
-_LEFT_OUT = shutil.ignore_patterns(f"{STORE_FILE}*", f"{PARTIAL}*", "locks", "checkpoints")
+_LEFT_OUT = shutil.ignore_patterns(
+    f"{STORE_FILE}*", f"{PARTIAL}*", "locks", "checkpoints", "transfers"
+)
 
 
 def back_up(project: Project, target: Path) -> None:

@@ -3,6 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+REPORT_VARIABLE = "FEWLABEL_REPORTS_PROGRESS"
+"""When it is set, a command tells its notes and stages as lines of JSON, for the page."""
+
 
 class Progress:
     """Says nothing. The command line's subclass draws bars on stderr."""

@@ -3,6 +3,7 @@
 Fields that a newer server adds are ignored.
 """
 
+from operator import not_
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -154,6 +155,7 @@ class Review(BaseModel, frozen=True):
     disputes: list[Dispute]
     mistakes: list[LikelyMistake]
     none_mistakes: list[NoneMistake]
+    seen: str = Field("", description="Send it with the settlements, so that none undoes a newer")
 
 
 class DriftTest(BaseModel, frozen=True):
@@ -173,17 +175,26 @@ class Drift(BaseModel, frozen=True):
     tests: list[DriftTest] = []
 
 
+class Outranked(BaseModel, frozen=True):
+    """An item whose `label` is still another's. What was sent was a repeat, unless `stored`."""
+
+    id: str
+    label: Label
+    stored: bool
+
+
 class Recorded(BaseModel, frozen=True):
     stored: int = 0
     unchanged: int = 0
     disputed: int = 0
+    outranked: list[Outranked] = Field([], exclude_if=not_)
 
 
 class Added(BaseModel, frozen=True):
     ids: list[str] = []
     added: int = 0
     duplicates: int = 0
-    updated: int = Field(0, description="Duplicates whose metadata changed")
+    updated: int = Field(0, exclude_if=not_, description="Duplicates whose metadata changed")
     conflicts: list[str] = Field([], description="Labels that differ from one already stored")
 
 

@@ -45,14 +45,22 @@ class Keeper:
         jobs: list[Callable[[], object]] = []
         if self._runtime.has_project:
             jobs += [self._follow_versions, self._refit, self._embed_new_items, self._index]
-            jobs += [self._finish_erasing, self._admit_arrivals, self._run_shadows]
+            jobs += [self._admit_arrivals, self._run_shadows]
         if self._runtime.capture:
             jobs.append(partial(self._store_captured, self._runtime.capture))
+        jobs = [partial(self._with_a_model, each) for each in jobs]
+        jobs += [self._finish_erasing] * self._runtime.has_project
         for job in [*jobs, self._follow_parent]:
             threading.Thread(target=self._repeat, args=[job], daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()
+        if self._runtime.has_project:
+            self._runtime.jobs.stop_own()
+
+    def _with_a_model(self, job: Callable[[], object]) -> None:
+        if self._runtime.has_model:
+            job()
 
     def _repeat(self, job: Callable[[], object]) -> None:
         while not self._stopped.wait(_TICK_SECONDS):
@@ -99,6 +107,9 @@ class Keeper:
 
     def _embed_new_items(self) -> None:
         project, spaces = self._runtime.project, self._workspaces()
+        if self._runtime.model().provenance.origin.early:
+            with project.lock("train", wait=False):  # A run that is under way embeds them.
+                pass
         for embedded in (each.embedded for each in spaces):
             version = embedded.encoder.spec.version
             start, end = self._embedded_up_to.get(version, 0), project.facts().next_row
@@ -138,6 +149,7 @@ class Keeper:
 
     def _finish_erasing(self) -> None:
         finish_erasing(self._runtime.project)
+        self._runtime.jobs.forget_old()
         self._stopped.wait(_RETRY_SECONDS)
 
     def _follow_parent(self) -> None:

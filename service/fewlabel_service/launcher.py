@@ -16,11 +16,11 @@ import uvicorn
 from uvicorn.supervisors.multiprocess import STARTUP_FAILURE, Multiprocess
 
 from fewlabel_learning.versions.registry import Registry
+from fewlabel_models.addresses import is_loopback
 from fewlabel_models.atomic import staged
 from fewlabel_models.cores import usable_cores
 from fewlabel_models.errors import FewlabelError, InvalidInput, Unavailable
 from fewlabel_models.runtime.bundle import load_tasks
-from fewlabel_service.api.access import is_loopback
 from fewlabel_service.settings import ServiceSettings
 from fewlabel_store.project import Project
 
@@ -48,7 +48,8 @@ def url_of(listener: socket.socket) -> str:
 
 def serve(settings: ServiceSettings, listener: socket.socket, say: Callable[[str], None]) -> None:
     """Check what can be checked, then serve until interrupted."""
-    on_gpu = load_tasks(settings.bundle or _served_folder(settings, say))[0].encoder.on_gpu
+    folder = settings.bundle or _served_folder(settings, say)
+    on_gpu = folder is not None and load_tasks(folder)[0].encoder.on_gpu
     workers = settings.workers or (min(usable_cores(), _GPU_WORKERS) if on_gpu else usable_cores())
     if on_gpu:
         say("The encoder runs on the GPU.")
@@ -80,13 +81,18 @@ def serve(settings: ServiceSettings, listener: socket.socket, say: Callable[[str
         raise FewlabelError("A worker could not start. The lines above say why.")
 
 
-def _served_folder(settings: ServiceSettings, say: Callable[[str], None]) -> Path:
-    with closing(Project(settings.project)) as project:
+def _served_folder(settings: ServiceSettings, say: Callable[[str], None]) -> Path | None:
+    """A folder that is missing or empty becomes a new project, for the page to fill."""
+    new = not settings.project.exists() or not any(settings.project.glob("*"))
+    with closing(Project(settings.project, create=new)) as project:
         try:
             project.facts()
         except Unavailable as error:
             say(f"{error} Until it is back, only predict and embed will work.")
-        return Registry(project).folder()
+        if Registry(project).serving().current:
+            return Registry(project).folder()
+    say(f"There is no model in {settings.project} yet. Open the page to add items and train one.")
+    return None
 
 
 def api_key(settings: ServiceSettings, host: str, say: Callable[[str], None]) -> str | None:

@@ -1,5 +1,6 @@
 """What one worker holds: the served model, and what runs and watches it."""
 
+import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, cached_property, partial
@@ -21,6 +22,7 @@ from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_models.runtime.predictions import Prediction, TagPrediction, predictions
 from fewlabel_service.api.errors import logger
 from fewlabel_service.inference.batcher import Batcher, Embeddings
+from fewlabel_service.jobs.jobs import Jobs
 from fewlabel_service.monitoring.capture import Capture
 from fewlabel_service.monitoring.instruments import Instruments
 from fewlabel_service.monitoring.shadow import Shadowing
@@ -42,12 +44,26 @@ class Runtime:
         self.instruments = Instruments()
         self.traffic = cache(partial(Traffic, settings.drift_window, self.instruments))
         self.shadows: dict[int, Shadowing] = {}  # By task. The background jobs fill it.
-        self._batcher = Batcher(self.instruments)
+        self._batcher = Batcher(self.instruments, settings.max_seconds)
         self._alone = load_tasks(settings.bundle) if settings.bundle else []
         self._tasks = None if self._alone else ServedTasks(Project(settings.project))
         self.capture = Capture(settings.capture) if settings.capture and self._tasks else None
-        if self._tasks:
+        if self._tasks and self.has_model:
             self._tasks.first.current()
+
+    @property
+    def has_model(self) -> bool:
+        return self._tasks is None or self._tasks.first.registry.stamp() is not None
+
+    @cached_property
+    def identity(self) -> str:
+        """Tells this project from any other that may come to be served at the same address."""
+        own = f"{self.project.folder} {self.project.facts().identity}" if self._tasks else "bundle"
+        return hashlib.sha256(own.encode(errors="replace")).hexdigest()[:12]
+
+    @cached_property
+    def jobs(self) -> Jobs:
+        return Jobs(self.project)
 
     @property
     def has_project(self) -> bool:

@@ -15,6 +15,9 @@ class ServiceSettings(BaseSettings):
     inference_key: SecretStr | None = None
     workers: PositiveInt | None = None  # One for each usable core.
     max_body_mb: PositiveFloat = 64
+    max_upload_mb: PositiveFloat = 4096  # All that the page has uploaded and not yet used.
+    body_seconds: PositiveFloat = 10  # How long a body may stall.
+    max_seconds: PositiveFloat = 20  # Of one core, for the encoder's work on one request.
     max_inputs: PositiveInt = 2048
     max_pending: PositiveInt = 256  # Requests in progress in one worker.
     lease_seconds: PositiveFloat = 600

@@ -18,6 +18,6 @@ def tune_worker() -> None:
     gc.freeze()
     # Left alone, glibc keeps freed arrays of up to 32 MB in a heap for each thread that ever ran a
     # refit or the queue. From 4 MB on numpy asks for huge pages, so fresh ones cost little.
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_MMAP_THRESHOLD, 4 * _MEGABYTE)
         mallopt(_M_TRIM_THRESHOLD, 16 * _MEGABYTE)

@@ -40,6 +40,7 @@ class Project:
         self.versions = self.folder / "versions"
         self.reports = self.folder / "reports"
         self.checkpoints = self.folder / "checkpoints"
+        self.transfers = self.folder / "transfers"  # The page's uploads and downloads.
         self.database = open_database(store, url)
         self._held = threading.local()
 

@@ -64,9 +64,16 @@ def test_cross_validation_embeds_each_text_once(blank, monkeypatch):
 def test_tags_and_none_of_these(blank):
     texts, tags = map(list, zip(*samples.tagged(90), strict=True))
     model = clone(blank).fit(texts, tags[:70] + [None] * 20)
-    assert model.score(texts[70:], tags[70:]) == np.mean(
-        [said == truth for said, truth in zip(model.predict(texts[70:]), tags[70:], strict=True)]
-    ) > 0.6
+    assert (
+        model.score(texts[70:], tags[70:])
+        == np.mean(
+            [
+                said == truth
+                for said, truth in zip(model.predict(texts[70:]), tags[70:], strict=True)
+            ]
+        )
+        > 0.6
+    )
     model = blank.set_params(none="other").fit(TEXTS + samples.recipes(9), TOPICS + ["other"] * 9)
     assert model.predict([*samples.recipes(1, seed=3), NEW[0]]).tolist() == ["other", "billing"]
     with pytest.raises(ValueError, match=r"X\[1\]"):
@@ -74,9 +81,10 @@ def test_tags_and_none_of_these(blank):
 
 
 def test_images_as_paths_and_as_arrays(image_template):
-    paths = sorted((image_template.parent / "pictures").rglob("*.png"))[:60:2] + sorted(
-        (image_template.parent / "pictures").glob("red-*.png")
-    )[:10]
+    paths = (
+        sorted((image_template.parent / "pictures").rglob("*.png"))[:60:2]
+        + sorted((image_template.parent / "pictures").glob("red-*.png"))[:10]
+    )
     model = fewlabel.Classifier(backbone=str(image_template.parent / "backbone"))
     model.fit(list(map(str, paths)), [path.name.split("-")[0] for path in paths])
     plain = np.array([np.full((32, 32, 3), each, np.uint8) for each in samples.COLOURS.values()])
@@ -85,4 +93,6 @@ def test_images_as_paths_and_as_arrays(image_template):
 
 def test_scikit_learns_own_checks():
     results = check_estimator(fewlabel.Classifier(), on_fail=None, on_skip=None)
-    assert [(e["check_name"], str(e["exception"])[:300]) for e in results if e["status"] == "failed"] == []
+    assert [
+        (e["check_name"], str(e["exception"])[:300]) for e in results if e["status"] == "failed"
+    ] == []

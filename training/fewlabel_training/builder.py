@@ -4,7 +4,7 @@ Each step's folder is named after everything that went into it, so a repeated or
 finds its work done. The pool passes through a base encoder once.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -27,19 +27,23 @@ from fewlabel_store.database.schema import SEARCHABLE
 from fewlabel_store.items import catalog
 from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_store.labels.tasks import Task
-from fewlabel_store.project import PRETRAINING_FILE, Project
+from fewlabel_store.project import PRETRAINING_FILE
 from fewlabel_training.backbones.exported import exported, folder_for
 from fewlabel_training.backbones.phrases import PHRASES
 from fewlabel_training.cluster.ranks import Ranks
-from fewlabel_training.corpora.corpus import Corpus
+from fewlabel_training.corpora.corpus import Corpus, OnlyReserved
 from fewlabel_training.corpora.mismatch import mismatch_warning
-from fewlabel_training.corpora.project_corpus import corpus_of, raw_features, without_near_copies
+from fewlabel_training.corpora.project_corpus import (
+    corpus_of,
+    raw_features,
+    shaping_rows,
+    without_near_copies,
+)
 from fewlabel_training.export.encoder_folder import attach_adapter
 from fewlabel_training.export.export_cache import HAS_WORDS
 from fewlabel_training.loop.distillation import distill
 from fewlabel_training.loop.fine_tuning import fine_tune
 from fewlabel_training.loop.pretraining import PretrainResult, pretrain
-from fewlabel_training.modalities.training import training_of
 from fewlabel_training.networks.adapter import train_adapter
 
 _SAMPLE_ROWS = 50_000  # For an adapter or a student.
@@ -56,17 +60,6 @@ class Built:
     pretraining: PretrainResult | None
 
 
-def backbones_for(project: Project, settings: TrainSettings, progress: Progress) -> Sequence[str]:
-    """The candidates to prepare, cheapest first."""
-    if settings.backbone:
-        return [settings.backbone]
-    corpus = corpus_of(project, _shaping_rows(project, settings))
-    backbones, why = training_of(project.kind).default_backbones(corpus)
-    if why:
-        progress.note(why)
-    return backbones
-
-
 def build_encoder(
     task: Task,
     backbone: str,
@@ -77,15 +70,6 @@ def build_encoder(
 ) -> Built:
     torch.set_num_threads(min(torch.get_num_threads(), usable_cores()))  # It ignores quotas.
     return _Builder(task, settings, progress, engine, ranks).build(backbone)
-
-
-def _shaping_rows(project: Project, settings: TrainSettings) -> np.ndarray:
-    rows = catalog.rows_in(
-        project, ("pretrain", *(SEARCHABLE if settings.transductive else ["pool"]))
-    )
-    if not len(rows):
-        raise Conflict("No item is outside the reserve to train on. Add more items.")
-    return rows
 
 
 class _Builder:
@@ -104,7 +88,7 @@ class _Builder:
         self.known = snapshot(task)
         self.reserved = self.known.reserved
         self.guarded = self.reserved[:0] if settings.transductive else self.reserved
-        self.rows = _shaping_rows(project, settings)
+        self.rows = shaping_rows(project, settings)
         self.near_copies = 0
 
     def build(self, backbone: str) -> Built:
@@ -259,7 +243,7 @@ class _Builder:
     def _leave_out_near_copies(self, features: Callable[[np.ndarray], np.ndarray]) -> None:
         kept = without_near_copies(self.rows, self.guarded, features)
         if not len(kept):
-            raise Conflict("Every item nearly copies a reserved one. Add more varied items.")
+            raise OnlyReserved("Every item nearly copies a reserved one.")
         self.near_copies += len(self.rows) - len(kept)
         self.rows = kept
 

@@ -23,6 +23,9 @@ from fewlabel_store.items.erasure import finish_erasing
 from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_store.labels.tasks import Task
 from fewlabel_store.project import Project
+from fewlabel_training.backbones.candidates import backbones_for
+from fewlabel_training.corpora.corpus import OnlyReserved
+from fewlabel_training.early_start import is_slow, start_early
 from fewlabel_training.publisher import Publisher
 
 if TYPE_CHECKING:
@@ -62,58 +65,16 @@ def train(
         _require_labels_to_fine_tune(task)
     if not all(map(find_spec, ("torch", "transformers", "onnxscript"))):
         raise Conflict('Training needs torch. In the fewlabel folder, run: pip install ".[train]"')
-    from fewlabel_training.builder import backbones_for, build_encoder
-    from fewlabel_training.cluster.ranks import ALONE
-
-    built: list[Built] = []
-
-    def build(backbone: str, run: TrainSettings) -> "Built":
-        built.append(build_encoder(task, backbone, run, progress, engine, ranks or ALONE))
-        return built[-1]
-
     with project.lock("train", wait=False):
-        served = ServedTasks(project)
-        publisher = Publisher(served.of(task), progress, engine)
-
-        def publish(candidates: list["Built"], student: "Built | None" = None) -> Outcome:
-            for other in served.every():
-                if other.task.id != task.id:
-                    learn = next_settings(project, {}, other.task).learn
-                    reason = (
-                        Publisher(other, progress, engine, learn)
-                        .publish(candidates, student)
-                        .reason
-                    )
-                    progress.note(f"Task {other.task.name}: {reason}")
-            return publisher.publish(candidates, student)
-
-        backbones = backbones_for(project, settings, progress)
-        plain = settings.model_copy(update={"fine_tune": None, "distill": None})
-        build(backbones[0], plain)
-        if early and len(backbones) > 1 and not Registry(project).serving().current:
-            publish(built)
-            progress.note(
-                "A first model is ready, so you can run `fewlabel serve` and start labeling. "
-                f"Meanwhile this run prepares {', '.join(backbones[1:])} as well."
-            )
-        prepared = [backbones[0]]
-        for backbone in backbones[1:]:
-            try:
-                build(backbone, plain)
-                prepared.append(backbone)
-            except FewlabelError as error:
-                progress.note(f"The candidate {backbone} is left out. {error}")
-        candidates = list(built)
-        if settings.distill:  # A student may lose a little, so it is judged with its teacher.
-            student = build(prepared[publisher.favourite(candidates)], settings)
-            outcome = publish(candidates, student)
-        else:
-            outcome = publish(candidates)
-        if settings.fine_tune:  # It must beat the plain encoder, which is served by now.
-            outcome = publisher.publish(
-                [build(prepared[publisher.favourite(candidates)], settings)]
-            )
-        used = [encoder for each in built for encoder in (each.encoder, each.base)]
+        run = _Run(task, progress, engine, ranks)
+        try:
+            outcome = run.train(settings, early)
+        except OnlyReserved as error:
+            if settings.transductive:
+                raise
+            progress.note(f"{error} So this run uses the reserved inputs too.")
+            outcome = run.train(settings.model_copy(update={"transductive": True}), early=False)
+        used = [encoder for each in run.built for encoder in (each.encoder, each.base)]
         remove(project.checkpoints)
         for folder in (project.encoders, project.vectors, task.folder(project.reports)):
             sweep(folder)
@@ -121,6 +82,62 @@ def train(
             forget_unused(project, keep=used)
     finish_erasing(project)  # Of items deleted meanwhile, before a report can show them.
     return outcome
+
+
+class _Run:
+    def __init__(
+        self, task: Task, progress: Progress, engine: Engine, ranks: "Ranks | None"
+    ) -> None:
+        self.task, self.progress, self.engine, self.ranks = task, progress, engine, ranks
+        self.served = ServedTasks(task.project)
+        self.publisher = Publisher(self.served.of(task), progress, engine)
+        self.built: list[Built] = []
+
+    def train(self, settings: TrainSettings, early: bool) -> Outcome:
+        project, progress = self.task.project, self.progress
+        backbones = backbones_for(project, settings, progress)
+        plain = settings.model_copy(update={"fine_tune": None, "distill": None})
+        if early and is_slow(project, backbones) and not Registry(project).serving().current:
+            start_early(self.served, backbones[0], plain, progress, self.engine)
+            progress.note(
+                "A first model is ready, so you can run `fewlabel serve` and start labeling. "
+                "Meanwhile this run goes on to make a better one."
+            )
+        prepared, candidates = [backbones[0]], [self._build(backbones[0], plain)]
+        for backbone in backbones[1:]:
+            try:
+                candidates.append(self._build(backbone, plain))
+                prepared.append(backbone)
+            except FewlabelError as error:
+                progress.note(f"The candidate {backbone} is left out. {error}")
+        student = None
+        if settings.distill:  # A student may lose a little, so it is judged with its teacher.
+            student = self._build(prepared[self.publisher.favourite(candidates)], settings)
+        outcome = self._publish(candidates, student)
+        if settings.fine_tune:  # It must beat the plain encoder, which is served by now.
+            tuned = self._build(prepared[self.publisher.favourite(candidates)], settings)
+            outcome = self.publisher.publish([tuned])
+        return outcome
+
+    def _build(self, backbone: str, settings: TrainSettings) -> "Built":
+        from fewlabel_training.builder import build_encoder
+        from fewlabel_training.cluster.ranks import ALONE
+
+        ranks = self.ranks or ALONE
+        self.built.append(
+            build_encoder(self.task, backbone, settings, self.progress, self.engine, ranks)
+        )
+        return self.built[-1]
+
+    def _publish(self, candidates: list["Built"], student: "Built | None") -> Outcome:
+        for other in self.served.every():
+            if other.task.id != self.task.id:
+                learn = next_settings(other.project, {}, other.task).learn
+                outcome = Publisher(other, self.progress, self.engine, learn).publish(
+                    candidates, student
+                )
+                self.progress.note(f"Task {other.task.name}: {outcome.reason}")
+        return self.publisher.publish(candidates, student)
 
 
 def train_head(

@@ -5,6 +5,7 @@ import numpy as np
 from fewlabel_models.drift.reference import Reference
 from fewlabel_models.drift.territory import MIN_HELD_OUT, Territory
 from fewlabel_models.geometry.pool import Pool
+from fewlabel_models.geometry.prototypes import BLEND
 from fewlabel_models.heads.calibration import fold_heads
 from fewlabel_models.heads.evidence import labeled_among
 from fewlabel_models.heads.learner import Learned
@@ -31,7 +32,7 @@ def fit_reference(
     Captured traffic becomes familiar only once it, or a captured item next to it, has a label.
     Otherwise capturing a new class would silence the alarm before the model had learned it.
     """
-    if captured.all():
+    if (~captured).sum() < BLEND:
         return None
     labeled, own = labeled_among(labels), pool.vectors[~captured]
     vouched = labeled & captured

@@ -49,6 +49,7 @@ def gather(workspace: Workspace, known: Snapshot, *, transductive: bool) -> Mate
     training = known.training.where(np.isin(known.training.rows, working.rows))
     validation = known.validation.where(workspace.embedded.file.has(known.validation.rows))
 
+    file = workspace.embedded.file
     spec, templates = workspace.encoder.spec, workspace.encoder.modality.name_templates
     names = known.classes if workspace.understands_words else []
     name_vectors = [workspace.name_vector(name_phrase(name), templates) for name in names]
@@ -62,7 +63,7 @@ def gather(workspace: Workspace, known: Snapshot, *, transductive: bool) -> Mate
         name_classes=np.array([*range(len(names)), *described], np.int64),
         validation_vectors=workspace.embedded.file.read(validation.rows),
         validation_labels=validation.classes,
-        reserved_vectors=workspace.embedded.vectors(known.reserved),
+        reserved_vectors=file.read(known.reserved[file.has(known.reserved)]),
         target_precision=known.target_precision,
         machines={
             source: working.labels(said)

@@ -46,6 +46,7 @@ class EncoderOrigin(BaseModel, frozen=True):
     warnings: list[str] = []
     distillation: Distillation | None = None
     lineup: list[Entrant] = []
+    early: bool = False  # It stands in until the run is done.
 
     def caveats(self, recalled_now: int) -> list[str]:
         """What a score on reserved items must be quoted with."""

@@ -54,10 +54,14 @@ class WorkingSets:
         self._latest: tuple[_Layout, WorkingSet] | None = None
 
     def get(self, known: Snapshot, *, transductive: bool) -> WorkingSet:
-        """Labeled and reserved items are embedded if need be; the others join once they are."""
+        """Labeled items are embedded if need be; the others join once they are.
+
+        So are the reserved ones, once there is a label that a copy of one could be given.
+        """
         embedded = self._embedded
         embedded.fill(known.training.rows)
-        offered, guarded = known.sample, known.reserved[embedded.fill(known.reserved)]
+        embedded.fill(known.reserved if known.has_labels else known.reserved[:0])
+        offered, guarded = known.sample, known.reserved[embedded.file.has(known.reserved)]
         if transductive:
             offered, guarded = np.union1d(offered, guarded), guarded[:0]
         offered = offered[embedded.file.has(offered)]

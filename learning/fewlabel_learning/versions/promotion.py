@@ -49,6 +49,8 @@ def judge(candidate: Candidate, served: Model | None) -> Verdict:
     served = served.with_todays_classes() if served else None
     if served is None or served.bundle.head is None:
         return Verdict(True, f"{fitted}.")
+    if served.provenance.origin.early and not provenance.origin.early:
+        return Verdict(True, f"{fitted}.")
     if gone := deleted_since(served.task, served.stored.manifest):
         return Verdict(True, f"{fitted}; the class {gone[0]!r} was deleted.")
     summary = served.provenance.learning

@@ -1,4 +1,7 @@
-"""Where an input lies among the pool's items, told from a bounded set of prototypes."""
+"""Where an input lies among the pool's items, told from a bounded set of prototypes.
+
+Each is a blend of several items, so that a bundle holds no item's own vector.
+"""
 
 import zlib
 from collections.abc import Iterable
@@ -7,8 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from fewlabel_models.geometry.neighbours import nearest, unit
-from fewlabel_models.geometry.prototypes import principal_axes, prototypes_of
+from fewlabel_models.geometry.neighbours import unit
+from fewlabel_models.geometry.prototypes import BLEND, blends_of, principal_axes
 
 UNFAMILIAR_SHARE = 0.05
 MIN_HELD_OUT = 30
@@ -19,7 +22,7 @@ SPOT = np.dtype([("cell", "<i2"), ("distance", "<f4")])
 """An input's nearest prototype, and one minus their inner product."""
 
 _AXES = 128
-_SMALL_POOL = 500
+_SMALL_POOL, _FOLDS = 500, 10
 _MAX_SET_ASIDE = 1000
 _ROUNDING = 1e-5  # An item's distance to itself is not quite zero.
 
@@ -74,24 +77,36 @@ class Territory:
         if len(held_out) < MIN_HELD_OUT:
             pool, newcomers = pool[:, :base_width], newcomers[:, :base_width]
             if len(pool) < _SMALL_POOL:
-                return cls._leaving_one_out(pool, newcomers)
+                return cls._in_folds(pool, newcomers)
             order = np.random.default_rng(0).permutation(len(pool))
             aside, kept = np.split(order, [min(_MAX_SET_ASIDE, len(pool) // 5)])
             pool, labeled, held_out = pool[kept], labeled[kept], pool[aside]
-        axes = principal_axes(pool, _AXES)
-        prototypes = prototypes_of(pool @ axes, MAX_PROTOTYPES)
-        plain = cls(axes, prototypes, pool[:0], np.empty(0, SPOT), np.empty(0))._measured(held_out)
+        plain = cls._of(pool)._measured(held_out)
         outliers = plain.locate(pool[labeled]).unfamiliar
-        taught = prototypes_of(np.vstack([pool[labeled][outliers], newcomers]), MAX_TAUGHT)
+        taught = np.vstack([pool[labeled][outliers], newcomers])
+        taught = blends_of(taught, MAX_TAUGHT, np.vstack([pool, newcomers]))
         return replace(plain, taught=taught)._measured(held_out)
 
     @classmethod
-    def _leaving_one_out(cls, pool: np.ndarray, newcomers: np.ndarray) -> "Territory":
-        axes = principal_axes(pool, len(pool))
-        others = nearest(pool, unit(pool), 1, own=np.arange(len(pool)))
-        spots = _spots(others.indices.ravel(), 1 - others.similarities.ravel())
-        taught = prototypes_of(newcomers, MAX_TAUGHT)
-        return cls(axes, unit(pool @ axes), taught, spots, np.sort(spots["distance"]))
+    def _of(cls, pool: np.ndarray) -> "Territory":
+        if len(pool) <= BLEND * _AXES:  # Axes of the items themselves would span some exactly.
+            axes = principal_axes(blends := blends_of(pool, _AXES, pool), _AXES)
+            prototypes = unit(blends @ axes)
+        else:
+            turned = pool @ (axes := principal_axes(pool, _AXES))
+            prototypes = blends_of(turned, MAX_PROTOTYPES, turned)
+        return cls(axes, prototypes, pool[:0], np.empty(0, SPOT), np.empty(0))
+
+    @classmethod
+    def _in_folds(cls, pool: np.ndarray, newcomers: np.ndarray) -> "Territory":
+        """Each item's distance is from the prototypes of the other items."""
+        whole, distances = cls._of(pool), np.zeros(len(pool), np.float32)
+        folds = np.random.default_rng(0).permutation(len(pool)) % _FOLDS
+        for held in (folds == each for each in np.unique(folds)):
+            distances[held] = cls._of(pool[~held]).locate(pool[held]).distance
+        taught = blends_of(newcomers, MAX_TAUGHT, np.vstack([pool, newcomers]))
+        spots = _spots(whole.locate(pool).cell, distances)
+        return replace(whole, taught=taught, spots=spots, distances=np.sort(distances))
 
     def _measured(self, held_out: np.ndarray) -> "Territory":
         found = self.locate(held_out)

@@ -5,6 +5,7 @@ from scipy import sparse
 
 from fewlabel_models.geometry.neighbours import nearest, unit
 
+BLEND = 4
 _AXES_SAMPLE = 4000
 _STEPS = 3
 
@@ -32,4 +33,17 @@ def prototypes_of(vectors: np.ndarray, count: int) -> np.ndarray:
         owners = nearest(vectors, centres, 1).indices[:, 0]
         members = (np.ones(len(vectors), np.float32), (owners, np.arange(len(vectors))))
         centres = unit((sparse.csr_array(members) @ vectors)[np.unique(owners)])
+    return centres
+
+
+def blends_of(vectors: np.ndarray, count: int, among: np.ndarray) -> np.ndarray:
+    """As `prototypes_of`, but each is the mean of at least `BLEND` rows of `among`.
+
+    `among` includes `vectors`. So no single vector can be read from the result.
+    """
+    centres = prototypes_of(vectors, min(count, -(-len(vectors) // BLEND)))
+    if len(centres):
+        owners = nearest(unit(vectors), centres, 1).indices[:, 0]
+        small = np.bincount(owners, minlength=len(centres)) < BLEND
+        centres[small] = unit(among[nearest(centres[small], among, BLEND).indices].mean(axis=1))
     return centres

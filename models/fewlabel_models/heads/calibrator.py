@@ -73,7 +73,9 @@ class Calibrator:
         if not len(sample):
             return self._first_temperature()
         expected = self.first.cooled(self._first_temperature()).probabilities(sample)
-        return match_temperature(head.logits(sample), min(self.ceiling, expected.max(axis=1).mean()))
+        return match_temperature(
+            head.logits(sample), min(self.ceiling, expected.max(axis=1).mean())
+        )
 
     def _first_temperature(self) -> float:
         """A rule of thumb, which gives way to the out-of-fold estimate as labels arrive.

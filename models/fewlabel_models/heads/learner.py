@@ -133,7 +133,9 @@ def learn(
 
     check = cross_check(pool, answered.labels, count, settings.head, seed=seed)
     ceiling = vouched.accuracy if vouched else 1
-    calibrator = Calibrator(pool, evidence, check, candidates[-1].head, len(genuine.labels), ceiling)
+    calibrator = Calibrator(
+        pool, evidence, check, candidates[-1].head, len(genuine.labels), ceiling
+    )
     adapter_share = None
     # "None" has no name, and its many parts need weights that are free.
     if count not in labels and settings.head == "logistic":

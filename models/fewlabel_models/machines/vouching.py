@@ -13,11 +13,11 @@ from fewlabel_models.heads.learner import Head, Learned, LearnSettings, Trust
 from fewlabel_models.machines.reliability import Reliability, follows_the_items, normalised, weigh
 from fewlabel_models.methods import Method
 
-_PLAUSIBLE = 0.35  # A label that is at least this likely stays as it was given.
-_SURE = 0.8  # A likelier answer than this takes its place.
+_PLAUSIBLE = 0.15  # A label stays as it was given if it is this much likelier than the margin.
+_MARGIN = 0.4  # Over the number of answers. One that is within it of certain takes a label's place.
 _DOUBT = 0.02  # The share of a head's belief that is spread over every answer.
 _FOLDS = 4
-_FOLDS_SAY, _PEOPLES_SAY = 0.65, 0.5  # Powers. They overlap, but a plain head is timid.
+_FOLDS_SAY, _PEOPLES_SAY = 0.65, 0.45  # Powers. They overlap, but a plain head is timid.
 
 
 def learn_with_machines(
@@ -90,6 +90,7 @@ class _Jury:
     ) -> tuple[np.ndarray, list[list[Reliability]]]:
         """The pool's labels, and the sources' reliabilities on each question."""
         kept, found = self.people.copy(), []
+        margin = _MARGIN / (2 if self.tags else max(2, self.evidence.class_count))
         for own, said, belief, pool in zip(kept, self.said, beliefs, usual, strict=True):
             belief = np.where(own[:, None] < 0, belief, np.eye(belief.shape[1])[own])
             sources, likelihood = weigh(said, self.sound, belief, pool)
@@ -98,7 +99,7 @@ class _Jury:
             offered = np.zeros(posterior.shape, bool)
             for source, answers in zip(sources, said, strict=True):
                 offered[answers >= 0, answers[answers >= 0]] |= bool(source.skill)
-            allowed = (offered & (posterior > _PLAUSIBLE)) | (posterior > _SURE)
+            allowed = (offered & (posterior > _PLAUSIBLE + margin)) | (posterior > 1 - margin)
             taken = (own < 0) & offered.any(axis=1) & allowed.any(axis=1)
             own[taken] = (posterior * allowed).argmax(axis=1)[taken]
         labels = self.evidence.labels.copy()

@@ -1,15 +1,15 @@
 """Images, which are kept as their files and which an encoder reads as pixels."""
 
 import io
-from collections.abc import Sized
-from typing import Any, Literal
+from collections.abc import Callable, Sized
+from typing import Any, Literal, Self
 
 import numpy as np
 from PIL import Image, ImageOps
 from pydantic import PositiveFloat, PositiveInt
 
 from fewlabel_models.errors import InvalidInput
-from fewlabel_models.modalities.inputs import Input
+from fewlabel_models.modalities.inputs import Input, WireInput
 from fewlabel_models.modalities.modality import FileModality
 from fewlabel_models.modalities.preprocessing import Prepared, Spec
 
@@ -35,6 +35,9 @@ class ImageSpec(Spec, frozen=True):
     mean: tuple[float, ...] = (0.0,)
     std: tuple[PositiveFloat, ...] = (1.0,)
 
+    def uncropped(self) -> Self:
+        return self.model_copy(update={"resize": None})
+
     def prepare(self, data: bytes, tokenizer: None) -> Prepared:
         return Prepared(self.normalize(self.pixels(data))[None])
 
@@ -53,7 +56,9 @@ class ImageSpec(Spec, frozen=True):
 
     def pixels(self, data: bytes) -> np.ndarray:
         """An image file as uint8 (channels, height, width)."""
-        image = _decode(data, at_least=DRAFT_MARGIN * max(self._resized(1, 1)))
+        return _decode(data, DRAFT_MARGIN * max(self._resized(1, 1)), self._fitted)
+
+    def _fitted(self, image: Image.Image) -> np.ndarray:
         if self.channels == 1:
             image = image.convert("L")
         height, width = self._resized(image.height, image.width)
@@ -89,7 +94,7 @@ class Images(FileModality):
     )
     columns = ("image", "image_path", "path", "file", "filename", "filepath")
     one, in_python = "an image", "a path, a file's bytes or a PIL image"
-    chunk, per_request = 16, 32
+    chunk, per_request, checked_items = 16, 32, 12
     backbones = ("facebook/dinov2-small", "google/siglip-base-patch16-224")
     name_templates = ("a photo of {}.", "a photo of a {}.", "{}")
     default_views = ("crop", "tilt", "brightness")  # A mirrored digit would lose its label.
@@ -98,19 +103,27 @@ class Images(FileModality):
     def from_python(self, value: Any) -> Input:
         return _lossless(value) if isinstance(value, Image.Image) else super().from_python(value)
 
+    def from_wire(self, value: WireInput) -> Input:
+        from fewlabel_models.modalities.image_files import refuse_costly
+
+        if isinstance(content := super().from_wire(value), bytes):
+            refuse_costly(content)
+        return content
+
     def checked(self, data: bytes) -> bytes:
-        _decode(data, at_least=8)  # A small draft still reads every byte of a JPEG.
+        _decode(data, 8, bool)  # A small draft still reads every byte of a JPEG.
         return data
 
 
 MODALITY = Images()
 
 
-def _decode(data: bytes, at_least: int) -> Image.Image:
+def _decode(data: bytes, at_least: int, shrink: Callable[[Image.Image], Any]) -> Any:
     # Imported here: it changes Pillow's limits, which a program that only sends images must keep.
-    from fewlabel_models.modalities.image_files import decode_image
+    from fewlabel_models.modalities.image_files import decoded
 
-    return decode_image(data, at_least)
+    with decoded(data, at_least) as image:
+        return shrink(image)
 
 
 def _lossless(image: Image.Image) -> bytes:

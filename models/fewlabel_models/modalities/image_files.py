@@ -1,16 +1,18 @@
 """Image files to upright RGB pixels, the same way on every path."""
 
 import io
+import threading
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 
 import numpy as np
-import pillow_heif
+import pi_heif
 from PIL import Image, ImageOps
 
 from fewlabel_models.errors import InvalidInput, TooLarge
 
-pillow_heif.register_heif_opener()
+pi_heif.register_heif_opener()
 
 MAX_PIXELS = 120_000_000
 """Checked from the header, before any pixel is decoded."""
@@ -22,7 +24,44 @@ warnings.filterwarnings("error", category=Image.DecompressionBombWarning)
 # Pillow knows many more, and hands some of them (EPS) to outside programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "PPM", "JPEG2000")
 
+MAX_SENT_PIXELS = {
+    "JPEG": MAX_PIXELS,
+    "MPO": MAX_PIXELS,
+    "HEIF": 50_000_000,
+    "progressive JPEG": 50_000_000,
+}
+MAX_SENT_PIXELS |= {"WEBP": 25_000_000, "AVIF": 25_000_000, "JPEG2000": 10_000_000}
+_MAX_SENT_OTHERWISE = 40_000_000
+_LARGE, _ONE_LARGE = 3_000_000, threading.Lock()
+
 BACKGROUND = (255, 255, 255)
+
+
+def refuse_costly(data: bytes) -> None:
+    """For a request: from the header, refuse what would take over about 600 MB to decode."""
+    kind, pixels = _header(data)
+    if MAX_PIXELS >= pixels > (limit := MAX_SENT_PIXELS.get(kind, _MAX_SENT_OTHERWISE)):
+        raise TooLarge(
+            f"The image has more than {limit:,} pixels, which is the limit for {kind} in a "
+            "request. Scale it down, or send a plain JPEG."
+        )
+
+
+@contextmanager
+def decoded(data: bytes, at_least: int | None = None) -> Iterator[Image.Image]:
+    """As `decode_image`. A process holds only one large image at a time."""
+    kind, pixels = _header(data)
+    with _ONE_LARGE if pixels > _LARGE * (16 if kind in ("JPEG", "MPO") else 1) else nullcontext():
+        yield decode_image(data, at_least)
+
+
+def _header(data: bytes) -> tuple[str, int]:
+    with suppress(Exception):  # Decoding says what is wrong with it.
+        image = Image.open(io.BytesIO(data), formats=FORMATS)
+        return "progressive " * ("progressive" in image.info) + str(
+            image.format
+        ), image.width * image.height
+    return "", 0
 
 
 def decode_image(data: bytes, at_least: int | None = None) -> Image.Image:

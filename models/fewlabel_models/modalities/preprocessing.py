@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence, Sized
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 from pydantic import BaseModel
@@ -56,6 +56,10 @@ class Spec(BaseModel, frozen=True, extra="forbid"):
 
     def configure(self, tokenizer: Any) -> None:
         """Make the encoder's tokenizer, if it has one, follow this spec."""
+
+    def uncropped(self) -> Self:
+        """The same, but with no part of an input left out for the sake of its shape."""
+        return self
 
     def prepare(self, content: Any, tokenizer: Any) -> Prepared:
         raise NotImplementedError

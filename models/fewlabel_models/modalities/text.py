@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from fewlabel_models.errors import InvalidInput
+from fewlabel_models.modalities.markup import visible_text
 from fewlabel_models.modalities.modality import Modality
 from fewlabel_models.modalities.preprocessing import Prepared, Spec
 
@@ -31,18 +32,21 @@ class TextSpec(Spec, frozen=True):
     lowercase: bool = False
     prefix: str = ""
     windows: PositiveInt = 1
+    markup: bool = False  # HTML is read as the text that it shows.
 
     @classmethod
     def whole(cls, max_tokens: int, *, lowercase: bool = False, prefix: str = "") -> "TextSpec":
         windows = -(-TOKENS_READ // max_tokens)
-        return cls(max_tokens=max_tokens, lowercase=lowercase, prefix=prefix, windows=windows)
+        return cls(
+            max_tokens=max_tokens, lowercase=lowercase, prefix=prefix, windows=windows, markup=True
+        )
 
     def configure(self, tokenizer: "Tokenizer") -> None:
         tokenizer.no_padding()
         tokenizer.enable_truncation(self.max_tokens)
 
     def prepare(self, text: str, tokenizer: "Tokenizer") -> Prepared:
-        text = text.strip()
+        text = (visible_text(text) if self.markup else text).strip()
         if not text:
             raise InvalidInput("The text is empty. Send at least one word.")
         character_limit = self.windows * self.max_tokens * CHARACTERS_PER_TOKEN

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
 
-import orjson
 import pybase64
 from fastapi import APIRouter, Query
 from fastapi.exceptions import RequestValidationError
@@ -21,6 +20,7 @@ from pydantic import (
     ValidationError,
     WithJsonSchema,
 )
+from pydantic_core import from_json
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import Response
@@ -33,6 +33,8 @@ from fewlabel_service.runtime import runtime_of
 from fewlabel_store.files.sources.records import label_text
 
 MAX_ENTRIES = 10_000
+_VALUES = {b",": 1, b":": 1, b"[": 2, b"{": 4}  # What each takes once parsed, in about 40 bytes.
+_MAX_VALUES = 6_000_000
 
 
 class Body(BaseModel, extra="forbid", allow_inf_nan=False):
@@ -131,10 +133,16 @@ class JsonRoute(APIRoute):
 async def _fields(request: Request) -> object:
     if request.headers.get("content-type", "").lower().startswith("multipart/"):
         return await _uploaded(request)
-    try:  # orjson also refuses NaN, broken surrogates and endless nesting.
-        return orjson.loads(await request.body() or b"{}")
-    except orjson.JSONDecodeError as error:
-        raise InvalidJson(f"The body is not valid JSON: {error.msg}.") from None
+    body = await request.body() or b"{}"
+    if (
+        len(body) > _MAX_VALUES / 4
+        and sum(n * body.count(c) for c, n in _VALUES.items()) > _MAX_VALUES
+    ):
+        raise TooLarge("The body holds too many values. Split the request.")
+    try:  # It also refuses broken surrogates and endless nesting, and needs little memory.
+        return from_json(body, allow_inf_nan=False, cache_strings="keys")
+    except ValueError as error:
+        raise InvalidJson(f"The body is not valid JSON: {error}.") from None
 
 
 def _check_counts(fields: object, limit: int) -> None:
@@ -154,7 +162,7 @@ async def _uploaded(request: Request) -> dict[str, Any]:
     """Files become `inputs` (or `items`), in order; the other fields stay as they are."""
     runtime = runtime_of(request)
     if not runtime.bundle().encoder.modality.is_file:
-        raise InvalidInput("Only an image model takes uploads. Send JSON.")
+        raise InvalidInput("Only a model of images or sounds takes uploads. Send JSON.")
     fields, files = {}, []
     async with request.form(max_files=runtime.settings.max_inputs) as form:
         for name, value in form.multi_items():

@@ -30,12 +30,13 @@ _INLINE_ALONE_SECONDS = 0.005
 
 @dataclass(frozen=True)
 class Embeddings:
-    """`classified` has an entry for each classifier given."""
+    """`classified` has an entry for each classifier given. `seconds` is one core's time."""
 
     vectors: np.ndarray
     truncated: list[bool]
     tokens: int
     classified: Sequence[Classified] = ()
+    seconds: float = 0
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,8 @@ class _Turn:
 class Batcher:
     """Call on the event loop only."""
 
-    def __init__(self, instruments: Instruments) -> None:
-        self._instruments = instruments
+    def __init__(self, instruments: Instruments, max_seconds: float) -> None:
+        self._instruments, self._max_seconds = instruments, max_seconds
         # A thread for each core, since one worker may happen to hold every connection.
         self._idle = max(2, usable_cores())
         self._threads = ThreadPoolExecutor(self._idle, "embed")
@@ -74,15 +75,23 @@ class Batcher:
         field: str,
     ) -> AsyncIterator[Embeddings]:
         """The embeddings, some rows at a time. An error names its input as `field[position]`."""
-        loop = asyncio.get_running_loop()
-        for start, end, share in _cuts(encoder, inputs):
+        loop, cuts, spent, done = asyncio.get_running_loop(), list(_cuts(encoder, inputs)), 0.0, 0.0
+        whole = sum(share for *_, share in cuts)
+        for start, end, share in cuts:
+            if spent > self._max_seconds / 20 and spent * whole / done > self._max_seconds:
+                raise TooLarge(
+                    f"These {len(inputs)} inputs would take about {spent * whole / done:.0f} s; "
+                    f"the limit is {self._max_seconds:g}. Split the request, or raise "
+                    "FEWLABEL_MAX_SECONDS."
+                )
             turn = _Turn(
                 encoder, classifiers, inputs[start:end], field, start, share, loop.create_future()
             )
             if not self._waiting:
                 loop.call_soon(self._dispatch)  # After the other requests that have arrived.
             self._waiting.append(turn)
-            yield await turn.outcome
+            yield (found := await turn.outcome)
+            spent, done = spent + found.seconds, done + share
 
     def _dispatch(self) -> None:
         while self._waiting and self._idle:
@@ -122,15 +131,17 @@ class Batcher:
         vectors = encoder.run([each for part in parts for each in part])
         started = self._instruments.stage_done("encode", started)
         found = [each.classify(vectors) for each in classifiers]
+        full_run = (time.thread_time() - spent) / sum(turn.share for turn in batch)
         outcomes, end = [], 0
-        for part in parts:
+        for turn, part in zip(batch, parts, strict=True):
             rows = slice(end, end := end + len(part))
             truncated, tokens = [each.truncated for each in part], sum(each.tokens for each in part)
             classified = [each.part(rows) for each in found] if len(parts) > 1 else found
-            outcomes.append(Embeddings(vectors[rows], truncated, tokens, classified))
+            outcomes.append(
+                Embeddings(vectors[rows], truncated, tokens, classified, full_run * turn.share)
+            )
         if found:
             self._instruments.stage_done("classify", started)
-        full_run = (time.thread_time() - spent) / sum(turn.share for turn in batch)
         self._run_seconds = min(full_run, 1.1 * self._run_seconds)
         return outcomes
 

@@ -1,4 +1,4 @@
-"""`POST /v1/embeddings`, as OpenAI's clients call it."""
+"""`/v1/embeddings` and `/v1/models`, as OpenAI's clients call them."""
 
 from typing import Annotated, Any, Literal
 
@@ -47,6 +47,27 @@ class EmbeddingsReply(BaseModel):
     model: str = Field(description="The encoder's version")
     data: list[Embedding]
     usage: Usage
+
+
+class ListedModel(BaseModel):
+    id: str
+    created: int
+    object: Literal["model"] = "model"
+    owned_by: str = "fewlabel"
+
+
+class ModelsReply(BaseModel):
+    data: list[ListedModel]
+    object: Literal["list"] = "list"
+
+
+@router.get("/v1/models")
+async def models(request: Request) -> ModelsReply:
+    """The one encoder that `/v1/embeddings` has, by its version."""
+    made = runtime_of(request).bundle().manifest
+    return ModelsReply(
+        data=[ListedModel(id=made.encoder_version, created=int(made.created_at.timestamp()))]
+    )
 
 
 @router.post("/v1/embeddings", response_model=EmbeddingsReply)

@@ -12,7 +12,7 @@ type Sent<P extends Route<"post">> = Json<Paths[P]["post"]["requestBody"]>;
 type Reply<P extends keyof Paths, M extends Method = "get"> = Required<
   Json<Paths[P][M] extends { responses: { 200: infer Success } } ? Success : never>
 >;
-type CallOptions = RequestInit & { seconds?: number };
+type CallOptions = RequestInit & { seconds?: number; query?: Record<string, string> };
 
 type Child = Node | string | null | undefined | false | Child[];
 type Attributes = Record<string, unknown> & { style?: Partial<CSSStyleDeclaration> };
@@ -29,6 +29,8 @@ type Tile = Item & {
   answered?: boolean | null;
   answer?: { label: Label };
   deleted?: boolean;
+  /** The server took the latest answer for a repeat, so there is nothing to undo. */
+  repeated?: boolean;
 };
 type Leased = Tile &
   Schema["Offer"] & { hints: Hint[]; version: string; leasedAt: number; undone?: boolean };
@@ -41,11 +43,19 @@ type Posted<P> = P extends Route<"post"> ? { path: P; body: Sent<P> } : never;
 type Action = Posted<"/labels" | "/skip" | "/undo">;
 type Entry = Action & { key: string; reason?: string };
 
+type Job = Required<Schema["Job"]>;
+type Named = { path: string; file: File };
+
 type Kind = NonNullable<Schema["Status"]["kind"]>;
 /** An input as the server takes it. */
 type Input = string | number[];
 type Size = "small" | "large";
-type InputForm = { action: string; placeholder: string; onInput: (input: Input) => void };
+type InputForm = {
+  action: string;
+  placeholder: string;
+  value?: string | null;
+  onInput: (input: Input) => void;
+};
 
 interface Modality {
   content: (item: Item, size: Size) => HTMLElement;
@@ -71,6 +81,7 @@ interface BoardOptions<T> {
   signal: AbortSignal;
   commands?: Commands;
   tools?: Child;
+  onPoint?: (item: T) => void;
   onRemove?: (items: T[]) => void;
 }
 

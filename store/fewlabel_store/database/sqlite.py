@@ -1,16 +1,24 @@
 """The embedded store: one file, and nothing to start."""
 
 import json
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 
+import psutil
 import sqlalchemy as sa
 
 from fewlabel_models.errors import Conflict, Unavailable
 from fewlabel_store.database.connections import WAIT_SECONDS, Database, is_current, upgrade
+
+# Network folders, and the ways in which a virtual machine such as Docker Desktop's sees its host.
+_SHARED = re.compile(
+    r"nfs|cifs|smb|afp|webdav|ceph|lustre|9p|virtiofs|fakeowner|drvfs|vboxsf|prl_fs"
+    r"|fuse\.(grpcfuse|osxfs|sshfs|glusterfs|gcsfuse|s3fs|rclone|vmhgfs)"
+)
 
 
 class Sqlite(Database):
@@ -22,7 +30,7 @@ class Sqlite(Database):
             json_serializer=partial(json.dumps, ensure_ascii=False),  # SQLite matches raw keys.
             hide_parameters=True,  # Errors reach logs, which hold no user content.
         )
-        sa.event.listen(self.engine, "connect", _configure)
+        sa.event.listen(self.engine, "connect", partial(_configure, journal_for(path)))
         with self.read() as connection:
             current = is_current(connection)
         if not current:
@@ -103,10 +111,20 @@ class Sqlite(Database):
             connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
 
 
-def _configure(connection: sqlite3.Connection, _record: object) -> None:
+def journal_for(path: Path) -> str:
+    """A write-ahead log needs memory that every user of the file shares, which mounts break."""
+    mounts = [e for e in psutil.disk_partitions(all=True) if path.is_relative_to(e.mountpoint)]
+    innermost = max(reversed(mounts), key=lambda each: len(each.mountpoint), default=None)
+    remote = innermost and (
+        _SHARED.match(innermost.fstype) or "remote" in innermost.opts.split(",")
+    )
+    return "DELETE" if remote or path.drive.startswith("\\\\") else "WAL"
+
+
+def _configure(journal: str, connection: sqlite3.Connection, _record: object) -> None:
     connection.isolation_level = None  # `_transaction` says BEGIN itself.
     for pragma in (
-        "journal_mode=WAL",
+        f"journal_mode={journal}",
         "synchronous=FULL",
         "secure_delete=ON",
         "cache_size=-65536",

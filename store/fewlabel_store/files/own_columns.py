@@ -28,7 +28,7 @@ class Carried:
 def carried(source: Source, path: Path, output: Path) -> Carried:
     """A table keeps every column. A file is known by its path, a matrix row by its number."""
     if source.cells is None:
-        if modality_of(source.kind).is_file:
+        if not modality_of(source.kind).is_numbers:
             return Carried({"id": str, "path": str}, lambda e: {"id": e.where, "path": e.where})
         return Carried({"row": int}, lambda entry: {"row": entry.where.removeprefix("row ")})
 

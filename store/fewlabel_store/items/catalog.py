@@ -90,11 +90,16 @@ def describe(task: Task, rows: Sequence[int] | np.ndarray) -> dict[int, Item]:
 
 def pages(task: Task, size: int = 5000) -> Iterator[list[Item]]:
     """Every item but the pretrain-only ones, in the order added."""
-    with task.read() as connection:
-        known = ClassList(connection, task)
-        query = _described(task).where(items.c.split != "pretrain").order_by(items.c.row)
-        for page in connection.execute(query.execution_options(yield_per=size)).partitions():
-            yield [_item(each, known) for each in page]
+    query = _described(task).where(items.c.split + "" != "pretrain").order_by(items.c.row)
+    last = -1
+    while True:  # Each page is a read of its own, since a long one may keep writers waiting.
+        with task.read() as connection:
+            known = ClassList(connection, task)
+            found = connection.execute(query.where(items.c.row > last).limit(size))
+            if not (page := [_item(each, known) for each in found]):
+                return
+        yield page
+        last = page[-1].row
 
 
 def inputs(project: Project, rows: Sequence[int] | np.ndarray) -> dict[int, Input]:

@@ -18,7 +18,7 @@ from fewlabel_store.files.sources.records import ReadOptions, Record, Rejected, 
 from fewlabel_store.items import imports
 from fewlabel_store.items.catalog import rows_in
 from fewlabel_store.items.intake import add_records
-from fewlabel_store.items.readings import readings_of, settled_kinds
+from fewlabel_store.items.readings import Reading, readings_of, settled_kinds
 from fewlabel_store.labels.tasks import Task
 from fewlabel_store.project import STORE_FILE, Project
 
@@ -62,19 +62,7 @@ def add_path(
 
     Its labels go to `task`. Each of several `label_columns` goes to a task of that name instead.
     """
-    known: dict[str, Any] = {"exclude": (folder,)}
-    kinds: dict[str | None, TaskKind] = {}
-    if (folder / STORE_FILE).exists():
-        with closing(Project(folder)) as project:
-            facts, kinds = project.facts(), settled_kinds(project)
-        known |= {"kind": facts.kind, "vector_columns": tuple(facts.vector_columns or ())}
-    if options.machine and split:
-        raise InvalidInput("Only people's labels can measure a model. Leave out --machine.")
-    if split == "pretrain":
-        known["labels"] = False
-    elif split:
-        known["blank_is_none"] = True
-    readings = readings_of(path, options.model_copy(update=known), task, label_columns, kinds)
+    readings = readings_for(folder, path, options, task, label_columns, split)
     with closing(Project(folder, create=True)) as project:
         made = [each.make_task(project) for each in readings]
         importing = imports.begin(project, path.resolve().name, readings[0].source.roles, replace)
@@ -96,6 +84,30 @@ def add_path(
         if len(readings) > 1 or task:
             first.notes.append(f"Tasks: {', '.join(each.name for each in made)}.")
     return first
+
+
+def readings_for(
+    folder: Path,
+    path: Path,
+    options: ReadOptions,
+    task: str | None,
+    label_columns: Sequence[str],
+    split: Split | None = None,
+) -> list[Reading]:
+    """How the project in `folder`, if there is one, reads `path`."""
+    known: dict[str, Any] = {"exclude": (folder,)}
+    kinds: dict[str | None, TaskKind] = {}
+    if (folder / STORE_FILE).exists():
+        with closing(Project(folder)) as project:
+            facts, kinds = project.facts(), settled_kinds(project)
+        known |= {"kind": facts.kind, "vector_columns": tuple(facts.vector_columns or ())}
+    if options.machine and split:
+        raise InvalidInput("Only people's labels can measure a model. Leave out --machine.")
+    if split == "pretrain":
+        known["labels"] = False
+    elif split:
+        known["blank_is_none"] = True
+    return readings_of(path, options.model_copy(update=known), task, label_columns, kinds)
 
 
 @dataclass(frozen=True)
@@ -159,7 +171,7 @@ def _import(
                     status, note = "rejected", each.reason
                 else:
                     outcome = next(outcomes)
-                    status, note = outcome.status, outcome.note or ""
+                    status, note = outcome.status, outcome.note or each.note or ""
                 report.added += status == "added"
                 report.duplicates += status == "duplicate"
                 report.rejected += status == "rejected"
@@ -170,7 +182,7 @@ def _import(
             advance(len(batch))
     report.skipped = len(source.skipped)
     for skipped in source.skipped:
-        yield {"where": skipped, "outcome": "skipped", "reason": "Not an image, or hidden."}
+        yield {"where": skipped, "outcome": "skipped", "reason": "Of another kind, or hidden."}
     for spelling, name in respelled.items():
         report.notes.append(f"The label {spelling!r} is counted as the class {name!r}.")
     if held_out:

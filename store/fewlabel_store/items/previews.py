@@ -2,13 +2,13 @@
 
 import io
 
-from fewlabel_models.modalities.image_files import decode_image
+from fewlabel_models.modalities.image_files import decoded
 
 
 def preview(data: bytes, side: int) -> bytes:
     """A JPEG at most `side` pixels wide and high."""
-    image = decode_image(data, at_least=side)
-    image.thumbnail((side, side))
+    with decoded(data, at_least=side) as image:
+        image.thumbnail((side, side))
     encoded = io.BytesIO()
     image.save(encoded, "JPEG", quality=90, subsampling=0)
     return encoded.getvalue()

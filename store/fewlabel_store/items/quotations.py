@@ -30,6 +30,7 @@ def remove_quotations(project: Project, rows: Collection[int]) -> None:
     results = [path for path in files if _PRETRAINING.fullmatch(path.name)]
     results += project.encoders.glob(f"*/{PRETRAINING_FILE}")
     doomed += [path for path in results if _views_show(_figures(path) or _UNREADABLE, rows)]
+    doomed += project.transfers.glob("*/download/*")
     for path in filter(Path.is_file, doomed):
         path.unlink(missing_ok=True)
 

@@ -16,7 +16,7 @@ from fewlabel_models.runtime.manifest import Manifest
 from fewlabel_store.database.schema import Ids, answers, classes, tasks
 from fewlabel_store.labels.tasks import Task, ask_for_refit
 
-MAX_CLASSES = 5000
+MAX_CLASSES = 1000
 MAX_NAME_LENGTH = 200
 
 

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from secrets import token_hex
 
 import sqlalchemy as sa
 
 from fewlabel_models.answers import Answer
 from fewlabel_models.errors import Conflict, InvalidInput
-from fewlabel_models.replies import Recorded
+from fewlabel_models.replies import Outranked, Recorded
 from fewlabel_store.database.connections import where_in
 from fewlabel_store.database.schema import answers, items, labels
 from fewlabel_store.items.catalog import rows_by_id
@@ -37,8 +38,13 @@ class Given:
         return self.answer.annotator or ANONYMOUS
 
 
-def record(task: Task, given: Sequence[Given], *, settle: bool = False) -> Recorded:
-    """Store all of `given` or none. Repeating one's own current opinion changes nothing."""
+def record(
+    task: Task, given: Sequence[Given], *, settle: bool = False, seen: str | None = None
+) -> Recorded:
+    """Store all of `given` or none. Repeating one's own current opinion changes nothing.
+
+    `seen` is the `sitting` in which the items were read. A settlement since then is not reversed.
+    """
     with task.write() as connection:
         by_row = _one_each(rows_by_id(connection, [each.id for each in given]), given)
         known = ClassList(connection, task)
@@ -64,6 +70,8 @@ def record(task: Task, given: Sequence[Given], *, settle: bool = False) -> Recor
                 repeated &= opinions.is_settled(standing[row]) and last in standing[row].values()
             if repeated:
                 continue
+            if seen:
+                _refuse_if_settled_since(known, standing[row], seen, each)
             pseudo = None if standing[row] else each.pseudo_label
             events.append(
                 event(
@@ -74,12 +82,43 @@ def record(task: Task, given: Sequence[Given], *, settle: bool = False) -> Recor
                     classes=classes,
                     pseudo_classes=pseudo and known.find_all(pseudo),
                     external_id=each.external_id,
+                    request_id=seen,
                 )
             )
         disputed = append(known, events)
         leases.end(connection, task, selections)  # Another's audit goes on, and will outrank this.
+        ruling = sa.select(*answers.c["item_row", "classes"]).filter_by(task_id=task.id)
+        fresh = {each["item_row"] for each in events}
+        outranked = [
+            Outranked(id=each.id, label=known.answer(classes).label, stored=row in fresh)
+            for row, classes in where_in(connection, ruling, answers.c.item_row, by_row)
+            if classes != known.find_all((each := by_row[row]).answer)
+        ]
     stored = len(events) + by_machines
-    return Recorded(stored=stored, unchanged=len(given) - stored, disputed=disputed)
+    unchanged = len(given) - stored
+    return Recorded(stored=stored, unchanged=unchanged, disputed=disputed, outranked=outranked)
+
+
+def sitting(task: Task) -> str:
+    """Marks this moment in the history, and one reader."""
+    with task.read() as connection:
+        return f"{connection.scalar(sa.select(sa.func.max(labels.c.id))) or 0}.{token_hex(6)}"
+
+
+def _refuse_if_settled_since(
+    known: ClassList, held: opinions.Standing, seen: str, given: Given
+) -> None:
+    for each in held.values():
+        later = each.id > int(seen.partition(".")[0]) and each.request_id != seen
+        if (
+            later
+            and each.action == "settle"
+            and known.current(each.classes) != known.find_all(given.answer)
+        ):
+            raise Conflict(
+                f"{each.annotator} settled {given.id!r} as {known.answer(each.classes)} meanwhile, "
+                "so that stays."
+            )
 
 
 def skip(task: Task, ids: Sequence[str], annotator: str, request_id: str | None = None) -> None:

@@ -61,6 +61,14 @@ def release(task: Task, annotator: str, ids: Sequence[str] | None = None) -> int
         return connection.execute(held.values(expires_at=_RELEASED)).rowcount
 
 
+def renew(task: Task, annotator: str, ids: Sequence[str], seconds: float) -> int:
+    with task.write() as connection:
+        rows = sa.select(items.c.row).where(items.c.id.in_(ids))
+        held = sa.update(leases).filter_by(task_id=task.id, annotator=annotator)
+        held = held.where(leases.c.expires_at != _RELEASED, leases.c.item_row.in_(rows))
+        return connection.execute(held.values(expires_at=now(connection) + seconds)).rowcount
+
+
 def selections(
     connection: sa.Connection, task: Task, annotators: Mapping[int, str]
 ) -> dict[int, str]:

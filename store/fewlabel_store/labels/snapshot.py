@@ -67,6 +67,10 @@ class Snapshot:
         return len(self.classes)
 
     @property
+    def has_labels(self) -> bool:
+        return bool(len(self.training) or len(self.validation) or self.machines)
+
+    @property
     def answers(self) -> list[str | None]:
         """What each position stands for."""
         return [*self.classes, None]

@@ -5,6 +5,7 @@ codes. It only proposes candidates; their scores come from the vectors themselve
 to scan is measured on the project's own vectors whenever the index is built.
 """
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -63,6 +64,8 @@ class VectorIndex:
         return _propose(mapped.cells, queries, k, among), rest
 
     def is_due(self) -> bool:
+        if _faiss_would_crash():
+            return False
         if (mapped := self._current()) is None:
             return int(np.count_nonzero(self.searchable())) > EXACT_UP_TO
         return len(self._uncovered(mapped)) > _MAX_UNCOVERED
@@ -85,8 +88,8 @@ class VectorIndex:
 
     def erase_absent(self) -> None:
         """Write the file again without the codes of vectors that have been erased."""
-        if not self._path.exists():
-            return
+        if not self._path.exists() or _faiss_would_crash():
+            return self._path.unlink(missing_ok=True)
         import faiss
 
         try:
@@ -178,6 +181,11 @@ class VectorIndex:
             ]
             if np.minimum(reached, _TRIAL_K).mean() >= TARGET_RECALL * _TRIAL_K:
                 return
+
+
+def _faiss_would_crash() -> bool:
+    """On macOS, faiss and torch each bring an OpenMP. The index is then left to the server."""
+    return sys.platform == "darwin" and "torch" in sys.modules
 
 
 def _cell_count(rows: int) -> int:

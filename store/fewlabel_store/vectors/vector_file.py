@@ -57,7 +57,8 @@ class VectorFile:
             with self._data.open("rb", buffering=0) as file:
                 size = vectors[0].nbytes
                 for first, start, end in _runs(rows):
-                    os.preadv(file.fileno(), [vectors[start:end].data], first * size)
+                    file.seek(first * size)
+                    file.readinto(vectors[start:end].data)
         return vectors
 
     def nearest(self, queries: np.ndarray, k: int, rows: np.ndarray) -> Neighbours:

@@ -79,6 +79,7 @@ def export_backbone(
     """Write a base encoder folder. "auto" is int8 if that stays faithful on the corpus."""
     with progress.stage(f"Loading {name}"):
         module, preprocessor = load_backbone(name, corpus.kind, image_size, progress)
+        preprocessor.spec = preprocessor.spec.uncropped()
     with progress.stage("Exporting the backbone"):
         spec = export_encoder(
             module,

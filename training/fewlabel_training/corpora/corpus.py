@@ -5,7 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fewlabel_models.errors import Conflict
 from fewlabel_models.modalities.inputs import Input, Kind
+
+
+class OnlyReserved(Conflict):
+    """Nothing is left to learn from, once reserved items and their near-copies are left out."""
 
 
 @dataclass(frozen=True)

@@ -5,18 +5,28 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from fewlabel_learning.fitting.settings import TrainSettings
 from fewlabel_models.chunks import chunks_of
 from fewlabel_models.geometry.near_copies import near_copies
 from fewlabel_models.geometry.neighbours import unit
 from fewlabel_models.modalities.inputs import Input, modality_of
+from fewlabel_store.database.schema import SEARCHABLE
 from fewlabel_store.items import catalog
 from fewlabel_store.project import Project
-from fewlabel_training.corpora.corpus import Corpus
-from fewlabel_training.modalities.training import training_of
+from fewlabel_training.corpora.corpus import Corpus, OnlyReserved
 
 _BLOCK = 20_000
 _READ_AT_ONCE = 256
 _SCALE_SAMPLE = 2000
+
+
+def shaping_rows(project: Project, settings: TrainSettings) -> np.ndarray:
+    rows = catalog.rows_in(
+        project, ("pretrain", *(SEARCHABLE if settings.transductive else ["pool"]))
+    )
+    if not len(rows):
+        raise OnlyReserved("No item is outside the reserve to train on.")
+    return rows
 
 
 def read_inputs(project: Project, rows: np.ndarray) -> list[Input]:
@@ -45,6 +55,8 @@ def without_near_copies(
 
 def raw_features(project: Project, pool: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """Features that need no encoder, to find near-copies before one is trained."""
+    from fewlabel_training.modalities.training import training_of  # It loads torch.
+
     fingerprint = training_of(project.kind).fingerprint
 
     def features(rows: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fewlabel_models.modalities.inputs import modality_of
 from fewlabel_learning.fitting.pretrain_settings import BudgetSettings
 from fewlabel_models.geometry.neighbours import unit
 from fewlabel_models.modalities.inputs import modality_of

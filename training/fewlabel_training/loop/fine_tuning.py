@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from fewlabel_models.modalities.inputs import modality_of
 from fewlabel_learning.fitting.pretrain_settings import FineTuneSettings
 from fewlabel_learning.fitting.settings import NO_BACKBONE
 from fewlabel_models.errors import Conflict
+from fewlabel_models.modalities.inputs import modality_of
 from fewlabel_models.progress import SILENT, Progress
 from fewlabel_training.backbones.pretrained import load_backbone
 from fewlabel_training.corpora.corpus import Corpus

@@ -107,7 +107,7 @@ class ImageTraining(Training):
         "erase": _erase,
         "noise": _pixel_noise,
     }
-    trainable, checked_items = _Normalizing, 12
+    trainable = _Normalizing
 
     def suits(self, config: dict[str, Any]) -> bool:
         return "vision_config" in config or not training_of("text").suits(config)

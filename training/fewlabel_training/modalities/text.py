@@ -13,16 +13,12 @@ from torch import Tensor, nn
 from fewlabel_learning.fitting.pretrain_settings import WhiteningName
 from fewlabel_models.modalities.preprocessing import PADDING, Preprocessor
 from fewlabel_models.modalities.text import CHARACTERS_PER_TOKEN, TextSpec
-from fewlabel_training.backbones.language import foreign_share
 from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.loop.randomness import Randomness
 from fewlabel_training.modalities.training import TrainableBackbone, Training
 from fewlabel_training.networks.scratch import TextNetwork
 from fewlabel_training.objectives.views import hide_tokens
 
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-LANGUAGE_SAMPLE = 300
-MULTILINGUAL_FROM = 0.15
 _MAX_TOKENS = 256
 _VOCABULARY = 8000
 _TOKENIZER_TEXTS = 30_000
@@ -55,15 +51,6 @@ class _Unpadded(TrainableBackbone):
 class TextTraining(Training):
     transformations = {"crop": _span, "drop": _drop}
     trainable = _Unpadded
-
-    def default_backbones(self, corpus: Corpus) -> tuple[Sequence[str], str | None]:
-        share = foreign_share([str(text) for text in corpus.sample(LANGUAGE_SAMPLE, seed=0)])
-        if share >= MULTILINGUAL_FROM:
-            return [MULTILINGUAL], (
-                f"At least {share:.0%} of a sample of the texts are not in English, so the "
-                f"multilingual backbone {MULTILINGUAL} is used. Choose another with --backbone."
-            )
-        return super().default_backbones(corpus)
 
     def suits(self, config: dict[str, Any]) -> bool:
         return "vocab_size" in config or "text_config" in config

@@ -9,8 +9,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from fewlabel_learning.fitting.pretrain_settings import WhiteningName
-from fewlabel_learning.fitting.settings import NO_BACKBONE
-from fewlabel_models.modalities.inputs import Kind, modality_of
+from fewlabel_models.modalities.inputs import Kind
 from fewlabel_models.modalities.preprocessing import Preprocessor
 from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.loop.randomness import Randomness
@@ -39,10 +38,6 @@ class Training:
 
     transformations: Mapping[str, Callable[[Tensor, Randomness, float], Tensor]]
     trainable: type[TrainableBackbone]
-
-    def default_backbones(self, corpus: Corpus) -> tuple[Sequence[str], str | None]:
-        """The candidates for this pool, and a sentence for the user if they are not the usual."""
-        return modality_of(corpus.kind).backbones or [NO_BACKBONE], None
 
     def suits(self, config: dict[str, Any]) -> bool:
         """Whether the backbone with this config.json reads such inputs."""

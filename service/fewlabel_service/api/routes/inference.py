@@ -23,6 +23,8 @@ from fewlabel_store.labels.tasks import MAX_TASKS, Task
 
 router = new_router("inference")
 
+_MAX_PROBABILITIES = 2_100_000
+
 
 class PredictRequest(OfTask):
     inputs: Inputs
@@ -114,6 +116,9 @@ async def predict(body: PredictRequest, request: Request) -> Response:
         raise InvalidInput("The request has both `task` and `tasks`. Give one of them.")
     names = [*dict.fromkeys(body.tasks)] if body.tasks else [body.task]
     tasks = list(map(runtime.answering, names))
+    listed = sum(len(each.bundle.manifest.classes[: body.top_k]) + 8 for each in tasks)
+    if listed * len(body.inputs) > _MAX_PROBABILITIES:
+        raise TooLarge("The reply would be too large. Split the request, or lower `top_k`.")
     if body.reasons and (asked := len(body.inputs) * len(tasks)) > MOST_EXPLAINED:
         raise TooLarge(f"This asks for {asked} reasons; the limit is {MOST_EXPLAINED}. Split it.")
     answers: list[Any] = await runtime.classify(tasks, body.inputs, body.top_k)

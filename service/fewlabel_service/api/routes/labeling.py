@@ -43,6 +43,7 @@ class Label(Body):
 class LabelsRequest(ByAnnotator):
     labels: list[Label] = Field(max_length=MAX_ENTRIES)
     settle: bool = Field(False, description="Overrule every earlier opinion on these items")
+    seen: str | None = Field(None, pattern=r"^[0-9]{1,15}\.\w{1,32}$", description="From `/review`")
     machine: bool = Field(False, description="No person gave them. `annotator` names the source")
 
 
@@ -56,6 +57,10 @@ class SkipRequest(Repeatable):
 
 class ReleaseRequest(ByAnnotator):
     ids: Ids | None = Field(None, description="All of the annotator's leases by default")
+
+
+class RenewRequest(ByAnnotator):
+    ids: Ids
 
 
 class UndoRequest(Repeatable):
@@ -105,7 +110,7 @@ def store_labels(body: LabelsRequest, request: Request) -> Recorded:
         history.Given(each.id, Answer.of(each.label, who, machine=body.machine), guesses.get(row))
         for each, row in zip(body.labels, rows, strict=True)
     ]
-    return history.record(model.task, given, settle=body.settle)
+    return history.record(model.task, given, settle=body.settle, seen=body.seen)
 
 
 @router.post("/skip")
@@ -123,6 +128,14 @@ def release(request: Request, body: ReleaseRequest = ReleaseRequest()) -> Count:
     return Count(
         count=leases.release(runtime_of(request).project.task(body.task), body.annotator, body.ids)
     )
+
+
+@router.post("/renew")
+def renew(body: RenewRequest, request: Request) -> Count:
+    """Start the annotator's leases on these items afresh, unless others have them by now."""
+    runtime = runtime_of(request)
+    task, seconds = runtime.project.task(body.task), runtime.settings.lease_seconds
+    return Count(count=leases.renew(task, body.annotator, body.ids, seconds))
 
 
 @router.post("/undo")

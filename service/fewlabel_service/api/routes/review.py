@@ -24,6 +24,7 @@ def review(
 ) -> dict[str, Any]:
     """Items that people disagree on, and unsettled labels that the other labels contradict."""
     model = runtime_of(request).model(task)
+    seen = history.sitting(model.task)
     suspects, kind = _suspects(model), model.bundle.kind
     disputes = history.disputes(model.task, limit)
     closed = history.settled(model.task, [each.row for each in suspects]) | disputes.keys()
@@ -45,6 +46,7 @@ def review(
             for row, opinions in disputes.items()
             if (item := found.get(row)) and item.answer
         ],
+        "seen": seen,
         "mistakes": mistakes[False],
         "none_mistakes": mistakes[True],
     }

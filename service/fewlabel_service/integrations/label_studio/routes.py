@@ -8,7 +8,7 @@ from fastapi import Request, Response
 from pydantic import BaseModel, Field
 
 from fewlabel_models.errors import FewlabelError
-from fewlabel_service.api.bodies import MAX_ENTRIES, new_router
+from fewlabel_service.api.bodies import new_router
 from fewlabel_service.api.errors import logger
 from fewlabel_service.api.replies import json_response
 from fewlabel_service.integrations.label_studio.events import DELETED, SAVED, Event, apply_event
@@ -17,9 +17,11 @@ from fewlabel_service.runtime import runtime_of
 
 router = new_router("label-studio")
 
+_MAX_TASKS = 100_000  # It sends all that a user has selected at once.
+
 
 class TasksRequest(BaseModel):
-    tasks: list[Task] = Field(max_length=MAX_ENTRIES)
+    tasks: list[Task] = Field(max_length=_MAX_TASKS)
     label_config: str
 
 

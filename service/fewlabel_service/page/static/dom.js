@@ -40,21 +40,49 @@ export function fill(element, ...children) {
 const nodes = (child) => (Array.isArray(child) ? child.flatMap(nodes) : child ? [child] : []);
 
 /**
- * A click that leaves the keyboard where it is, and that a double click does not repeat.
- * @type {(action: () => unknown) => Record<string, (event: MouseEvent) => unknown>}
+ * A click that leaves the keyboard where it is. With `once`, a double click does not repeat it.
+ * @type {(action: () => unknown, once?: boolean) => Record<string, (event: MouseEvent) => unknown>}
  */
-export const press = (action) => ({
+export const press = (action, once = false) => ({
   onmousedown: (event) => event.preventDefault(),
-  onclick: (event) => event.detail < 2 && action(),
+  onclick: (event) => (!once || event.detail < 2) && action(),
 });
 
-/** @param {string} text @param {() => unknown} action @param {{key?: string, kind?: string}} [look] */
-export const button = (text, action, { key, kind = "plain" } = {}) =>
+/**
+ * @param {string} text @param {() => unknown} action
+ * @param {{key?: string, kind?: string, repeats?: boolean}} [look]
+ */
+export const button = (text, action, { key, kind = "plain", repeats = false } = {}) =>
   h(
     `button.${kind}`,
-    { type: "button", ...press(action) },
+    { type: "button", ...press(action, !repeats) },
     text,
     key && h("kbd", { "aria-hidden": "true" }, key),
+  );
+
+/** @param {string} title @param {Child[]} body */
+export const card = (title, ...body) => h("section.card", null, h("h2", null, title), body);
+
+/** It can be scrolled from the keyboard too. @param {Child[]} content */
+export const scrolling = (...content) => h("div.scroll", { tabindex: 0 }, content);
+
+/**
+ * @param {string} label @param {[string, string][]} options Values and their texts.
+ * @param {string} chosen @param {(value: string) => unknown} onChange
+ */
+export function choiceOf(label, options, chosen, onChange) {
+  const entries = options.map(([value, text]) =>
+    h("option", { value, selected: value === chosen }, text),
+  );
+  const select = h("select", { "aria-label": label }, entries);
+  select.onchange = () => onChange(select.value);
+  return h("label.field", null, h("span", { "aria-hidden": "true" }, label), select);
+}
+
+/** Whether every picture in it can be seen. @param {Element | undefined} element */
+export const isLoaded = (element) =>
+  [...(element?.querySelectorAll("img") ?? [])].every(
+    (each) => each.complete && each.naturalWidth > 0,
   );
 
 /** @param {string} title @param {string} text @param {Child[]} actions */
@@ -76,9 +104,15 @@ export const heading = (title, text, ...tools) =>
     h("div.row", null, tools),
   );
 
-/** The first column names the row; the other titled ones hold figures. */
-export function table(/** @type {Child[]} */ titles, /** @type {Child[][]} */ rows) {
-  const head = titles.map((title, at) => h(at && title ? "th.figure" : "th", null, title));
+/** The first column names the row; the other titled ones hold `figures`. */
+export function table(
+  /** @type {Child[]} */ titles,
+  /** @type {Child[][]} */ rows,
+  figures = true,
+) {
+  const head = titles.map((title, at) =>
+    h(!title ? "td" : at && figures ? "th.figure" : "th", null, title),
+  );
   const body = rows.map((cells) => h("tr", null, cells));
   return h("table", null, h("thead", null, h("tr", null, head)), h("tbody", null, body));
 }

@@ -53,12 +53,21 @@ export function metadata(item, onPick) {
 /** @param {Item} item */
 export const similarLink = (item) => `#/search?${new URLSearchParams({ like: item.id })}`;
 
-/** Resolves to whether the item was deleted. @param {Item} item */
-export const confirmDelete = (item) =>
-  ask({
-    title: "Delete this item?",
-    text: `This erases ${item.id} and its labels for everyone, and cannot be undone.`,
-    action: "Delete item",
+/** Resolves to whether the items were deleted. @param {Item[]} items */
+export function confirmDelete(items) {
+  const names = items
+    .slice(0, 5)
+    .map(({ id, text }) => (text ? `“${text.slice(0, 60)}” (${id})` : id));
+  const more = items.length > 5 ? ` and ${items.length - 5} more` : "";
+  const [title, action] =
+    items.length > 1
+      ? [`these ${items.length} items`, "Delete items"]
+      : ["this item", "Delete item"];
+  return ask({
+    title: `Delete ${title}?`,
+    text: `This erases ${names.join(", ")}${more}, with all labels, for everyone. It cannot be undone.`,
+    action,
     danger: true,
-    submit: () => post("/items/delete", { ids: [item.id] }),
+    submit: () => post("/items/delete", { ids: items.map(({ id }) => id) }),
   });
+}

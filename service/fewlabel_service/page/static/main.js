@@ -6,12 +6,14 @@ import { project } from "./project.js";
 import { watchSaving } from "./labeling/saving.js";
 import { taskChoice } from "./tasks.js";
 import { classesView } from "./views/classes.js";
+import { filesView, welcomeView } from "./views/files.js";
 import { gridView } from "./views/grid.js";
 import { labelView } from "./views/label.js";
 import { overviewView } from "./views/overview.js";
 import { predictView } from "./views/predict.js";
 import { reviewView } from "./views/review.js";
-import { searchView } from "./views/search.js";
+import { lastSearch, searchView } from "./views/search.js";
+import { versionsView } from "./views/versions.js";
 
 const POLL_SECONDS = 2;
 /** A view's signal aborts when another is shown. @type {Record<string, [string, View]>} */
@@ -23,11 +25,17 @@ const VIEWS = {
   classes: ["Classes", classesView],
   overview: ["Overview", overviewView],
   predict: ["Try it", predictView],
+  versions: ["Versions", versionsView],
+  files: ["Files", filesView],
 };
 
 /** @param {string} id */
 const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 let shown = new AbortController();
+
+/** Search is come back to as it was left. */
+const addressOf = (/** @type {string} */ view) =>
+  (view === "search" && lastSearch()) || `#/${view}`;
 
 function showView() {
   const offered = project.id ? Object.keys(VIEWS) : ["predict"];
@@ -36,10 +44,11 @@ function showView() {
   const link = (/** @type {string} */ each) =>
     h(
       "a",
-      { href: `#/${each}`, id: `to-${each}`, "aria-current": each === name && "page" },
+      { href: addressOf(each), id: `to-${each}`, "aria-current": each === name && "page" },
       VIEWS[each][0],
     );
   fill(part("views"), offered.map(link));
+  part(`to-${name}`).scrollIntoView({ block: "nearest", inline: "center" });
   drawHeader();
   shown.abort();
   shown = new AbortController();
@@ -64,13 +73,23 @@ async function start() {
   try {
     await project.connect();
   } catch (error) {
-    const first = h("a.button.primary", { href: "/" }, "Open the first task");
-    if (error.status === 404) return fill(part("view"), notice("No such task", error.message, first));
+    const first = h("a.button.primary", { href: "./" }, "Open the first task");
+    if (error.status === 404)
+      return fill(part("view"), notice("No such task", error.message, first));
     fill(part("view"), failure(error));
     return setTimeout(start, 1000 * POLL_SECONDS);
   }
-  taskChoice(/** @type {HTMLSelectElement} */ (part("task")));
   watchSaving(part("saving"), part("trouble"));
+  if (project.status.model_version) await startLabeling();
+  else welcomeView(part("view"), new URLSearchParams(), shown.signal);
+  for (;;) {
+    await sleep(POLL_SECONDS);
+    if (!document.hidden) await project.refresh();
+  }
+}
+
+async function startLabeling() {
+  taskChoice(/** @type {HTMLSelectElement} */ (part("task")));
   outbox.resume();
   if (project.id && !project.annotator) await project.askName();
   part("annotator").addEventListener("click", async () => (await project.askName()) && showView());
@@ -78,10 +97,6 @@ async function start() {
   addEventListener("hashchange", showView);
   addEventListener("pageshow", (event) => event.persisted && showView()); // Its leases are gone.
   showView();
-  for (;;) {
-    await sleep(POLL_SECONDS);
-    if (!document.hidden) await project.refresh();
-  }
 }
 
 start();

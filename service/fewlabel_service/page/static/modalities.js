@@ -1,11 +1,19 @@
 // How each kind of input is shown and entered. The views ask `modality()`, never for the kind.
 
+import { here } from "./api.js";
 import { h } from "./dom.js";
 import { columnsOf } from "./item.js";
 import { project } from "./project.js";
 
 const imageUrl = (/** @type {Item} */ item, /** @type {Size} */ size) =>
-  size === "large" ? `${item.url}` : `${item.url}&size=320`;
+  here(size === "large" ? `${item.url}` : `${item.url}&size=320`);
+
+/** It keeps trying to load for as long as it is on the page. @param {string} src @param {string} alt */
+function picture(src, alt) {
+  const image = h("img.picture", { src, alt, draggable: "false" });
+  image.onerror = () => setTimeout(() => image.isConnected && (image.src = src), 2000);
+  return image;
+}
 
 /** @type {Record<Kind, Modality>} */
 const MODALITIES = {
@@ -16,8 +24,7 @@ const MODALITIES = {
     isWords: true,
   },
   image: {
-    content: (item, size) =>
-      h("img.picture", { src: imageUrl(item, size), alt: "The item's image", draggable: "false" }),
+    content: (item, size) => picture(imageUrl(item, size), "The item's image"),
     preload: (item, size) => (new Image().src = imageUrl(item, size)),
     thumbnail: (item) => h("img", { src: imageUrl(item, "large"), alt: "" }),
     example: (input) => h("img.example", { src: input, alt: "Your image" }),
@@ -48,8 +55,14 @@ const MODALITIES = {
 export const modality = () => MODALITIES[project.status.kind ?? "text"];
 
 /** @param {InputForm} form @param {(line: string) => Input} parse */
-export function lineForm({ action, placeholder, onInput }, parse) {
-  const field = h("input", { placeholder, "aria-label": placeholder, required: true, dir: "auto" });
+export function lineForm({ action, placeholder, value, onInput }, parse) {
+  const field = h("input", {
+    placeholder,
+    value,
+    "aria-label": placeholder,
+    required: true,
+    dir: "auto",
+  });
   const onsubmit = (/** @type {Event} */ event) => {
     event.preventDefault();
     onInput(parse(field.value));
@@ -70,10 +83,11 @@ function fileForm({ onInput }, prompt, accept) {
   return h("label.button.primary.upload", null, prompt, chooser);
 }
 
-function dataUrl(/** @type {File} */ file) {
+/** @param {Blob} file @returns {Promise<string>} */
+export function dataUrl(file) {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
-    reader.onload = () => resolve(reader.result);
+    reader.onload = () => resolve(String(reader.result));
     reader.onerror = () => reject(reader.error);
     reader.readAsDataURL(file);
   });

@@ -1,6 +1,6 @@
 // What every view knows about the server and the person at the keyboard.
 
-import { get } from "./api.js";
+import { belonging, get } from "./api.js";
 import { ask } from "./dialogs.js";
 
 const NAME = "fewlabel.annotator";
@@ -11,7 +11,9 @@ class Project extends EventTarget {
   searchesWords = false;
   /** @type {string[]} */ tasks = [];
   status = /** @type {Reply<"/status">} */ ({}); // Filled by `connect`.
-  reachable = true;
+  /** Why the server cannot be used just now. @type {string | null} */ trouble = null;
+  canTrain = false;
+  /** The job that is training. @type {string | null} */ training = null;
   annotator = localStorage.getItem(NAME) ?? "";
   /** Made here, with a first label that is still on its way. @type {Set<string>} */
   expectedClasses = new Set();
@@ -27,18 +29,24 @@ class Project extends EventTarget {
   async connect() {
     const setup = await get("/setup");
     this.id = setup.project;
+    if (this.id) belonging["X-Fewlabel-Project"] = this.id;
     this.leaseSeconds = setup.lease_seconds;
     this.tasks = setup.tasks;
+    this.canTrain = setup.can_train;
+    this.training = setup.training;
     this.status = await get("/status");
-    this.searchesWords = (await get("/model")).searches_words;
+    if (this.status.model_version) this.searchesWords = (await get("/model")).searches_words;
   }
 
   async refresh() {
     try {
       this.status = await get("/status", { seconds: 30 });
-      this.reachable = true;
-    } catch {
-      this.reachable = false;
+      this.trouble = null;
+    } catch (error) {
+      this.trouble =
+        error.code === "other_project"
+          ? `${error.message} Reload the page to open it.`
+          : "The server cannot be reached. Trying again…";
     }
     this.dispatchEvent(new Event("change"));
   }

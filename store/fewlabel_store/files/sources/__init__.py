@@ -2,10 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fewlabel_models.errors import InvalidInput
+from fewlabel_models.modalities.inputs import modality_of
+from fewlabel_store.files.sources import archives
 from fewlabel_store.files.sources.records import ReadOptions, Record, Rejected, Source, label_text
+
+if TYPE_CHECKING:
+    from fewlabel_store.files.sources.tables import Table
 
 __all__ = ["ReadOptions", "Record", "Rejected", "Source", "label_text", "open_source"]
 
@@ -40,17 +47,10 @@ def _by_machine(source: Source, name: str) -> Source:
     return replace(source, read=read, classes=None)
 
 
-def _open(path: Path, options: ReadOptions) -> Source:
+def open_table(path: Path, options: ReadOptions) -> "Table":
+    """A file's rows as it has them."""
     # Imported here, so that the service can use `records` without loading the parsers.
-    from fewlabel_store.files.sources import (
-        delimited,
-        folders,
-        json_rows,
-        matrices,
-        parquet,
-        workbooks,
-    )
-    from fewlabel_store.files.sources.rows import table_source
+    from fewlabel_store.files.sources import delimited, json_rows, nesting, parquet, workbooks
 
     tables = {
         ".csv": delimited.open_delimited,
@@ -64,18 +64,53 @@ def _open(path: Path, options: ReadOptions) -> Source:
         ".xls": workbooks.open_workbook,
         ".ods": workbooks.open_workbook,
     }
-    suffix, size = path.suffix.lower(), path.stat().st_size
+    path = archives.unpacked(path)[1] if archives.is_archive(path) else path
+    if path.suffix.lower() not in tables or path.is_dir():
+        raise InvalidInput(
+            f"Cannot tell the format of {path.name} from its name. Give a folder, an archive, an "
+            f"image, a sound, or a file ending in {', '.join(tables)} or .npy."
+        )
+    _refuse_empty(path)
+    return nesting.with_nested_columns(tables[path.suffix.lower()](path, options), options)
+
+
+def _open(path: Path, options: ReadOptions) -> Source:
+    from fewlabel_store.files.sources import folders, matrices
+    from fewlabel_store.files.sources.rows import table_source
+
+    if archives.is_archive(path):
+        folder, path = archives.unpacked(path)
+        options = options.model_copy(update={"within": folder})
+    path.stat()
     if path.is_dir():
-        return folders.open_folder(path, options)
+        return _open_folder(path, options)
     if source := folders.open_file(path):
         return source
-    if suffix != ".npy" and suffix not in tables:
-        raise InvalidInput(
-            f"Cannot tell the format of {path.name} from its name. Give a folder of images, an "
-            f"image, or a file ending in {', '.join(tables)} or .npy."
-        )
-    if size == 0:
-        raise InvalidInput(f"{path} is empty. Check that it was copied in full.")
-    if suffix == ".npy":
+    if path.suffix.lower() == ".npy":
+        _refuse_empty(path)
         return matrices.open_matrix(path)
-    return table_source(tables[suffix](path, options), path, options)
+    return table_source(open_table(path, options), path, options)
+
+
+def _open_folder(root: Path, options: ReadOptions) -> Source:
+    from fewlabel_store.files.sources import folders, sidecars
+    from fewlabel_store.files.sources.rows import table_source
+
+    kind, listing = folders.contents_of(root, options)
+    if not listing.files:
+        raise InvalidInput(
+            f"{root} holds no images, sounds or text files. To read a table, give its own path."
+        )
+    if options.labels and (modality := modality_of(kind)).is_file:
+        plain = partial(open_table, options=ReadOptions(encoding=options.encoding))
+        column = modality.columns[0]
+        table = sidecars.joined_table(root, listing.files, column, options, plain, folders.class_of)
+        if table:
+            as_listed = options.model_copy(update={"kind": kind, "image_column": None})
+            return replace(table_source(table, root / "*", as_listed), skipped=listing.skipped)
+    return folders.open_folder(root, options, listing, kind)
+
+
+def _refuse_empty(path: Path) -> None:
+    if not path.stat().st_size:
+        raise InvalidInput(f"{path} is empty. Check that it was copied in full.")

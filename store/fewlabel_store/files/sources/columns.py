@@ -38,7 +38,9 @@ class Layout:
 
 def find_layout(table: Table, sample: Sequence[Cells], path: Path, options: ReadOptions) -> Layout:
     names = _Names(table.columns, path)
-    id_column = names.find(options.id_column, "id", "--id-column")
+    id_column = (
+        None if options.id_column == "none" else names.find(options.id_column, "id", "--id-column")
+    )
     if options.tag_columns and (options.label_column or options.label_separator):
         raise InvalidInput("--tag-column goes with neither --label-column nor --label-separator.")
     label = names.find(

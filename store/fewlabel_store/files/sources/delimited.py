@@ -156,9 +156,12 @@ def _grid(file: TextFile, dialect: _Dialect) -> Grid:
             )
             try:
                 for cells in reader:
-                    number += 1
+                    rows = [cells]
+                    if len(row_lines) > 1 and _are_rows(row_lines, cells, dialect.delimiter):
+                        rows = [each.rstrip("\r\n").split("\t") for each in row_lines]
                     row_lines.clear()
-                    yield number, cells
+                    for each in rows:
+                        yield (number := number + 1), each
                 return
             except csv.Error:
                 number += 1
@@ -172,3 +175,9 @@ def _grid(file: TextFile, dialect: _Dialect) -> Grid:
                     f"row {number}",
                     'A quote is out of place. Close the cell, and write a quote in it as "".',
                 )
+
+
+def _are_rows(lines: list[str], cells: list[str], delimiter: str) -> bool:
+    """Whether a stray quote joined the lines: each has the tabs of a whole row, or is blank."""
+    tabs = {line.count("\t") for line in lines if line.strip()}
+    return delimiter == "\t" and len(tabs) == 1 and min(tabs) >= max(1, len(cells) - 1)

@@ -2,8 +2,7 @@
 
 from dataclasses import replace
 
-from fewlabel_store.files.sources.records import Rejected
-from fewlabel_store.files.sources.tables import Rows, Table
+from fewlabel_store.files.sources.tables import Table, with_cells
 
 TASK_COLUMNS = (
     *("label", "source", "annotator", "confidence", "model_version"),
@@ -28,11 +27,5 @@ def as_one_task(table: Table, task: str | None) -> Table:
         old: new for new in TASK_COLUMNS if task and (old := f"{task}.{new}") in table.columns
     }
 
-    def rows() -> Rows:
-        for row in table.rows():
-            if isinstance(row, Rejected):
-                yield row
-            else:
-                yield row[0], {names[name]: cell for name, cell in row[1].items() if name in names}
-
-    return replace(table, columns=list(names.values()), rows=rows)
+    table = with_cells(table, lambda cells: {names[n]: c for n, c in cells.items() if n in names})
+    return replace(table, columns=list(names.values()))

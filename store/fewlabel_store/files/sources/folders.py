@@ -2,15 +2,16 @@
 
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from fewlabel_models.answers import Answer
 from fewlabel_models.errors import InvalidInput, TooLarge
-from fewlabel_models.modalities.inputs import checked_text
+from fewlabel_models.modalities.inputs import Input, Kind, checked_text, modality_of
 from fewlabel_models.modalities.modality import FileModality, file_modalities
+from fewlabel_store.files.sources import documents
 from fewlabel_store.files.sources.records import ReadOptions, Record, Rejected, Source, label_text
 
 MAX_FILE_BYTES = 256 << 20
@@ -32,26 +33,39 @@ def open_file(path: Path) -> Source | None:
     """None unless the file is one input."""
     for modality in file_modalities():
         if path.suffix.lower() in modality.suffixes:
-            read = partial(_records, modality, path.parent, [path.name], labels=False)
+            read = partial(_records, partial(read_file, modality), path.parent, [path.name], False)
             return Source(modality.kind, read, total=1)
     return None
 
 
-def open_folder(root: Path, options: ReadOptions) -> Source:
-    """Its files of the kind that is asked for, else of the first kind that it has."""
-    for modality in sorted(file_modalities(), key=lambda each: each.kind != options.kind):
-        if (listing := list_files(root, modality, options.exclude)).files:
-            break
-    else:
-        raise InvalidInput(
-            f"{root} holds no images. To read a table or a text file, give the file's own path."
-        )
+def open_folder(root: Path, options: ReadOptions, listing: Listing, kind: Kind) -> Source:
     notes = _check_nesting(root, listing.files) if options.labels else []
-    read = partial(_records, modality, root, listing.files, options.labels)
-    return Source(modality.kind, read, len(listing.files), listing.skipped, notes)
+    reader: Callable[[Path], Input] = partial(documents.read_document, encoding=options.encoding)
+    if isinstance(modality := modality_of(kind), FileModality):
+        reader = partial(read_file, modality)
+    read = partial(_records, reader, root, listing.files, options.labels)
+    return Source(kind, read, len(listing.files), listing.skipped, notes)
 
 
-def list_files(root: Path, modality: FileModality, exclude: Sequence[Path]) -> Listing:
+def contents_of(root: Path, options: ReadOptions) -> tuple[Kind, Listing]:
+    """Its files of the kind asked for, else of the commonest. Texts may be others' captions."""
+    suffixes = {each.kind: each.suffixes for each in file_modalities()}
+    suffixes["text"] = documents.SUFFIXES
+    every = list_files(root, [each for kind in suffixes.values() for each in kind], options.exclude)
+    found = {
+        k: [e for e in every.files if e.lower().endswith(ends)] for k, ends in suffixes.items()
+    }
+    sizes = {k: len(files) / (3 if k == "text" else 1) for k, files in found.items()}
+    kind = (
+        options.kind
+        if options.kind and sizes.get(options.kind)
+        else max(sizes, key=sizes.__getitem__)
+    )
+    others = set(every.files).difference(found[kind])
+    return kind, Listing(found[kind], sorted(others.union(every.skipped)))
+
+
+def list_files(root: Path, suffixes: Sequence[str], exclude: Sequence[Path]) -> Listing:
     """Walks `root`, following links. Skipped folders end in a slash."""
     listing = Listing()
 
@@ -66,7 +80,7 @@ def list_files(root: Path, modality: FileModality, exclude: Sequence[Path]) -> L
             hidden = entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS
             path = Path(entry)
             if not entry.is_dir():
-                wanted = not hidden and path.suffix.lower() in modality.suffixes
+                wanted = not hidden and path.suffix.lower() in suffixes
                 (listing.files if wanted else listing.skipped).append(name)
             elif hidden or path.resolve() in barred or not os.access(path, os.R_OK | os.X_OK):
                 listing.skipped.append(name + "/")
@@ -92,7 +106,7 @@ def read_file(modality: FileModality, path: Path) -> bytes:
 
 
 def _records(
-    modality: FileModality, root: Path, paths: Sequence[str], labels: bool
+    read: Callable[[Path], Input], root: Path, paths: Sequence[str], labels: bool
 ) -> Iterator[Record | Rejected]:
     for path in paths:
         # macOS writes accents apart from their letters; an id must not depend on that.
@@ -104,13 +118,13 @@ def _records(
             yield Rejected(shown, "The file's name is not valid UTF-8. Rename it.")
             continue
         try:
-            answer = Answer.of(label) if labels and (label := _class_of(name)) else None
-            yield Record(name, read_file(modality, root / path), id=name, answer=answer, path=name)
+            answer = Answer.of(label) if labels and (label := class_of(name)) else None
+            yield Record(name, read(root / path), id=name, answer=answer, path=name)
         except (InvalidInput, TooLarge) as error:
             yield Rejected(name, str(error))
 
 
-def _class_of(path: str) -> str | None:
+def class_of(path: str) -> str | None:
     folder, slash, _ = path.partition("/")
     return label_text(folder) if slash and folder.casefold() not in _NO_CLASS else None
 

@@ -7,6 +7,8 @@ programs write for a missing value.
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,8 @@ from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.inputs import checked_text
 from fewlabel_store.files.sources.decoding import TextFile, text_file
 from fewlabel_store.files.sources.label_studio import from_label_studio
+from fewlabel_store.files.sources.labeling_tools import from_labeling_tool
+from fewlabel_store.files.sources.nesting import rows_within
 from fewlabel_store.files.sources.records import ReadOptions, Rejected
 from fewlabel_store.files.sources.tables import Rows, Table
 
@@ -31,7 +35,12 @@ def open_json(path: Path, options: ReadOptions) -> Table:
     with file.open() as text:
         start = text.read(_BLOCK).lstrip()
     lines_of_lists = path.suffix.lower() != ".json" and re.match(r"\[.*\]\s*\n\s*\S", start)
-    values = _array if start.startswith("[") and not lines_of_lists else _lines
+    values: Callable[[TextFile], Values] = (
+        _array if start.startswith("[") and not lines_of_lists else _lines
+    )
+
+    if start.startswith("{") and (inner := _wrapped(file, start, options)) is not None:
+        values = partial(_numbered, inner)
 
     def rows() -> Rows:
         return _rows(values, file)
@@ -48,7 +57,24 @@ def open_json(path: Path, options: ReadOptions) -> Table:
             "array of such objects."
         )
     table = Table(list(columns), rows, total, list(file.notes))
-    return from_label_studio(table, path, options) or table
+    return from_label_studio(table, path, options) or from_labeling_tool(table, options)
+
+
+def _wrapped(file: TextFile, start: str, options: ReadOptions) -> list[Any] | None:
+    """If the whole file is one object, the rows in it. Such a file is held in memory."""
+    if re.match(r"\{.*\}\s*\n\s*\{", start):
+        return None
+    with file.open() as text, suppress(ValueError, RecursionError):
+        whole = _DECODER.decode(text.read())
+        inner = (
+            rows_within(whole, file.path, options) if file.path.suffix.lower() == ".json" else None
+        )
+        return [whole] if inner is None else inner
+    return None
+
+
+def _numbered(values: list[Any], _: TextFile) -> Values:
+    return enumerate(values, 1)
 
 
 def _rows(values: Callable[[TextFile], Values], file: TextFile) -> Rows:

@@ -16,7 +16,7 @@ from fewlabel_models.answers import Answer
 from fewlabel_models.errors import InvalidInput
 from fewlabel_store.files.sources.columns import Layout
 from fewlabel_store.files.sources.records import ReadOptions, Rejected, label_text
-from fewlabel_store.files.sources.tables import Cells, Table, is_blank
+from fewlabel_store.files.sources.tables import Cells, Table, is_blank, is_error
 
 _WHOLE_FLOAT = re.compile(r"-?\d+\.0")
 _QUOTED = r"""(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
@@ -70,6 +70,8 @@ class LabelCells:
         if cells.get("source") == "pseudo" or not (layout.label or layout.tag_columns):
             return None
         cell = [cells.get(name) for name in layout.tag_columns] or [cells.get(str(layout.label))]
+        if is_error(cell[0]) and not (layout.exported or layout.tag_columns):
+            return None
         answered = layout.exported and cells.get("source") in ("human", "machine")
         if all(map(is_blank, cell)) and not (answered or (self.are_tags and self._blank_is_none)):
             return None

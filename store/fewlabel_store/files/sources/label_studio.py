@@ -159,7 +159,7 @@ def _image_finder(folder: Path, options: ReadOptions) -> Callable[[str], str]:
     @cache
     def by_name() -> dict[str, list[str]]:
         index = defaultdict(list)
-        for path in list_files(folder, IMAGES, options.exclude).files:
+        for path in list_files(folder, IMAGES.suffixes, options.exclude).files:
             name = PurePosixPath(path).name
             # An upload's spaces become underscores, and its punctuation is dropped.
             for spelling in {name, re.sub(r"[^-\w.]", "", name.strip().replace(" ", "_"))}:

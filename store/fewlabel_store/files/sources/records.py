@@ -43,6 +43,8 @@ class Record:
     placement: Placement | None = None
     labeled_elsewhere: bool = False
     """Whether another task's column, or feedback, labels it."""
+    note: str | None = None
+    """What the user should know of how it was read."""
     cells: dict[str, Scalar] = field(default_factory=dict)
     """Those of its row that the fields above do not hold as they were written."""
 
@@ -79,6 +81,8 @@ class ReadOptions(BaseModel, frozen=True, extra="forbid"):
     """The project's or the model's, when known."""
     exclude: tuple[Path, ...] = ()
     """Folders to leave out of an image folder, such as the project's own."""
+    within: Path | None = None
+    """The folder that every listed path must lie in, for a file that a stranger may have made."""
     labels: bool = True
     """False reads inputs alone: folders name no classes, and a label column is metadata."""
 

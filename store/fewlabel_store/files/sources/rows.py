@@ -3,6 +3,8 @@
 import datetime
 import json
 import math
+import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -26,7 +28,9 @@ from fewlabel_store.files.sources.records import (
     Source,
     label_text,
 )
-from fewlabel_store.files.sources.tables import Cells, Table, column_key, is_blank, sample
+from fewlabel_store.files.sources.tables import Cells, Table, column_key, is_blank, is_error, sample
+
+_ROUNDED = re.compile(r"\s*\d([.,]\d+)?[Ee]\+\d\d\s*")
 
 # Reads a row's input, and its path if it is an image file.
 InputReader = Callable[[Cells], tuple[Input, str | None]]
@@ -38,7 +42,8 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
     head = sample(table.rows())
     layout = find_layout(table, head, path, options)
     labels = LabelCells(table, layout, path, options)
-    read_input = _input_reader(table, layout, head, path.parent)
+    read_input = _input_reader(table, layout, head, path.parent, options.within)
+    _refuse_rounded_ids(layout, head, path)
 
     roles = _roles(table, layout)
     others = [name for name, role in roles.items() if not role and name not in layout.metadata]
@@ -48,10 +53,12 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
 
     def record(where: str, cells: Cells) -> Record:
         content, image_path = read_input(cells)
+        failed = is_error(cells.get(str(layout.label))) and not layout.exported
         return Record(
             where,
             content,
             id=_key(cells, layout.id) or label_text(image_path),
+            note="Its label is a spreadsheet's error, so it is unlabeled." if failed else None,
             answer=labels.answer(cells, _key(cells, layout.annotator)),
             group=_key(cells, layout.group),
             metadata={name: _scalar(cells[name]) for name in layout.metadata if name in cells},
@@ -92,6 +99,16 @@ def table_source(table: Table, path: Path, options: ReadOptions) -> Source:
     )
 
 
+def _refuse_rounded_ids(layout: Layout, head: Sequence[Cells], path: Path) -> None:
+    for cell in (cells.get(str(layout.id)) for cells in head):
+        if _ROUNDED.fullmatch(str(cell)):
+            raise InvalidInput(
+                f"A spreadsheet has rounded the ids in {path}, such as {cell}, so they no longer "
+                "tell the rows apart. Export the file again with the ids as text, or import it "
+                "without them. For that, pass --id-column none."
+            )
+
+
 def _roles(table: Table, layout: Layout) -> dict[str, str | None]:
     """A label or group column gives way to ours only if it has the same name."""
     modality, roles = modality_of(layout.kind), {layout.id: "id"}
@@ -118,12 +135,16 @@ def _placement(cells: Cells) -> Placement:
         ) from None
 
 
-def _input_reader(table: Table, layout: Layout, head: Sequence[Cells], folder: Path) -> InputReader:
+def _input_reader(
+    table: Table, layout: Layout, head: Sequence[Cells], folder: Path, within: Path | None
+) -> InputReader:
     columns, modality = layout.inputs, modality_of(layout.kind)
     if modality.reads_words:
         return lambda cells: (_text(cells, columns), None)
     if isinstance(modality, FileModality):
-        return lambda cells: _file(modality, cells.get(columns[0]), folder, table.find_image)
+        return lambda cells: _file(
+            modality, cells.get(columns[0]), folder, table.find_image, within
+        )
     if vectors.columns_holding(vectors.is_number_list, columns, head):
         read = vectors.list_reader(columns[0], head)
     else:
@@ -140,15 +161,24 @@ def _text(cells: Cells, columns: Sequence[str]) -> str:
             raise InvalidInput(f"Column {column!r} holds {cell!r:.40}. Give one text.")
         if not isinstance(cell, str):
             cell = label_text(_scalar(cell))
-        if cell and not cell.isspace():
+        if cell and not cell.isspace() and not is_error(cell):
             parts.append(cell)
+    if not parts and any(is_error(cells.get(column)) for column in columns):
+        raise InvalidInput(
+            "The text is a spreadsheet's error, as when one that starts with = or - is taken for a "
+            "formula. Restore it."
+        )
     if not parts:
         raise InvalidInput("The text is blank.")
     return checked_text("\n".join(parts))
 
 
 def _file(
-    modality: FileModality, cell: Any, folder: Path, find: Callable[[str], str] | None
+    modality: FileModality,
+    cell: Any,
+    folder: Path,
+    find: Callable[[str], str] | None,
+    within: Path | None,
 ) -> tuple[bytes, str | None]:
     """A file from a path, or from the bytes that a Hugging Face Parquet file holds."""
     if isinstance(cell, dict):
@@ -165,6 +195,8 @@ def _file(
     path = Path(name.replace("\\", "/"))
     if path.is_relative_to(folder.absolute()):
         path = path.relative_to(folder.absolute())
+    if within and not Path(os.path.realpath(folder / path)).is_relative_to(within.resolve()):
+        raise InvalidInput(f"{name!r:.100} is not among the files that came with the table.")
     return read_file(modality, folder / path), path.as_posix()
 
 
@@ -172,7 +204,7 @@ def _key(cells: Cells, column: str | None) -> str | None:
     if column is None:
         return None
     cell = cells.get(column)
-    if isinstance(cell, list | dict):
+    if isinstance(cell, list | dict) or is_error(cell):
         raise InvalidInput(f"Column {column!r} holds {cell!r:.40}. Give one value.")
     return label_text(cell)
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -20,6 +20,10 @@ Grid: TypeAlias = Iterator[tuple[int, list[Any]] | Rejected]
 SAMPLE_ROWS = 200
 """How many rows are looked at to find the header and what each column holds."""
 
+_ERROR = re.compile(
+    r"#(N/[ADB]|NV|Н/Д|DIV/0!|¿?(NAME|NOME?|NAAM|ИМЯ|NOMBRE)\?"
+    r"|¡?(REF|VALUE|VALEUR|VALORE?|WERT|WAARDE|BEZUG|ЗНАЧ|NULL|NUM|SPILL|CALC|ERROR)!)"
+)
 _FILLER = re.compile(r"[\s_\ufeff\u200b]+")
 
 
@@ -35,6 +39,18 @@ class Table:
     annotator_column: str | None = None
     find_image: Callable[[str], str] | None = None
     """Maps a cell to a path from the table's folder, where the cell is not one already."""
+
+
+def with_cells(table: Table, change: Callable[[Cells], Cells]) -> Table:
+    def rows() -> Rows:
+        return (e if isinstance(e, Rejected) else (e[0], change(e[1])) for e in table.rows())
+
+    return replace(table, rows=rows)
+
+
+def is_error(cell: Any) -> bool:
+    """Whether it is what a spreadsheet shows for a formula that failed."""
+    return isinstance(cell, str) and "#" in cell[:3] and bool(_ERROR.fullmatch(cell.strip()))
 
 
 def column_key(name: str) -> str:

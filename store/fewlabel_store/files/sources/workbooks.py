@@ -1,5 +1,7 @@
 """Excel and OpenDocument workbooks. The sheet that is read is held in memory."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -30,7 +32,7 @@ def open_workbook(path: Path, options: ReadOptions) -> Table:
         skip = next(i for i, width in enumerate(widths) if width >= min(2, max(widths)))
 
     def grid() -> Grid:
-        for number, row in islice(enumerate(sheet.iter_rows(), 1), skip, None):
+        for number, row in islice(enumerate(_rows(sheet, skip), 1), skip, None):
             yield number, [_cell(cell) for cell in row]
 
     others = ", ".join(repr(other.name) for other in sheets if other is not sheet)
@@ -38,11 +40,26 @@ def open_workbook(path: Path, options: ReadOptions) -> Table:
     return grid_table(path, grid, notes=notes if others else [])
 
 
+def _rows(sheet: CalamineSheet, header: int) -> Iterator[list[Any]]:
+    """Below the `header`, a cell that is merged over several rows counts for each of them."""
+    starting, above = defaultdict(list), dict[int, tuple[int, Any]]()
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        starting[top].append((left - (sheet.start or (0, 0))[1], bottom))
+    for at, row in enumerate(sheet.iter_rows()):
+        for column, bottom in starting[at] if at > header else ():
+            if 0 <= column < len(row):
+                above[column] = bottom, row[column]
+        for column, (bottom, cell) in above.items():
+            if at <= bottom:
+                row[column] = cell
+        yield row
+
+
 def _filled_sheets(path: Path) -> list[CalamineSheet]:
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             sheets = [
-                workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
+                workbook.get_sheet_by_name(sheet.name)
                 for sheet in workbook.sheets_metadata
                 if sheet.visible == SheetVisibleEnum.Visible
             ]
@@ -56,5 +73,5 @@ def _filled_sheets(path: Path) -> list[CalamineSheet]:
 
 
 def _cell(cell: Any) -> Any:
-    """A workbook stores every number as a float, and shows 7.0 as 7."""
-    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+    """A workbook stores every number as a float, and shows 7.0 as 7. It keeps 15 digits."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16 else cell

@@ -14,6 +14,7 @@ const beside = (/** @type {Label} */ label, /** @type {Label | undefined} */ hel
 /** An item gets its `answer` here. @template {Tile} T @extends {Board<T>} */
 export class AnswerBoard extends Board {
   /** @type {(() => void)[]} */ #undoSteps = [];
+  /** From the review that the items came with. @type {string | undefined} */ seen;
 
   /**
    * `settle` overrules other people's opinions. `onChange` follows every answer and undo.
@@ -33,10 +34,13 @@ export class AnswerBoard extends Board {
       onPick: (items, label) =>
         this.save(items, (item) => (items.length > 1 ? beside(label, shown(item)) : label)),
       commands: { "Ctrl+z": undo, ...commands },
-      tools: [button("Undo", undo, { key: "Ctrl+Z" }), tools],
+      tools: [button("Undo", undo, { key: "Ctrl+Z", repeats: true }), tools],
     });
     this.settle = settle;
     this.onChange = onChange;
+    const { signal } = options;
+    outbox.addEventListener("outranked", (event) => this.#showStored(event, true), { signal });
+    outbox.addEventListener("refused", (event) => this.#showStored(event, false), { signal });
   }
 
   /**
@@ -50,13 +54,13 @@ export class AnswerBoard extends Board {
     const changed = items.filter((item) => !sameLabel(held(item), labelOf(item)));
     const before = changed.map((item) => item.answer);
     const labels = changed.map((item) => ({ id: item.id, label: labelOf(item) }));
-    changed.forEach((item, at) => (item.answer = labels[at]));
-    if (changed.length) outbox.label(labels, { settle: this.settle });
+    changed.forEach((item, at) => Object.assign(item, { answer: labels[at], repeated: false }));
+    if (changed.length) outbox.label(labels, { settle: this.settle, seen: this.seen });
     else if (!onUndo) return;
     this.remember(() => {
       onUndo?.();
       for (const [at, item] of changed.entries()) {
-        if (!item.deleted) outbox.undo(item.id);
+        if (!item.deleted && !item.repeated) outbox.undo(item.id);
         item.answer = before[at];
       }
       this.redraw(changed);
@@ -71,6 +75,20 @@ export class AnswerBoard extends Board {
 
   forgetSteps() {
     this.#undoSteps = [];
+  }
+
+  /** Take away the tick of answers that do not stand. @param {Event} event @param {boolean} told */
+  #showStored(event, told) {
+    for (const { id, label, stored } of /** @type {CustomEvent} */ (event).detail) {
+      const item = this.items.find((each) => each.id === id);
+      if (!item) continue;
+      Object.assign(
+        item,
+        { answer: undefined, repeated: !stored },
+        told && { label, answered: true },
+      );
+      this.redraw([item]);
+    }
   }
 
   #undo() {

@@ -1,6 +1,6 @@
 // Many items at once, with a cursor, a selection and a class picker beside them.
 
-import { button, counted, fill, h } from "../dom.js";
+import { button, counted, fill, h, isLoaded } from "../dom.js";
 import { confirmDelete, similarLink } from "../item.js";
 import { modality } from "../modalities.js";
 import { Picker } from "./picker.js";
@@ -13,12 +13,12 @@ export class Board {
   /** @type {Set<T>} */ #selected = new Set();
   /** @type {Map<T, HTMLElement>} */ #tiles = new Map();
   #area = h("div.tiles", {
-    role: "listbox",
     "aria-label": "Items",
-    "aria-multiselectable": "true",
     "data-compact": modality().compact,
   });
   #title = h("h2");
+  #pointed = false; // Whether the person put the cursor where it is.
+  #several = h("button.quiet", { "aria-pressed": "false" }, "Select several");
 
   /** @param {BoardOptions<T> & {onPick: (items: T[], label: Label) => void}} options */
   constructor(options) {
@@ -33,20 +33,25 @@ export class Board {
         ArrowRight: step(() => 1),
         ArrowUp: step(() => -this.#columns),
         ArrowDown: step(() => this.#columns),
-        " ": () => this.#toggle(this.items[this.#cursor]),
+        "Shift+Space": () => this.#toggle(this.items[this.#cursor]),
+        Delete: () => this.#delete(),
         "Ctrl+a": () => this.#select(this.items),
         Escape: () => this.#select([]),
         ...commands,
       },
     });
-    /** @param {(item: T) => unknown} action */
-    const forCursor = (action) => () => this.items.length && action(this.items[this.#cursor]);
+    this.#several.onclick = () => {
+      this.#several.ariaPressed = String(this.#several.ariaPressed !== "true");
+      this.#select([]);
+      this.picker.focus();
+    };
+    const similar = () => this.items.length && (location.hash = similarLink(this.targets[0]));
     const keys = h(
       "p.keys",
       null,
       h("kbd", null, "←↑↓→"),
       " move ",
-      h("kbd", null, "Space"),
+      h("kbd", null, "Shift+Space"),
       " select ",
       h("kbd", null, "Ctrl+A"),
       " all",
@@ -54,16 +59,9 @@ export class Board {
     const more = h(
       "div.row",
       null,
-      button(
-        "Find similar",
-        forCursor((item) => (location.hash = similarLink(item))),
-        { kind: "quiet" },
-      ),
-      button(
-        "Delete",
-        forCursor((item) => this.#delete(item)),
-        { kind: "quiet" },
-      ),
+      this.#several,
+      button("Find similar", similar, { kind: "quiet" }),
+      button("Delete", () => this.#delete(), { kind: "quiet" }),
     );
 
     this.element = h(
@@ -87,7 +85,10 @@ export class Board {
     this.items = items;
     this.empty = empty;
     this.#cursor = 0;
+    this.#pointed = false;
     this.#selected.clear();
+    this.#area.role = items.length ? "grid" : "status";
+    this.#area.ariaMultiSelectable = items.length ? "true" : null;
     this.#tiles = new Map(items.map((item) => [item, this.#tile(item)]));
     fill(this.#area, items.length ? [...this.#tiles.values()] : empty);
     this.redraw(items);
@@ -96,7 +97,11 @@ export class Board {
 
   redraw(/** @type {T[]} */ items) {
     for (const item of items)
-      this.#tiles.get(item)?.lastChild?.replaceWith(h("footer", null, this.options.caption(item)));
+      this.#tiles
+        .get(item)
+        ?.lastChild?.replaceWith(
+          h("div.caption", { role: "gridcell" }, this.options.caption(item)),
+        );
   }
 
   remove(/** @type {T[]} */ items) {
@@ -119,6 +124,11 @@ export class Board {
       : this.items.slice(this.#cursor, this.#cursor + 1);
   }
 
+  /** Nobody can label a picture that has not loaded. @param {T} item */
+  isSeen(item) {
+    return isLoaded(this.#tiles.get(item));
+  }
+
   get #columns() {
     return getComputedStyle(this.#area).gridTemplateColumns.split(" ").length;
   }
@@ -126,16 +136,21 @@ export class Board {
   #tile(/** @type {T} */ item) {
     const onclick = (/** @type {MouseEvent & {target: Element}} */ event) => {
       if (event.target.closest("button")) return;
-      if (event.ctrlKey || event.metaKey) this.#toggle(item);
+      const adding = event.ctrlKey || event.metaKey;
+      const clicked = this.items[this.#cursor];
+      if (adding && this.#pointed && !this.#selected.size && clicked !== item)
+        this.#selected.add(clicked);
+      if (adding || this.#several.ariaPressed === "true") this.#toggle(item);
       else if (!event.shiftKey) this.#selected.clear();
       this.#moveTo(this.items.indexOf(item), event.shiftKey);
+      this.#pointed = !adding;
       this.picker.focus();
     };
     return h(
-      "article.tile",
-      { role: "option", "data-id": item.id, onclick },
-      modality().content(item, "small"),
-      h("footer"),
+      "div.tile",
+      { role: "row", "data-id": item.id, onclick },
+      h("div.body", { role: "gridcell", tabindex: 0 }, modality().content(item, "small")),
+      h("div.caption"),
     );
   }
 
@@ -144,6 +159,8 @@ export class Board {
     const [from, to] = [this.#cursor, position].sort((a, b) => a - b);
     if (extend) for (const item of this.items.slice(from, to + 1)) this.#selected.add(item);
     this.#cursor = position;
+    this.#pointed = false;
+    this.options.onPoint?.(this.items[position]);
     this.#retarget();
     this.#tiles.get(this.items[position])?.scrollIntoView({ block: "nearest" });
   }
@@ -175,7 +192,8 @@ export class Board {
   }
 
   #answer(/** @type {Label} */ label) {
-    const targets = this.targets;
+    const targets = this.targets.filter((item) => this.isSeen(item));
+    if (!targets.length) return;
     this.options.onPick(targets, label);
     this.redraw(targets);
     this.#selected.clear();
@@ -184,8 +202,10 @@ export class Board {
     );
   }
 
-  async #delete(/** @type {T} */ item) {
-    item.deleted = await confirmDelete(item);
-    if (item.deleted) this.remove([item]);
+  async #delete() {
+    const doomed = this.targets;
+    if (!doomed.length || !(await confirmDelete(doomed))) return;
+    for (const item of doomed) item.deleted = true;
+    this.remove(doomed);
   }
 }

@@ -4,7 +4,6 @@ import { classKey, project } from "../project.js";
 
 const DIGITS = [..."1234567890"];
 export const NONE_KEY = "-";
-export const MOST_SHOWN = 50;
 
 const initials = () => new Set(project.classes.map((name) => name[0]));
 
@@ -15,17 +14,13 @@ export const noneRow = (hints) => ({
 });
 
 /**
- * Up to ten classes keep their keys from item to item. With more, the keys go to the hints.
+ * Up to ten classes keep their keys from item to item. With more, the keys go to the hints, and
+ * the other classes follow in the order of their names.
  * A digit that begins a class's name is left for typing that name.
  */
 export function shortlist(/** @type {Hint[]} */ hints) {
   const names = project.classes;
   const few = names.length <= DIGITS.length;
-  if (!few && !hints.length)
-    return [...names]
-      .sort((a, b) => a.localeCompare(b))
-      .slice(0, MOST_SHOWN)
-      .map((label) => ({ label }));
   const taken = initials();
   const free = DIGITS.filter((digit) => !taken.has(digit));
   const isOwnKey = (/** @type {string} */ label) =>
@@ -33,10 +28,12 @@ export function shortlist(/** @type {Hint[]} */ hints) {
   const rows = few
     ? names.map((label) => hints.find((hint) => hint.label === label) ?? { label })
     : hints;
-  return rows.map((row) => ({
+  const keyed = rows.map((row) => ({
     ...row,
     key: typeof row.label === "string" && isOwnKey(row.label) ? row.label : free.shift(),
   }));
+  const others = names.filter((name) => !rows.some((row) => row.label === name));
+  return [...keyed, ...others.sort((a, b) => a.localeCompare(b)).map((label) => ({ label }))];
 }
 
 const words = (/** @type {string} */ text) =>

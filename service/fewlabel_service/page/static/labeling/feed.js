@@ -15,6 +15,7 @@ export class Feed {
   /** @type {Set<string>} */ #held = new Set(); // Leased and unanswered, whether shown or not.
   /** @type {Set<string>} */ #seen = new Set();
   #fetching = false;
+  #behind = false; // Whether what is fetched must wait for a model that knows the latest answers.
   #statusSeen = "";
   #annotator = project.annotator;
 
@@ -29,6 +30,8 @@ export class Feed {
     signal.addEventListener("abort", leave);
     addEventListener("pagehide", leave, { signal });
     project.addEventListener("change", () => this.#lookAgain(), { signal });
+    const renewing = setInterval(() => this.#renew(), (1000 * project.leaseSeconds) / 3);
+    signal.addEventListener("abort", () => clearInterval(renewing));
   }
 
   /** Up to `count` items, at once. More are fetched while the annotator looks at these. */
@@ -43,6 +46,17 @@ export class Feed {
   answered(/** @type {Item[]} */ items) {
     for (const { id } of items) this.#held.delete(id);
     this.state = "loading"; // "All leased" may have meant these.
+  }
+
+  /** Let go of what was fetched before there was a model to suggest anything. */
+  catchUp() {
+    this.#behind = this.#fetching || this.#ready.some(lacksSuggestion);
+    this.#drop(lacksSuggestion);
+  }
+
+  #renew() {
+    const ids = [...this.#held];
+    if (ids.length) post("/renew", { annotator: this.#annotator, ids }).catch(() => {});
   }
 
   /** After an undo: these come first again. @param {Leased[]} items */
@@ -80,6 +94,10 @@ export class Feed {
     this.#fetching = true;
     try {
       let reply = await this.#lease();
+      if (this.#behind) {
+        this.release(reply.items.map((item) => item.id)); // It was under way already.
+        reply = await this.#lease();
+      }
       if (reply.state === "all_leased" && !this.#held.size) {
         // Unsent answers, or a tab that crashed, may be what holds the rest.
         await outbox.emptied();
@@ -95,8 +113,13 @@ export class Feed {
     else this.options.onChange();
   }
 
-  #lease() {
+  async #lease() {
     const { count, purpose } = this.options;
+    if (this.#behind) {
+      this.#behind = false;
+      await outbox.emptied();
+      await post("/refit", {}, { seconds: 30 }).catch(() => {});
+    }
     return post("/next-to-label", { annotator: this.#annotator, count, purpose });
   }
 
@@ -115,6 +138,9 @@ export class Feed {
     }
   }
 }
+
+const lacksSuggestion = (/** @type {Leased} */ item) =>
+  item.purpose !== "audit" && !item.hints.length;
 
 const age = (/** @type {Leased} */ item) => (Date.now() - item.leasedAt) / 1000;
 

@@ -25,9 +25,9 @@ class Outbox extends EventTarget {
     this.#start();
   }
 
-  /** @param {{id: string, label: Label}[]} labels */
-  label(labels, { settle = false } = {}) {
-    this.#add({ path: "/labels", body: { labels, settle } });
+  /** @param {{id: string, label: Label}[]} labels @param {{settle?: boolean, seen?: string}} how */
+  label(labels, how = {}) {
+    this.#add({ path: "/labels", body: { labels, ...how } });
   }
 
   skip(/** @type {string[]} */ ids) {
@@ -81,10 +81,12 @@ class Outbox extends EventTarget {
     for (let pause = 0.5; this.waiting.length;) {
       const entry = this.waiting[0];
       try {
-        await post(entry.path, { task: null, ...entry.body }, { seconds: 30 });
+        const reply = await post(entry.path, { task: null, ...entry.body }, { seconds: 30 });
         localStorage.removeItem(entry.key);
+        if ("outranked" in reply)
+          this.dispatchEvent(new CustomEvent("outranked", { detail: reply.outranked }));
       } catch (error) {
-        if (!REFUSALS.includes(error.status)) {
+        if (!REFUSALS.includes(error.status) || error.code === "other_project") {
           this.error = error;
           this.#announce();
           await sleep((pause = Math.min(2 * pause, LONGEST_PAUSE)));
@@ -102,8 +104,11 @@ class Outbox extends EventTarget {
   #refuse(entry, error) {
     const { key, path, body } = entry;
     if (path === "/undo" && error.status === 409) return localStorage.removeItem(key); // It is undone.
-    if (path !== "/labels" || body.labels.length < 2)
+    if (path !== "/labels" || body.labels.length < 2) {
+      if (path === "/labels")
+        this.dispatchEvent(new CustomEvent("refused", { detail: body.labels }));
       return this.refused.push({ ...entry, reason: error.message });
+    }
     // The server takes all of a batch or none, so one deleted item would cost the others.
     const singles = body.labels.map((each, at) => ({
       key: `${key}.${at}`,

@@ -7,7 +7,7 @@
 
 import { counted, fill, h, meter, percent, press } from "../dom.js";
 import { breakable } from "../item.js";
-import { MOST_SHOWN, matches, noneRow, shortlist } from "./choices.js";
+import { matches, noneRow, shortlist } from "./choices.js";
 import { outbox } from "./outbox.js";
 import { classKey, project } from "../project.js";
 
@@ -32,7 +32,13 @@ export class Picker {
     maxlength: 200,
     oninput: () => this.#filter(),
   });
-  #list = h("div.choices", { id: "choices", role: "listbox", "aria-label": "Classes" });
+  #list = h("div.choices", {
+    id: "choices",
+    role: "listbox",
+    "aria-label": "Classes",
+    tabindex: 0,
+  });
+  #help = h("p.soft.small");
 
   /**
    * `commands` maps keys such as "Ctrl+z" to actions, which apply while nothing is typed.
@@ -41,7 +47,7 @@ export class Picker {
   constructor({ onPick, commands, signal }) {
     this.onPick = onPick;
     this.commands = commands;
-    this.element = h("div.picker", null, this.#input, this.#list);
+    this.element = h("div.picker", null, this.#input, this.#help, this.#list);
     document.addEventListener("keydown", (event) => this.#onKey(event), { signal });
   }
 
@@ -58,7 +64,9 @@ export class Picker {
     const named = (hints ?? []).flatMap((hint) =>
       Array.isArray(hint.label) || hint.label === null ? [] : hint,
     );
-    for (const label of (hints ?? []).flatMap((hint) => (Array.isArray(hint.label) ? hint.label : [])))
+    for (const label of (hints ?? []).flatMap((hint) =>
+      Array.isArray(hint.label) ? hint.label : [],
+    ))
       if (!named.some((hint) => hint.label === label)) named.push({ label });
     this.#shortlist = hints ? [...shortlist(named), noneRow(hints)] : [];
     this.#deafUntil = sudden ? performance.now() + READING_MS : 0;
@@ -89,8 +97,11 @@ export class Picker {
     const typed = this.#input.value.trim().replace(/\s+/g, " ");
     if (typed) {
       const names = matches(typed, this.#hints ?? []);
-      this.#rows = names.slice(0, MOST_SHOWN).map((label) => ({ label }));
-      if (!names.some((name) => classKey(name) === classKey(typed)))
+      this.#rows = names.map((label) => ({ label }));
+      if (
+        !project.status.classes_locked &&
+        !names.some((name) => classKey(name) === classKey(typed))
+      )
         this.#rows.push({ label: typed, isNew: true });
       this.#active = names.length ? 0 : -1; // A typing slip must not become a class.
     } else {
@@ -98,7 +109,9 @@ export class Picker {
       const first = this.#hints?.[0];
       const ready = this.#touched || (Array.isArray(first?.label) && !first.passive);
       this.#active = this.#rows.findIndex((row) =>
-        project.takesTags ? ready && row.label === null : row.label === first?.label && !row.passive,
+        project.takesTags
+          ? ready && row.label === null
+          : row.label === first?.label && !row.passive,
       );
     }
     this.#list.scrollTop = 0;
@@ -107,18 +120,19 @@ export class Picker {
 
   #draw() {
     const rows = this.#rows.map((row, at) => this.#row(row, at));
-    const listed = this.#rows.filter((row) => row.label !== null).length;
-    const unlisted = this.#input.value.trim() ? 0 : project.classes.length - listed;
     const help = !project.classes.length
       ? "There are no classes yet. Type a name to add the first."
-      : unlisted > 0 && `Type to reach ${unlisted} more.`;
-    fill(this.#list, rows, this.#hints && help && h("p.soft.small", null, help));
+      : !rows.length && "No class has that name, and the list is locked.";
+    fill(this.#list, rows).hidden = !rows.length;
+    fill(this.#help, this.#hints && help);
+    this.#input.setAttribute("aria-expanded", String(rows.length > 0));
     this.#input.setAttribute(
       "aria-activedescendant",
       this.#active < 0 ? "" : `choice-${this.#active}`,
     );
     // The last row sticks to the bottom. Scrolling to its place would hide the suggestions.
-    if (this.#rows[this.#active]?.label !== null) rows[this.#active]?.scrollIntoView({ block: "nearest" });
+    if (this.#rows[this.#active]?.label !== null)
+      rows[this.#active]?.scrollIntoView({ block: "nearest" });
   }
 
   /** @param {Choice} choice @param {number} at */
@@ -126,7 +140,9 @@ export class Picker {
     const active = at === this.#active;
     const isTag = project.takesTags && typeof label === "string" && !isNew;
     const saves = project.takesTags && label === null;
-    const saving = this.#ticks.size ? `Save ${counted(this.#ticks.size, "tag")}` : "Save with no tag";
+    const saving = this.#ticks.size
+      ? `Save ${counted(this.#ticks.size, "tag")}`
+      : "Save with no tag";
     return h(
       isNew ? "div.choice.new" : label === null ? "div.choice.none" : "div.choice",
       {
@@ -134,24 +150,35 @@ export class Picker {
         role: "option",
         "aria-selected": String(active),
         "aria-checked": isTag && String(this.#ticks.has(label)),
-        ...press(() => this.#pick(label, isNew)),
+        ...press(() => this.#pick(label, isNew, true)),
       },
       key && !(saves && this.#ticks.size) && h("kbd", null, key),
       isTag && h("span.tick"),
-      h("span.name", null, isNew ? `Add ${project.takesTags ? "tag" : "class"} “${label}”` : saves ? saving : breakable(label)),
+      h(
+        "span.name",
+        null,
+        isNew
+          ? `Add ${project.takesTags ? "tag" : "class"} “${label}”`
+          : saves
+            ? saving
+            : breakable(label),
+      ),
       active ? h("kbd.enter", null, "Enter") : isNew && h("kbd", null, "Shift+Enter"),
       note && h("span.soft.small", null, note),
       confidence != null && h("span.confidence", null, meter(confidence), percent(confidence)),
     );
   }
 
-  async #pick(/** @type {Label} */ label, isNew = false) {
-    if (!this.listening) return;
+  /** A click is aimed at what is on the screen, so it counts at once. @param {Label} label */
+  async #pick(label, isNew = false, clicked = false) {
+    if (clicked ? !this.#hints : !this.listening) return;
     if (project.takesTags && typeof label === "string") return this.#toggle(label);
     const answer = project.takesTags ? [...this.#ticks] : label;
     const fresh = project.takesTags
       ? [...this.#ticks].filter((name) => !project.classes.includes(name))
-      : isNew ? [String(label)] : [];
+      : isNew
+        ? [String(label)]
+        : [];
     for (const name of fresh) project.expectedClasses.add(name);
     this.onPick(answer);
     if (!fresh.length) return;
@@ -162,7 +189,8 @@ export class Picker {
 
   #toggle(/** @type {string} */ label) {
     if (!this.#ticks.delete(label)) this.#ticks.add(label);
-    if (!this.#shortlist.some((row) => row.label === label)) this.#shortlist.splice(-1, 0, { label });
+    if (!this.#shortlist.some((row) => row.label === label))
+      this.#shortlist.splice(-1, 0, { label });
     this.#touched = true;
     const top = this.#input.value ? 0 : this.#list.scrollTop;
     this.#clear();
@@ -172,7 +200,7 @@ export class Picker {
   #onKey(/** @type {KeyboardEvent} */ event) {
     const [key, target] = [event.key, /** @type {Element} */ (event.target)];
     const elsewhere = target !== this.#input && target.closest("input, textarea, select");
-    const activates = (key === "Enter" || key === " ") && target.closest("button, a");
+    const activates = (key === "Enter" || key === " ") && target.closest("button, a, summary");
     if (
       elsewhere ||
       activates ||
@@ -182,7 +210,8 @@ export class Picker {
     )
       return;
     const control = event.ctrlKey || event.metaKey;
-    const action = this.#actionFor(control ? `Ctrl+${key}` : key, event.shiftKey);
+    const name = control ? `Ctrl+${key}` : key === " " && event.shiftKey ? "Shift+Space" : key;
+    const action = this.#actionFor(name, event.shiftKey);
     if (action) {
       event.preventDefault();
       if (!event.repeat || key === "ArrowUp" || key === "ArrowDown") action();

@@ -1,5 +1,6 @@
 // Telling the annotator whether their answers have reached the server.
 
+import { plain } from "../api.js";
 import { button, counted, fill, h } from "../dom.js";
 import { outbox } from "./outbox.js";
 import { project } from "../project.js";
@@ -11,14 +12,13 @@ const ids = ({ path, body }) =>
 function describe(/** @type {Entry} */ entry) {
   const { path, body } = entry;
   if (path !== "/labels") return `${path.slice(1)} of ${ids(entry)}`;
-  return body.labels.map(({ id, label }) => `${id} as ${String(label ?? "") || "none of these"}`).join(", ");
+  return body.labels
+    .map(({ id, label }) => `${id} as ${String(label ?? "") || "none of these"}`)
+    .join(", ");
 }
 
 function delay() {
-  if (!outbox.error)
-    return (
-      !project.reachable && h("div.banner", null, "The server cannot be reached. Trying again…")
-    );
+  if (!outbox.error) return project.trouble && h("div.banner", null, project.trouble);
   const unsent = counted(outbox.waiting.flatMap(ids).length, "answer");
   return h(
     "div.banner",
@@ -26,6 +26,19 @@ function delay() {
     h("b", null, `${unsent} not saved yet.`),
     `${outbox.error.message} This browser keeps your work and is trying again.`,
   );
+}
+
+let dismissed = "";
+
+function turnedDown(/** @type {() => void} */ redraw) {
+  const { turned_down: reason, rollback_held: held } = project.status;
+  if (!reason || held || reason === dismissed) return null;
+  const dismiss = () => {
+    dismissed = reason;
+    redraw();
+  };
+  const title = h("b", null, "The newest model was turned down.");
+  return h("div.banner", null, title, plain(reason), button("Dismiss", dismiss));
 }
 
 const refusals = () =>
@@ -45,6 +58,7 @@ const refusals = () =>
 
 /** @param {HTMLElement} indicator @param {HTMLElement} banners */
 export function watchSaving(indicator, banners) {
+  let drawn = "";
   const draw = () => {
     const state =
       outbox.error || outbox.refused.length
@@ -54,7 +68,11 @@ export function watchSaving(indicator, banners) {
           : "Saved";
     indicator.dataset.state = state;
     if (project.id) fill(indicator, state);
-    fill(banners, delay(), refusals());
+    const now = [delay(), refusals(), turnedDown(draw)];
+    // A button that is replaced while it is pressed loses the click.
+    const text = now.map((each) => each && each.textContent).join();
+    if (text !== drawn) fill(banners, now);
+    drawn = text;
   };
   outbox.addEventListener("change", draw);
   project.addEventListener("change", draw);

@@ -1,4 +1,4 @@
-// The class list: add, describe, rename and merge.
+// The class list: add, describe, rename, merge, delete and lock.
 
 import { get, post } from "../api.js";
 import { ask } from "../dialogs.js";
@@ -19,6 +19,8 @@ import {
 import { labelName } from "../item.js";
 import { outbox } from "../labeling/outbox.js";
 import { classKey, project } from "../project.js";
+import { sourcesCard } from "./sources.js";
+import { topicsCard } from "./topics.js";
 
 /** @typedef {Schema["ClassSummary"]} Summary */
 
@@ -52,9 +54,9 @@ export function classesView(root) {
     ask({
       title: `Describe ${name}`,
       text: "Say what belongs in it. A text model reads this too, and finds examples before any is labeled.",
-      field: { label: "Description", value: description },
+      field: { label: "Description", value: description, required: false },
       action: "Save",
-      submit: (text) => show(post("/classes", { name, description: text })),
+      submit: (text) => show(post("/classes/describe", { name, description: text })),
     });
 
   const rename = (/** @type {Summary} */ { name }) =>
@@ -79,6 +81,21 @@ export function classesView(root) {
       submit: (into) => show(post("/classes/merge", { name, into })),
     });
 
+  const remove = (/** @type {Summary} */ { name, labeled }) =>
+    ask({
+      title: `Delete ${name}`,
+      text: `Its ${counted(labeled, "label")} will be taken off. The items stay.`,
+      action: "Delete class",
+      danger: true,
+      submit: () => show(post("/classes/delete", { name })),
+    });
+
+  const lock = h("input", { type: "checkbox", checked: project.status.classes_locked });
+  lock.onchange = () =>
+    show(post("/classes/lock", { locked: lock.checked })).catch((error) =>
+      fill(card, failure(error)),
+    );
+
   function draw() {
     const none = project.status.none_of_these;
     if (!classes.length && !none)
@@ -88,13 +105,22 @@ export function classesView(root) {
       );
     classes.sort((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));
     const most = Math.max(1, none, ...classes.map((each) => each.labeled));
-    const actions = Object.entries({ Describe: describe, Rename: rename, Merge: merge });
+    const actions = Object.entries({
+      Describe: describe,
+      Rename: rename,
+      Merge: merge,
+      Delete: remove,
+    });
     const shown = classes.filter((each) => classKey(each.name).includes(classKey(filter.value)));
     const rows = shown.map((each) => [
       h("td", null, h("b", null, each.name), h("div.soft.small", null, each.description)),
       h("td.bar", null, meter(each.labeled / most)),
       figure(number(each.labeled)),
-      figure(actions.map(([text, action]) => button(text, () => action(each), { kind: "quiet" }))),
+      h(
+        "td.actions",
+        null,
+        actions.map(([text, action]) => button(text, () => action(each), { kind: "quiet" })),
+      ),
     ]);
     if (none && classKey(labelName(null)).includes(classKey(filter.value)))
       rows.push([
@@ -111,10 +137,16 @@ export function classesView(root) {
     heading(
       "Classes",
       "Renaming and merging keep every label.",
+      h(
+        "label.row",
+        { title: "Typing a new name while labeling then makes no class" },
+        lock,
+        "Lock the list",
+      ),
       filter,
       button("Add class", add, { kind: "primary" }),
     ),
-    card,
+    h("div.stack", null, card, topicsCard(show), sourcesCard()),
   );
   show(outbox.emptied().then(() => get("/classes"))).catch((error) => fill(card, failure(error)));
 }

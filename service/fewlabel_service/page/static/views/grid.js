@@ -3,12 +3,13 @@
 import { AnswerBoard, answerChip } from "../labeling/answers.js";
 import { button, counted, fill, h, heading, percent } from "../dom.js";
 import { Feed } from "../labeling/feed.js";
-import { breakable } from "../item.js";
+import { breakable, labelName } from "../item.js";
 import { modality } from "../modalities.js";
 import { outbox } from "../labeling/outbox.js";
 import { emptyFeed, purposeChoice, purposeIn } from "../labeling/queue.js";
 
-const isSuggested = (/** @type {Leased} */ item) => !item.answer && item.hints.length > 0;
+const isSuggested = (/** @type {Leased} */ item) =>
+  !item.answer && !item.answered && item.hints.length > 0;
 /** Audit items wait for a person. @param {Leased} item */
 const isOpen = (item) => !item.answer && !item.hints.length;
 
@@ -35,24 +36,25 @@ export function gridView(root, params, signal) {
       else turnPage([]);
     },
     commands: { "Ctrl+Enter": confirm },
-    tools: [button("Skip", skip), confirmButton],
+    tools: [button("Skip", skip, { repeats: true }), confirmButton],
   });
 
   function confirm() {
     const page = board.items;
     if (!board.picker.listening || page.every(isOpen)) return;
     board.save(
-      page.filter(isSuggested),
+      page.filter((item) => isSuggested(item) && board.isSeen(item)),
       (item) => item.hints[0].label,
       () => returnTo(page),
     );
     feed.answered(page.filter((item) => item.answer));
-    turnPage(page.filter(isOpen));
+    feed.catchUp();
+    turnPage(page.filter((item) => !item.answer && !item.answered));
   }
 
   function skip() {
     const [page, skipped] = [board.items, board.targets.filter((item) => !item.answer)];
-    if (!board.picker.listening || !skipped.length) return;
+    if (!skipped.length) return;
     outbox.skip(skipped.map((item) => item.id));
     board.remember(() => {
       for (const { id } of skipped) outbox.undo(id);
@@ -95,13 +97,15 @@ export function gridView(root, params, signal) {
 function bySuggestion(/** @type {Leased} */ a, /** @type {Leased} */ b) {
   const [first, second] = [a.hints[0]?.label, b.hints[0]?.label];
   return (
-    Number(first === null) - Number(second === null) || String(first ?? "").localeCompare(String(second ?? ""))
+    Number(first === null) - Number(second === null) ||
+    String(first ?? "").localeCompare(String(second ?? ""))
   );
 }
 
 function caption(/** @type {Leased} */ item) {
   const [best] = item.hints;
   if (item.answer) return answerChip(item.answer);
+  if (item.answered) return h("span.chip.train", null, labelName(item.label ?? null));
   if (!best)
     return h("span.chip.audit", null, item.purpose === "audit" ? "Audit item" : "You choose");
   return [

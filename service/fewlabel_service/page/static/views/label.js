@@ -1,6 +1,6 @@
 // One item at a time from the queue.
 
-import { button, fill, h, heading } from "../dom.js";
+import { button, fill, h, heading, isLoaded } from "../dom.js";
 import { Feed } from "../labeling/feed.js";
 import { confirmDelete, labelName, metadata, similarLink } from "../item.js";
 import { modality } from "../modalities.js";
@@ -27,7 +27,12 @@ export function labelView(root, params, signal) {
     signal,
     onChange,
   });
-  const commands = { ArrowRight: skip, ArrowLeft: undo, "Ctrl+z": undo };
+  /** @type {Commands} */
+  const commands = {
+    ArrowRight: () => (picker.listening || !isLoaded(stage)) && skip(),
+    ArrowLeft: undo,
+    "Ctrl+z": undo,
+  };
   const picker = new Picker({ onPick: label, commands, signal });
 
   function label(/** @type {Label} */ name) {
@@ -37,7 +42,7 @@ export function labelView(root, params, signal) {
   }
 
   function skip() {
-    if (!current || !picker.listening) return;
+    if (!current) return;
     outbox.skip([current.id]);
     finish(current, "Skipped");
   }
@@ -57,7 +62,7 @@ export function labelView(root, params, signal) {
   }
 
   async function remove(/** @type {Item} */ item) {
-    if (!(await confirmDelete(item))) return;
+    if (!(await confirmDelete([item]))) return;
     feed.answered([item]);
     advance({ sudden: true });
   }
@@ -72,9 +77,9 @@ export function labelView(root, params, signal) {
     );
     const [item, picture] = [current, stage.querySelector("img")];
     const offer = () => item === current && picker.offer(item?.hints ?? null, { sudden });
-    if (!picture || picture.complete) return offer();
+    if (!picture || isLoaded(stage)) return offer();
     picker.offer(null); // Nobody can label an image that they cannot see yet.
-    picture.onload = picture.onerror = offer;
+    picture.onload = offer;
   }
 
   function card(/** @type {Leased} */ item) {
@@ -89,7 +94,7 @@ export function labelView(root, params, signal) {
         h(`span.chip.${item.purpose}`, null, BADGES[item.purpose]),
         h("span.soft", null, reason),
       ),
-      h("div.content", { "data-id": item.id }, modality().content(item, "large")),
+      h("div.content", { "data-id": item.id, tabindex: 0 }, modality().content(item, "large")),
       h("div.row", null, !modality().showsColumns && metadata(item)),
       h(
         "footer.row",
@@ -104,8 +109,8 @@ export function labelView(root, params, signal) {
   const tools = h(
     "div.row.even",
     null,
-    button("Undo", undo, { key: "←" }),
-    button("Skip", skip, { key: "→" }),
+    button("Undo", undo, { key: "←", repeats: true }),
+    button("Skip", skip, { key: "→", repeats: true }),
   );
   fill(
     root,
@@ -126,7 +131,7 @@ export function labelView(root, params, signal) {
 }
 
 /** @param {{item: Item, outcome: string}} answer */
-const answerRow = ({ item, outcome }) =>
+export const answerRow = ({ item, outcome }) =>
   h(
     "div.answer",
     null,

@@ -1,10 +1,11 @@
 // How the project is doing. Each part appears as soon as its figures arrive.
 
-import { get, ofTask } from "../api.js";
+import { get, here, ofTask } from "../api.js";
 import { learningCurve } from "../charts/curve.js";
 import { classColours, poolMap } from "../charts/map.js";
 import {
   button,
+  card,
   counted,
   failure,
   figure,
@@ -15,11 +16,14 @@ import {
   notice,
   number,
   percent,
+  scrolling,
   table,
   waiting,
 } from "../dom.js";
 import { breakable } from "../item.js";
 import { project } from "../project.js";
+import { nextStepCard } from "./next_step.js";
+import { noClassifier } from "./predict.js";
 import { promiseCard } from "./promise.js";
 
 const OUTLOOK = {
@@ -34,7 +38,7 @@ const DRIFT = { not_enough_data: "Too early", steady: "Steady", drifting: "Drift
 /** @type {View} */
 export function overviewView(root, _params, signal) {
   const figures = h("div.figures");
-  const [curve, classes, map, drift] = [h("div"), h("div.scroll"), h("div"), h("div")];
+  const [curve, classes, map, drift] = [h("div"), scrolling(), h("div"), h("div")];
 
   async function load() {
     /** @type {Found} */ const found = {};
@@ -66,9 +70,11 @@ export function overviewView(root, _params, signal) {
     if (found["/classes"]) fill(classes, drawClasses());
   }
 
-  /** @param {string} title @param {Child} body */
-  const card = (title, body) => h("section.card", null, h("h2", null, title), body);
-  const report = h("a.button.plain", { href: ofTask("/report"), target: "_blank" }, "Full report");
+  const report = h(
+    "a.button.plain",
+    { href: here(ofTask("/report")), target: "_blank" },
+    "Full report",
+  );
   fill(
     root,
     heading(
@@ -77,6 +83,7 @@ export function overviewView(root, _params, signal) {
       button("Refresh", load),
       report,
     ),
+    nextStepCard(signal),
     promiseCard(signal),
     figures,
     encoderLine(),
@@ -137,12 +144,7 @@ function tiles(/** @type {Found} */ { "/overview": report, "/drift": drift }) {
 }
 
 function curvePanel(/** @type {Reply<"/overview">} */ report) {
-  if (!report.learning) {
-    const label = h("a.button.primary", { href: "#/label" }, "Start labeling");
-    const text =
-      "It needs examples of two different answers. One class and “None of these” will do.";
-    return notice("There is no classifier yet", text, label);
-  }
+  if (!report.learning) return noClassifier();
   if (!report.learning_curve.length) {
     const audit = h("a.button.primary", { href: "#/label?purpose=audit" }, "Label audit items");
     const text =
@@ -188,7 +190,7 @@ function driftPanel({ state, window: seen, estimated_accuracy: accuracy, tests }
   if (state === "not_enough_data") {
     return notice(
       "Not enough traffic yet",
-      `Drift compares calls to /predict with the pool. It has seen ${counted(seen, "prediction")} so far.`,
+      `Drift compares what applications send with the pool. It has seen ${counted(seen, "prediction")} so far.`,
     );
   }
   const rows = tests.map(({ name, value, limit, fired }) => [

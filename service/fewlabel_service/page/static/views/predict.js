@@ -4,12 +4,19 @@ import { post } from "../api.js";
 import { failure, fill, h, heading, meter, notice, percent, waiting } from "../dom.js";
 import { labelName, ranked } from "../item.js";
 import { modality } from "../modalities.js";
+import { answerRow } from "./label.js";
 import { project } from "../project.js";
 
 /** @type {View} */
 export function predictView(root) {
   const known = `The model knows ${project.status.classes.length} ${project.takesTags ? "tags" : "classes"}.`;
-  const result = h("section.card", null, notice("The prediction will appear here", known));
+  const result = h(
+    "section.card",
+    null,
+    project.id && !project.status.promise
+      ? noClassifier()
+      : notice("The prediction will appear here", known),
+  );
 
   async function onInput(/** @type {Input} */ input) {
     fill(result, waiting("Predicting…"));
@@ -17,16 +24,17 @@ export function predictView(root) {
       const { predictions, model_version: version } = await post("/predict", {
         inputs: [input],
         top_k: 8,
+        reasons: true,
       });
       fill(result, modality().example?.(input), verdict(predictions[0], version));
     } catch (error) {
-      fill(result, failure(error));
+      fill(result, error.status === 409 ? noClassifier() : failure(error));
     }
   }
 
   const text = project.id
-    ? "See what an application would get from /predict."
-    : "This server has a model but no project, so it only predicts. To label, start it with fewlabel serve --project DIR.";
+    ? "See what an application would get, and why."
+    : "This server has a model but no project, so it only predicts.";
   const form = modality().form({
     action: "Predict",
     placeholder: "Write or paste a text",
@@ -37,7 +45,7 @@ export function predictView(root) {
   form.querySelector("input")?.focus();
 }
 
-/** @param {Schema["Prediction" | "TagPrediction"]} prediction @param {string} version */
+/** @param {Schema["Explained" | "ExplainedTags"]} prediction @param {string} version */
 function verdict(prediction, version) {
   const { confidence, probabilities, accepted, unfamiliar, truncated } = prediction;
   const none = "none" in prediction ? prediction.none : 0;
@@ -69,5 +77,37 @@ function verdict(prediction, version) {
         ),
       ),
     ),
+    prediction.reasons && why(prediction.reasons),
   ];
 }
+
+/** @param {Schema["Reasons"]} reasons */
+function why({ words = [], nearest = [] }) {
+  const telling = words.filter((each) => each.weight > 0);
+  return h(
+    "div.stack",
+    null,
+    telling.length > 0 &&
+      h(
+        "div.row",
+        null,
+        h("h2", null, "Telling words"),
+        telling.map(({ word }) => h("span.chip.train", null, word)),
+      ),
+    nearest.length > 0 &&
+      h(
+        "div",
+        null,
+        h("h2", null, "The nearest labeled items"),
+        nearest.map((item) => answerRow({ item, outcome: labelName(item.label) })),
+      ),
+  );
+}
+
+export const noClassifier = () =>
+  notice(
+    "There is no classifier yet",
+    "First name two classes, or label an item of each. One class and “None of these” will do.",
+    h("a.button.plain", { href: "#/classes" }, "Name the classes"),
+    h("a.button.primary", { href: "#/label" }, "Start labeling"),
+  );

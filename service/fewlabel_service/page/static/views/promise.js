@@ -1,8 +1,8 @@
 // The overview's verdict on whether accepted answers are right as often as the target asks.
 
-import { post } from "../api.js";
+import { plain, post } from "../api.js";
 import { ask } from "../dialogs.js";
-import { button, counted, figure, fill, h, number, percent, table } from "../dom.js";
+import { button, counted, figure, fill, h, number, percent, scrolling, table } from "../dom.js";
 import { breakable } from "../item.js";
 import { project } from "../project.js";
 
@@ -39,7 +39,7 @@ function verdict(/** @type {Promised} */ { target, verdict, summary, audited, sk
     null,
     h("span.soft", null, `Target: at least ${percentage}% of accepted answers are right`),
     h("h2", null, VERDICTS[verdict]),
-    h("p", null, summary),
+    h("p", null, plain(summary)),
     h(
       "p.soft.small",
       null,
@@ -67,7 +67,7 @@ function shares(/** @type {Promised} */ { overall, by_class }) {
     estimate(each.coverage, each.coverage_interval),
   ]);
   const titles = ["Class", "Accepted", "Precision", "95% interval", "Coverage", "95% interval"];
-  return h("div.scroll", null, table(titles, rows));
+  return scrolling(table(titles, rows));
 }
 
 const askTarget = (/** @type {number} */ value) =>

@@ -17,7 +17,8 @@ export function reviewView(root, _params, signal) {
     board.show([], waiting("Checking each label against the others…"));
     try {
       await outbox.emptied();
-      const { disputes, mistakes, none_mistakes } = await get("/review");
+      const { disputes, mistakes, none_mistakes, seen } = await get("/review");
+      board.seen = seen;
       const empty = notice(
         "Nothing to review",
         "Nobody disagrees, and no label contradicts the others.",

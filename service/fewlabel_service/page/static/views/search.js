@@ -10,17 +10,28 @@ import { outbox } from "../labeling/outbox.js";
 import { project } from "../project.js";
 
 const SHOWN = 48;
-const FETCHED_TO_FILTER = 1000;
 const ANY = "",
   UNLABELED = " "; // No class has these names.
 
-/** @type {View} */
+const memory = () => `fewlabel.search.${project.id}.${project.status.task}`;
+/** The address that this tab's search was left at. */
+export const lastSearch = () => sessionStorage.getItem(memory());
+/** A picture or a sound is too long for an address. @type {Input | undefined} */
+let lastFile;
+
+/** @param {URLSearchParams} params @returns {Sent<"/search"> | null} */
+function queryIn(params) {
+  const [like, words] = [params.get("like"), params.get("q")];
+  if (like) return { ids: [like] };
+  if (words) return modality().isWords ? { inputs: [words] } : { texts: [words] };
+  return params.has("file") && lastFile ? { inputs: [lastFile] } : null;
+}
+
+/** The address holds all of it: the query, the filters, the page and the outlined item. @type {View} */
 export function searchView(root, params, signal) {
-  const like = params.get("like");
-  /** @type {Sent<"/search"> | null} */ let query = like ? { ids: [like] } : null;
   let latest = {};
-  const columns = new Map();
-  const filters = h("div.row.filters");
+  const [filters, pages] = [h("div.row.filters"), h("div.row.pages")];
+  const columns = () => params.getAll("column").map((rule) => JSON.parse(rule));
   /** With many classes, those used here get the number keys. @type {Set<string>} */
   const used = new Set();
   const board = new AnswerBoard({
@@ -28,10 +39,27 @@ export function searchView(root, params, signal) {
     caption,
     hints: () => [...used].map((label) => ({ label, passive: true })),
     onChange: ([hit]) => [hit?.answer?.label ?? []].flat().forEach((label) => used.add(label)),
+    onPoint: ({ id }) => keep({ at: id }),
   });
+
+  /** An empty value takes its name out of the address. @param {Record<string, string>} changes */
+  function keep(changes) {
+    for (const [name, value] of Object.entries(changes))
+      value ? params.set(name, value) : params.delete(name);
+    if (signal.aborted) return;
+    history.replaceState(null, "", `#/search?${params}`);
+    sessionStorage.setItem(memory(), location.hash);
+  }
+
+  function change(/** @type {Record<string, string>} */ changes = {}) {
+    keep({ at: "", page: "", ...changes });
+    run();
+  }
+
+  const byText = (/** @type {Input} */ words) => change({ q: String(words), like: "", file: "" });
   const labelFilter = h(
     "select",
-    { "aria-label": "Label filter", onchange: run },
+    { "aria-label": "Label filter" },
     h("option", { value: ANY }, "Any label"),
     h("option", { value: UNLABELED }, "Unlabeled only"),
     h(
@@ -40,26 +68,31 @@ export function searchView(root, params, signal) {
       project.classes.sort().map((value) => h("option", { value }, value)),
     ),
   );
+  labelFilter.value = params.get("label") ?? ANY;
+  labelFilter.onchange = () => change({ label: labelFilter.value });
+  const predictedFilter = h(
+    "select",
+    { "aria-label": "Prediction filter", hidden: !project.status.promise },
+    h("option", { value: ANY }, "Any prediction"),
+    project.classes.sort().map((value) => h("option", { value }, value)),
+  );
+  predictedFilter.value = params.get("predicted") ?? ANY;
+  predictedFilter.onchange = () => change({ predicted: predictedFilter.value });
+  const asked = { action: "Search", value: params.get("q") };
   const form = modality().form({
-    action: "Search",
+    ...asked,
     placeholder: "Describe what you are looking for",
     onInput(input) {
-      query = { inputs: [input] };
-      run();
+      if (modality().isWords) return byText(input);
+      lastFile = input;
+      change({ q: "", like: "", file: "1" });
     },
   });
   const byWords =
     project.searchesWords &&
     !modality().isWords &&
     lineForm(
-      {
-        action: "Search",
-        placeholder: "Or describe what you are looking for",
-        onInput(words) {
-          query = { texts: [String(words)] };
-          run();
-        },
-      },
+      { ...asked, placeholder: "Or describe what you are looking for", onInput: byText },
       (line) => line,
     );
 
@@ -71,13 +104,16 @@ export function searchView(root, params, signal) {
     return [
       label,
       metadata(hit, filterBy),
-      h("span.soft.small.score", { title: "Cosine similarity" }, hit.score.toFixed(2)),
+      h("span.soft.small.score", { title: "Cosine similarity" }, hit.score?.toFixed(2)),
     ];
   }
 
   function filterBy(/** @type {string} */ name, /** @type {unknown} */ value) {
-    columns.set(name, value);
-    run();
+    const others = columns().filter(([other]) => other !== name);
+    params.delete("column");
+    for (const rule of value === undefined ? others : [...others, [name, value]])
+      params.append("column", JSON.stringify(rule));
+    change();
   }
 
   function askFilter() {
@@ -93,10 +129,10 @@ export function searchView(root, params, signal) {
     });
   }
 
-  function drawFilters() {
+  function drawFilters(/** @type {Sent<"/search"> | null} */ query) {
     const [input] = query?.inputs ?? [];
-    const chips = [...columns].map(([name, value]) =>
-      button(`${name} = ${value} ×`, () => columns.delete(name) && run(), { kind: "chip" }),
+    const chips = columns().map(([name, value]) =>
+      button(`${name} = ${value} ×`, () => filterBy(name, undefined), { kind: "chip" }),
     );
     fill(
       filters,
@@ -107,28 +143,37 @@ export function searchView(root, params, signal) {
   }
 
   async function run() {
-    drawFilters();
+    const [query, page] = [queryIn(params), Math.max(0, Number(params.get("page")) || 0)];
+    drawFilters(query);
     board.forgetSteps();
-    if (!query) return board.show([], introduction());
+    fill(pages);
+    latest = {};
+    if (!query && !["label", "predicted", "column"].some((name) => params.has(name)))
+      return board.show([], introduction());
     board.show([], waiting("Searching…"));
-    const unlabeled = labelFilter.value === UNLABELED;
     /** @type {Sent<"/search">} */
-    const request = {
+    const request = (latest = {
       ...query,
-      k: unlabeled ? FETCHED_TO_FILTER : SHOWN,
+      k: SHOWN,
+      offset: page * SHOWN,
       label: labelFilter.value.trim() || null,
-      metadata: Object.fromEntries(columns),
-    };
-    latest = request;
+      answered: labelFilter.value === UNLABELED ? false : null,
+      predicted: predictedFilter.value || null,
+      metadata: Object.fromEntries(columns()),
+    });
     try {
       await outbox.emptied();
-      const { results } = await post("/search", request);
+      const { results, total } = await post("/search", request);
       if (request !== latest) return;
-      const hits = results[0]
-        .filter((hit) => !unlabeled || givenLabel(hit) === undefined)
-        .slice(0, SHOWN);
-      board.show(hits, notice("Nothing found", "No item passes these filters."));
-      if (hits.length && !signal.aborted) board.picker.focus();
+      const turn = (/** @type {number} */ to) => () => change({ page: String(to || "") });
+      board.show(results[0], notice("Nothing found", "No item passes these filters."));
+      fill(
+        pages,
+        page > 0 && button("Previous page", turn(page - 1)),
+        (page + 1) * SHOWN < total && button("Next page", turn(page + 1)),
+      );
+      board.pointAt(board.items.find((hit) => hit.id === params.get("at")));
+      if (board.items.length && !signal.aborted) board.picker.focus();
     } catch (error) {
       if (request === latest) board.show([], failure(error));
     }
@@ -137,12 +182,22 @@ export function searchView(root, params, signal) {
   fill(
     root,
     heading("Search", "Find examples of a rare class, and label them on the spot."),
-    h("div.row.toolbar", null, form, byWords, labelFilter, button("Column filter…", askFilter)),
+    h(
+      "div.row.toolbar",
+      null,
+      form,
+      byWords,
+      labelFilter,
+      predictedFilter,
+      button("Column filter…", askFilter),
+    ),
     filters,
     board.element,
+    pages,
   );
+  keep({});
   run();
-  if (!query) form.querySelector("input")?.focus();
+  if (!queryIn(params)) form.querySelector("input")?.focus();
 }
 
 function introduction() {
