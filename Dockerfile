@@ -2,7 +2,7 @@
 ARG BASE_IMAGE=docker.io/library/python:3.11-slim
 
 FROM ${BASE_IMAGE} AS build
-# With postgres,train the image can also run `fewlabel train`.
+# Add audio for a model of sounds, and train for the image to run `fewlabel train`.
 ARG EXTRAS=postgres
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./

@@ -40,7 +40,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable ".[train,teach,postgres,ray,dev]"
+	$(INSTALL) --editable ".[train,audio,teach,postgres,ray,dev]"
 	touch $@ .venv/installed
 
 node_modules/.package-lock.json: package-lock.json

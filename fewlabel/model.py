@@ -49,7 +49,7 @@ class Model:
             raise InvalidInput(f"top_k is {top_k}. Pass 1 or more, or None for every class.")
         self._bundle.require_head()
         inputs = listed_inputs(self.kind, inputs)
-        embedded, answers = self._through(self._bundle.encoder, inputs), []
+        embedded, answers = self._through(self._bundle.reader, inputs), []
         for start in range(0, len(embedded.vectors), _ROWS_AT_ONCE):
             part = slice(start, start + _ROWS_AT_ONCE)
             found = self._bundle.classify(embedded.vectors[part])

@@ -103,3 +103,22 @@ def image_backbone(folder, layout="dinov2"):
     }
     write_json(folder / "preprocessor_config.json", processors[layout])
     return folder
+
+
+def audio_backbone(folder):
+    from transformers import WhisperConfig, WhisperModel
+
+    torch.manual_seed(0)
+    layers = {
+        f"{side}_{name}": size
+        for side in ("encoder", "decoder")
+        for name, size in (("layers", 2), ("attention_heads", 2), ("ffn_dim", 32))
+    }
+    tokens = dict.fromkeys(
+        ("pad_token_id", "bos_token_id", "eos_token_id", "decoder_start_token_id"), 0
+    )
+    config = WhisperConfig(
+        vocab_size=4, d_model=32, init_std=0.1, begin_suppress_tokens=None, **layers, **tokens
+    )
+    WhisperModel(config).save_pretrained(folder)
+    return folder

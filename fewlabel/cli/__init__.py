@@ -22,7 +22,7 @@ from fewlabel.cli.console import fail
 from fewlabel_models.errors import FewlabelError
 
 app = typer.Typer(
-    help="A served classifier from a pile of unlabeled texts or images and a few labels.",
+    help="A served classifier from a pile of unlabeled texts, images or sounds and few labels.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

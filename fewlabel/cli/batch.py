@@ -16,7 +16,7 @@ from fewlabel.cli.options import DEFAULT_PROJECT, AsJson, ProjectFolder, TaskNam
 if TYPE_CHECKING:
     from fewlabel_learning.batch.batch_files import BatchReport
 
-Inputs = Annotated[Path, Argument(help="A table, a folder of images, an image or a .npy file.")]
+Inputs = Annotated[Path, Argument(help="Anything that `add` reads.")]
 
 
 def predict(

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def add(
-    path: Annotated[Path, Argument(help="A table, a folder of images or a .npy file.")],
+    path: Annotated[Path, Argument(help="A table, a folder, an archive or a .npy file.")],
     project: ProjectFolder = DEFAULT_PROJECT,
     text_columns: options.TextColumns = None,
     label_columns: Annotated[

@@ -40,7 +40,9 @@ TagColumns = Annotated[
     list[str] | None, Option("--tag-column", help="A column of yes or no. Repeat for each tag.")
 ]
 IdColumn = Annotated[str | None, Option(help="The id's column, or 'none'.")]
-ImageColumn = Annotated[str | None, Option(help="A column of image paths.")]
+ImageColumn = Annotated[
+    str | None, Option("--image-column", "--audio-column", help="A column of paths to files.")
+]
 Within = Annotated[Path | None, Option(help="Refuse listed paths that lead outside this folder.")]
 Numeric = Annotated[bool, Option("--numeric", help="Read the numeric columns as one vector.")]
 Encoding = Annotated[str | None, Option(help="The file's encoding, when it is ambiguous.")]

@@ -25,7 +25,7 @@ def train(
     project: ProjectFolder = DEFAULT_PROJECT,
     backbone: Backbone = None,
     objective: Annotated[
-        Literal["contrastive", "vicreg", "masked", "rica"] | None,
+        Literal["contrastive", "vicreg", "masked", "next-token", "rica"] | None,
         Option(help="What an encoder learns from the pool alone."),
     ] = None,
     seed: int | None = None,
@@ -65,6 +65,9 @@ def train(
     head: Literal["logistic", "svm"] | None = None,
     pseudo_labels: Literal["graph", "threshold", "off"] | None = None,
     class_names: Annotated[bool | None, Option(help="Learn from the classes' names.")] = None,
+    cascade: Annotated[
+        bool | None, Option(help="Let a tiny student answer the easy texts.")
+    ] = None,
     threshold: Annotated[
         str | None,
         Option(metavar="P|auto", help="The confidence from which a prediction is accepted."),
@@ -79,7 +82,7 @@ def train(
     """Train an encoder and a head, export them and write a report. Needs no labels.
 
     Options left out keep the values that made the served model. Given alone, --head,
-    --pseudo-labels, --class-names and --threshold keep its encoder too. Those four and
+    --pseudo-labels, --class-names, --cascade and --threshold keep its encoder too. Those and
     --fine-tune apply to one task; every task gets the encoders.
     """
     flags = {name: value for name, value in locals().items() if value is not None}
@@ -148,7 +151,7 @@ def _nested(flags: dict[str, Any]) -> dict[str, Any]:
     given = among("backbone", "seed", "image_size", "precision", "adapter")
     if flags["transductive"]:
         given["transductive"] = True
-    given["learn"] = among("head", "pseudo_labels", "class_names", "threshold")
+    given["learn"] = among("head", "pseudo_labels", "class_names", "cascade", "threshold")
     given["pretrain"] = among("objective", "whitening", "features")
     if rica := {name[5:]: value for name, value in flags.items() if name.startswith("rica_")}:
         given["pretrain"]["rica"] = rica

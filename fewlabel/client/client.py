@@ -219,6 +219,10 @@ class Client:
         """An image item as an upright JPEG, at most `size` pixels on its longer side."""
         return self._server.get("/items/image", id=id, size=size)
 
+    def sound(self, id: Name) -> bytes:
+        """A sound item as a WAV file."""
+        return self._server.get("/items/sound", id=id)
+
     def next_to_label(
         self,
         count: int = 10,

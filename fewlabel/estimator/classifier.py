@@ -203,7 +203,7 @@ class Classifier(ClassifierMixin, TransformerMixin, BaseEstimator):
         bundle = self._home.served.current().bundle
         if bundle.head is None:
             raise ValueError("It has seen one class at most. Give it two different labels first.")
-        return bundle.classify(self._vectors(bundle.encoder, X))
+        return bundle.classify(bundle.as_served(self._inputs(X), self._vectors(bundle.encoder, X)))
 
     def _by_label(self, columns: np.ndarray) -> np.ndarray:
         """From the model's classes and then "none", to `classes_`."""

@@ -92,7 +92,7 @@ class Question:
 
 def shown(content: Input, longest: int = _LONGEST_ITEM) -> Message:
     if isinstance(content, bytes):
-        encoded = base64.b64encode(preview(content, _IMAGE_SIDE)).decode()
+        encoded = base64.b64encode(preview("image", content, _IMAGE_SIDE)).decode()
         image = {"type": "image_url", "image_url": {"url": f"data:image/jpeg;base64,{encoded}"}}
         return {"role": "user", "content": [image]}
     # A server may read "<|im_end|>" and its like in a message as the end of that message.

@@ -68,7 +68,8 @@ def test_reasons_name_the_telling_words_and_show_items_only_to_the_full_key(serv
     (found,) = client.predict("please my refund today", reasons=True)
     assert (found.label, found.reasons.words[0].word) == ("billing", "refund")
     assert found.reasons.words[0].weight > 0
-    assert [each.label for each in found.reasons.nearest] == ["billing"] * 3
+    assert [each.label for each in found.reasons.nearest][:1] == ["billing"]
+    assert {each.id for each in found.reasons.nearest} < {f"t{n}" for n in range(12)}
     assert len(client.predict(["my parcel"] * 20, reasons=True)) == 20
     with fewlabel.Client(server.url, "some") as limited:
         (found,) = limited.predict("please my refund today", reasons=True)

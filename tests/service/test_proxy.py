@@ -52,7 +52,10 @@ def test_a_server_with_no_key_is_closed_to_a_proxy(keyless, tmp_path):
 
 @needs_nginx
 def test_the_page_and_the_client_work_over_tls_under_a_path(
-    browser, text_project, tmp_path, monkeypatch
+    browser,  # noqa: F811
+    text_project,
+    tmp_path,
+    monkeypatch,
 ):
     key, certificate = tmp_path / "key", tmp_path / "certificate"
     request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test"]

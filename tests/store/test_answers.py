@@ -152,7 +152,7 @@ def test_tasks_share_items_and_nothing_else(task, audited):
     tags.set_target_precision(0.8)
     assert (status(task), task.revision, task.target_precision) == (*before, 0.95)
     assert (answer(task, "0").classes, answer(tags, "0").classes) == ({"a"}, {"apple", "b"})
-    assert catalog.matching_rows(tags, "b", {}).tolist() == [0, int(audited)]
+    assert catalog.answered_rows(tags, ["b"]).tolist() == [0, int(audited)]
     with pytest.raises(InvalidInput, match="takes one class"):
         history.record(task, [Given("2", both)])
 

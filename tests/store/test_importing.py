@@ -14,6 +14,7 @@ from fewlabel_store.items import catalog
 from fewlabel_store.items.erasure import delete_items, finish_erasing
 from fewlabel_store.items.file_import import add_path
 from fewlabel_store.items.intake import add_records
+from fewlabel_store.items.metadata_columns import MetadataColumns
 from fewlabel_store.labels import classes
 from fewlabel_store.project import Project
 from tests import samples
@@ -159,7 +160,7 @@ def test_a_metadata_filter_finds_the_value_however_it_is_typed(tmp_path, stored_
     values = {"a": stored_value, "b": "other", "c": 0, "d": None, "e": False}
     records = [Record("", text, metadata={"Priorität": value}) for text, value in values.items()]
     add_records(project, "text", records)
-    assert catalog.matching_rows(project.task(), None, {"Priorität": asked}).tolist() == [0]
+    assert MetadataColumns(project).matching("Priorität", asked).nonzero()[0].tolist() == [0]
 
 
 @sqlite_only

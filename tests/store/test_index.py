@@ -66,7 +66,14 @@ def test_a_small_pool_and_a_filter_are_searched_exactly(project):
     assert not VectorIndex(small).is_due()
     truth = (2 * np.argsort(-queries @ vectors[:2000:2].T)[:, :10]).tolist()
     assert rows_of(search(VectorIndex(small), queries, 10)) == truth
-    assert rows_of(search(indexed(project, vectors), queries, 10, np.arange(0, 2000, 2))) == truth
+    assert (
+        rows_of(
+            search(
+                indexed(project, vectors), queries, 10, np.isin(np.arange(COUNT), range(0, 2000, 2))
+            )
+        )
+        == truth
+    )
 
 
 @pytest.mark.parametrize("more", [300, 2 * COUNT])  # The second has the cells redrawn.
@@ -169,7 +176,7 @@ def test_pretrain_only_items_take_no_place_among_the_hits(project, pool_size, in
         pool = np.r_[pool, ordinary]
         truth = pool[np.argsort(-queries @ vectors[pool].T)[:, :10]].tolist()
         assert rows_of(search(index, queries, 10)) == truth
-        assert rows_of(search(index, queries, 10, np.arange(COUNT))) == truth
+        assert rows_of(search(index, queries, 10, index.searchable())) == truth
 
     assert index.is_due() == (pool_size > 1000)
     index.update()

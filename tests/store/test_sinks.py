@@ -96,4 +96,4 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, suffix):
 
 def test_an_unknown_suffix_names_the_known_ones(tmp_path):
     with pytest.raises(InvalidInput, match=r"\.csv, \.jsonl, \.parquet"):
-        write_rows(tmp_path / "a.xlsx", [], {"a": str})
+        write_rows(tmp_path / "a.docx", [], {"a": str})

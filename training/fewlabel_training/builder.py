@@ -41,6 +41,7 @@ from fewlabel_training.corpora.project_corpus import (
 )
 from fewlabel_training.export.encoder_folder import attach_adapter
 from fewlabel_training.export.export_cache import HAS_WORDS
+from fewlabel_training.loop.adaptation import adapt_causal
 from fewlabel_training.loop.distillation import distill
 from fewlabel_training.loop.fine_tuning import fine_tune
 from fewlabel_training.loop.pretraining import PretrainResult, pretrain
@@ -159,7 +160,11 @@ class _Builder:
                 "Fine-tuning is not distributed" if settings.fine_tune else "Nothing is pretrained"
             )
             self.progress.note(f"{what}, so rank 0 works alone.")
-        if backbone == NO_BACKBONE or settings.fine_tune:
+        if (
+            backbone == NO_BACKBONE
+            or settings.fine_tune
+            or settings.pretrain.objective == "next-token"
+        ):
             self._leave_out_near_copies(raw_features(self.project, self.rows))
             return self._trained(backbone)
 
@@ -198,6 +203,11 @@ class _Builder:
                 settings.precision,
                 examples.fingerprint,
                 *labeled.classes,
+            )
+        elif backbone != NO_BACKBONE:
+            recipe = (backbone, settings.pretrain, settings.precision)
+            learn = partial(
+                adapt_causal, backbone, corpus, settings.pretrain, precision=settings.precision
             )
         else:
             recipe = (settings.pretrain, size)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fewlabel_learning.embedding.embedded_source import Embedded, embed_source
-from fewlabel_learning.embedding.engines import LOCAL, Engine
+from fewlabel_learning.embedding.engines import LOCAL, Engine, Threads
 from fewlabel_models.atomic import staged
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.inputs import Input
@@ -64,10 +64,11 @@ def predict_file(
 ) -> BatchReport:
     """`source` is `path`, opened."""
     bundle.require_head()
+    here = isinstance(engine, Threads)  # Another machine loads the encoder alone.
 
     def answer(chunk: Embedded) -> Rows:
-        found = bundle.classify(chunk.vectors)
         inputs = [each.input for each in chunk.entries if isinstance(each, Record)]
+        found = bundle.classify(chunk.vectors if here else bundle.as_served(inputs, chunk.vectors))
         reasons = iter(explain(inputs) if explain else ())
         for each in predictions(bundle.manifest.classes, found, chunk.truncated, top_k=1):
             row = vars(each) | {
@@ -85,7 +86,8 @@ def predict_file(
     columns = _TAGS if bundle.manifest.task_kind == "tags" else _PREDICTION
     columns = columns | ({"words": list[str], "nearest": list[str]} if explain else {})
     job = _Job(bundle, source, path, output)
-    job.write(output, embed_source(bundle.encoder, source, progress, engine), columns, answer)
+    chunks = embed_source(bundle.reader if here else bundle.encoder, source, progress, engine)
+    job.write(output, chunks, columns, answer)
     return job.report
 
 

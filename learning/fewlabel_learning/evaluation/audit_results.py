@@ -54,6 +54,5 @@ def validation_promise(model: Model, known: Snapshot) -> Promise | None:
 
 def _classified(model: Model, rows: np.ndarray) -> tuple[np.ndarray, Classified]:
     """Which of `rows` have a vector, and the model's answers for those."""
-    file = model.workspace.embedded.file
-    usable = file.has(rows)
-    return usable, model.bundle.classify(file.read(rows[usable]))
+    usable = model.workspace.embedded.file.has(rows)
+    return usable, model.bundle.classify(model.as_served(rows[usable]))

@@ -42,7 +42,7 @@ def evaluate_source(
     bundle.require_head()
     truth: list[Answer] = []
     found, left_out, copies = [], 0, 0
-    for chunk in embed_source(bundle.encoder, source, progress):
+    for chunk in embed_source(bundle.reader, source, progress):
         records = [each for each in chunk.entries if isinstance(each, Record)]
         answered = {at: each.answer for at, each in enumerate(records) if each.answer is not None}
         found.append(bundle.classify(chunk.vectors[list(answered)]))

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+from fewlabel_learning.fitting.cascading import Cascaded, with_cascade
 from fewlabel_learning.fitting.drift_reference import fit_reference
 from fewlabel_learning.fitting.lineup import Lineup
 from fewlabel_learning.fitting.material import Material, chosen, gather_all
@@ -28,6 +29,7 @@ class Candidate:
     learned: Learned | None
     reference: Reference | None
     provenance: Provenance
+    cascaded: Cascaded | None
 
 
 def fit(
@@ -41,9 +43,10 @@ def fit(
     started, known = time.monotonic(), snapshot(task)
     materials = gather_all(lineup, known, transductive=settings.transductive)
     material, choice = chosen(materials, settings, incumbent)
-    evidence = material.evidence
     learned = material.learn(settings)
-    accuracy = None
+    if cascaded := with_cascade(material, learned, lineup.origin, settings) if learned else None:
+        material, learned = cascaded.material, cascaded.learned
+    evidence, accuracy = material.evidence, None
     if learned and len(material.validation):
         right = learned.classify(evidence.validation_vectors).right(evidence.validation_labels)
         weights = audit_weights(material.validation.chances)
@@ -65,7 +68,7 @@ def fit(
         choice=choice,
         seconds=time.monotonic() - started,
     )
-    return Candidate(task, lineup, material, learned, reference, provenance)
+    return Candidate(task, lineup, material, learned, reference, provenance, cascaded)
 
 
 def _reference(material: Material, learned: Learned, settings: TrainSettings) -> Reference | None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from fewlabel_models.drift.reference import Reference
 from fewlabel_models.drift.territory import MIN_HELD_OUT, Territory
+from fewlabel_models.geometry.neighbours import unit
 from fewlabel_models.geometry.pool import Pool
 from fewlabel_models.geometry.prototypes import BLEND
 from fewlabel_models.heads.calibration import fold_heads
@@ -41,7 +42,7 @@ def fit_reference(
         own,
         labeled=labeled[~captured],
         newcomers=pool.vectors[vouched & captured],
-        held_out=reserved[:0] if transductive else reserved,
+        held_out=reserved[:0] if transductive else unit(reserved),  # A student's are scaled.
         base_width=pool.base_width,
     )
     typical, unseen = reserved, learned.head.shares(reserved)
@@ -51,7 +52,7 @@ def fit_reference(
         if fair and isinstance(head := learned.head, LinearHead):
             unseen = _out_of_fold(pool.vectors[labeled], labels[labeled], learned, kind)
             unseen = unseen[:, : len(head.known)]
-    found = learned.head.classify(typical, learned.thresholds, territory.locate(typical))
+    found = learned.head.classify(typical, learned.thresholds, territory.locate(unit(typical)))
     return Reference.of(territory, unseen, found)
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, NonNegativeFloat, PositiveFloat, Positive
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.inputs import Kind, modality_of
 
-ObjectiveName: TypeAlias = Literal["contrastive", "vicreg", "masked", "rica"]
+ObjectiveName: TypeAlias = Literal["contrastive", "vicreg", "masked", "next-token", "rica"]
 WhiteningName: TypeAlias = Literal["none", "mean", "standard", "pca", "zca"]
 Features: TypeAlias = Literal["replace", "concatenate"]
 
@@ -78,7 +78,8 @@ class PretrainSettings(RunSettings, frozen=True):
     def check(self, kind: Kind) -> None:
         super().check(kind)
         objective, words = self.objective_for(kind), modality_of(kind).reads_words
-        objectives = [name for name in get_args(ObjectiveName) if not (words and name == "rica")]
+        unsuited = "rica" if words else "next-token"
+        objectives = [name for name in get_args(ObjectiveName) if name != unsuited]
         if objective:
             _require("objective", objective, objectives, kind)
         if words:

@@ -50,8 +50,9 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
         else:  # The budget is the student's.
             given = given | {"pretrain": run, "distill": given.get("distill", {}) | budget}
         fields = _merged(kept, given)
-        if fields["backbone"] not in (None, NO_BACKBONE) and Path(fields["backbone"]).is_dir():
-            fields["backbone"] = str(Path(fields["backbone"]).resolve())
+        backbone = fields["backbone"]
+        if backbone not in (None, NO_BACKBONE) and Path(name_and_variant(backbone)[0]).is_dir():
+            fields["backbone"] = str(Path(backbone).resolve())
         return TrainSettings.model_validate(fields)
 
     def from_scratch(self, kind: Kind) -> bool:
@@ -68,7 +69,7 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
             )
         if self.image_size and not modality_of(kind).has_pixels:
             raise InvalidInput(f"--image-size does not apply to {kind}s. Leave it out.")
-        if self.from_scratch(kind):
+        if self.from_scratch(kind) or self.pretrain.objective == "next-token":
             self.pretrain.check(kind)
         elif not modality_of(kind).backbones:
             raise InvalidInput(
@@ -81,6 +82,12 @@ class TrainSettings(BaseModel, frozen=True, extra="forbid"):
                     f"The settings for {', '.join(changed)} apply to an encoder trained from the "
                     "pool, not to a pretrained backbone. Pass --backbone none, or leave them out."
                 )
+
+
+def name_and_variant(backbone: str) -> tuple[str, str]:
+    """A # and a word after a backbone's name choose another way to read it out."""
+    name, _, variant = (backbone, "", "") if Path(backbone).is_dir() else backbone.partition("#")
+    return name, variant
 
 
 def _merged(base: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fewlabel_learning.versions.registry import Registry
 from fewlabel_models.atomic import require_free, staged
+from fewlabel_models.cascade.student import STUDENT_FILE
 from fewlabel_models.runtime.bundle import Bundle, write_bundle
 from fewlabel_models.runtime.manifest import MANIFEST_FILE, Manifest
 from fewlabel_store.labels import tasks
@@ -32,7 +33,12 @@ def export_bundle(
             folders.append(f"task-{other.task.id}")
             stored = Bundle.load(own.folder, reuse=(own.encoder, own.embedder))
             write_bundle(
-                draft / folders[-1], _of_today(own, other), files, stored.head, stored.reference
+                draft / folders[-1],
+                _of_today(own, other),
+                files,
+                stored.head,
+                stored.reference,
+                own.folder / STUDENT_FILE,
             )
             held |= files.keys()
         manifest = _of_today(bundle, registry).model_copy(update={"further_tasks": folders})

@@ -67,7 +67,7 @@ def _new_head(model: Model, learn: dict[str, Any] | None = None) -> Outcome:
 def publish(candidate: Candidate, verdict: Verdict, instead_of: str | None) -> Serving:
     """`verdict` compares the candidate with version `instead_of`. The caller holds `FITTING`."""
     workspace, learned, made = candidate.material.workspace, candidate.learned, candidate.provenance
-    lineup = candidate.lineup
+    lineup, cascaded = candidate.lineup, candidate.cascaded
     files = {each.encoder.spec.version: lineup.files(each) for each in (lineup.first, workspace)}
 
     def write(folder: Path) -> None:
@@ -82,10 +82,12 @@ def publish(candidate: Candidate, verdict: Verdict, instead_of: str | None) -> S
             threshold=learned.thresholds.min() if learned else 1.0,
             class_thresholds=learned.thresholds.tolist() if learned else [],
             vector_columns=workspace.project.facts().vector_columns or [],
+            cascade=cascaded.cascade.gate if cascaded else None,
             provenance=made.model_dump(mode="json"),
         )
         head = learned.head if learned else None
-        write_bundle(folder, manifest, files, head, candidate.reference)
+        student = cascaded.student_file if cascaded else None
+        write_bundle(folder, manifest, files, head, candidate.reference, student)
 
     # A rejected `train` had other settings, so the served ones are still to be tried on the labels.
     revision = made.revision if verdict.promote or made.trigger == "refit" else None

@@ -15,6 +15,7 @@ from fewlabel_models.answers import Answer
 from fewlabel_models.errors import FewlabelError
 from fewlabel_models.runtime.bundle import Bundle
 from fewlabel_models.runtime.manifest import read_manifest
+from fewlabel_store.items import catalog
 from fewlabel_store.labels.classes import model_names
 from fewlabel_store.labels.tasks import Task
 from fewlabel_store.project import Project
@@ -64,6 +65,15 @@ class Model:
             Registry(self.project, self.task).folder(version), reuse=shelf.encoders
         )
         return Model(stored, None, lineup_of(stored, shelf), self.task).with_todays_classes()
+
+    def as_served(self, rows: np.ndarray) -> np.ndarray:
+        """The vectors that the head would read if these embedded items were sent to it."""
+        vectors = self.workspace.embedded.file.read(rows)
+        if self.stored.cascade:
+            inputs = catalog.inputs(self.project, rows)
+            left = np.isin(rows, list(inputs))
+            vectors[left] = self.stored.as_served([inputs[n] for n in rows[left]], vectors[left])
+        return vectors
 
     def pseudo_labels(self, rows: np.ndarray) -> dict[int, tuple[Answer, float]]:
         """The answer and its probability, for those of `rows` that the model is sure of."""

@@ -39,6 +39,7 @@ class LearnSettings(BaseModel, frozen=True, extra="forbid"):
     pseudo_labels: Literal["graph", "threshold", "off"] = "graph"
     head: HeadKind = "logistic"
     class_names: bool = True
+    cascade: bool = True
     threshold: float | None = Field(default=None, gt=0, le=1)
     max_rounds: int = Field(default=4, ge=0)
 

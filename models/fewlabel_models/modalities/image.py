@@ -114,6 +114,13 @@ class Images(FileModality):
         _decode(data, 8, bool)  # A small draft still reads every byte of a JPEG.
         return data
 
+    def picture(self, data: bytes, side: int) -> Image.Image:
+        def shrunk(image: Image.Image) -> Image.Image:
+            image.thumbnail((side, side))
+            return image
+
+        return _decode(data, side, shrunk)
+
 
 MODALITY = Images()
 

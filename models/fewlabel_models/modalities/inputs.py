@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
     from fewlabel_models.modalities.modality import Modality
 
-Kind = Literal["text", "image", "vector"]
+Kind = Literal["text", "image", "audio", "vector"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
 
 Input: TypeAlias = "str | bytes | np.ndarray"

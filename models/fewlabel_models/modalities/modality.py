@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 import pybase64
+from PIL import Image
 
-from fewlabel_models.errors import InvalidInput
+from fewlabel_models.errors import FewlabelError, InvalidInput
 from fewlabel_models.modalities.inputs import (
     KINDS,
     Input,
@@ -67,8 +68,16 @@ class FileModality(Modality):
         """The file itself, unless it cannot be decoded."""
         raise NotImplementedError
 
+    def picture(self, data: bytes, side: int) -> Image.Image:
+        """What stands for it on a page: RGB, at most `side` pixels wide and high."""
+        raise NotImplementedError
+
+    def playable(self, data: bytes) -> bytes | None:
+        """As a WAV file, if it can be listened to."""
+        return None
+
     def recognises(self, data: bytes) -> bool:
-        with suppress(InvalidInput):
+        with suppress(FewlabelError):
             return bool(self.checked(data))
         return False
 

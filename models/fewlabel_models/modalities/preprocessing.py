@@ -54,6 +54,11 @@ class Spec(BaseModel, frozen=True, extra="forbid"):
 
     kind: Kind
 
+    @property
+    def free_axes(self) -> dict[int, str]:
+        """Those of its tensors that a graph must take at any size."""
+        return {0: "batch"}
+
     def configure(self, tokenizer: Any) -> None:
         """Make the encoder's tokenizer, if it has one, follow this spec."""
 

@@ -41,6 +41,10 @@ class TextSpec(Spec, frozen=True):
             max_tokens=max_tokens, lowercase=lowercase, prefix=prefix, windows=windows, markup=True
         )
 
+    @property
+    def free_axes(self) -> dict[int, str]:
+        return {1: "tokens"}
+
     def configure(self, tokenizer: "Tokenizer") -> None:
         tokenizer.no_padding()
         tokenizer.enable_truncation(self.max_tokens)

@@ -1,20 +1,27 @@
 """One immutable model version: all it takes to predict and embed, and no item's content."""
 
+import copy
 import hashlib
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from fewlabel_models.answers import task_key
 from fewlabel_models.atomic import staged
+from fewlabel_models.cascade.gate import Cascade
+from fewlabel_models.cascade.student import STUDENT_FILE, Student
 from fewlabel_models.drift.reference import Reference
 from fewlabel_models.errors import Conflict, NotFound
+from fewlabel_models.geometry.neighbours import unit
 from fewlabel_models.heads.linear import LinearHead
-from fewlabel_models.modalities.inputs import Kind
+from fewlabel_models.modalities.inputs import Input, Kind
+from fewlabel_models.modalities.preprocessing import Prepared
 from fewlabel_models.runtime.classified import Classified
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_models.runtime.head_file import read_head, write_head
@@ -39,6 +46,7 @@ class Bundle:
     head: LinearHead | TagHead | None
     reference: Reference | None
     names: list[str]
+    cascade: Cascade | None = None
 
     @classmethod
     def load(cls, folder: Path, *, reuse: Iterable[Encoder] = (), threads: int = 1) -> "Bundle":
@@ -60,12 +68,15 @@ class Bundle:
             head = read_head(folder / HEAD_FILE) if manifest.classes else None
             listed = REFERENCE_FILE in manifest.checksums
             reference = Reference.read(folder / REFERENCE_FILE) if listed else None
+            cascade = None
+            if manifest.cascade and isinstance(head, LinearHead):
+                student = _student(folder / STUDENT_FILE, manifest.checksums[STUDENT_FILE])
+                cascade = Cascade(student, head, manifest.cascade)
         except (OSError, ValueError, LookupError) as error:
             raise damaged(folder, error) from error
         names = manifest.classes  # An exported bundle repeats the name of merged classes.
-        return cls(folder, manifest, encoders[0], encoders[-1], head, reference, names).renamed(
-            names
-        )
+        bundle = cls(folder, manifest, encoders[0], encoders[-1], head, reference, names, cascade)
+        return bundle.renamed(names)
 
     def renamed(self, names: Sequence[str]) -> "Bundle":
         """This model with a new name for each of `manifest.classes`. Namesakes become one class."""
@@ -106,12 +117,42 @@ class Bundle:
             )
         return self.head
 
+    def as_served(self, inputs: Sequence[Input], vectors: np.ndarray) -> np.ndarray:
+        """What `read_for` gives, from the encoder's `vectors` for those `inputs`."""
+        if self.cascade is None:
+            return vectors
+        return self.cascade.instead(list(map(self.encoder.prepare, inputs)), vectors)
+
+    @property
+    def reader(self) -> Encoder:
+        """The encoder, but with the student's vectors for the texts that it takes."""
+        reader: Any = copy.copy(self.encoder)
+        reader.run = lambda prepared: read_for([self], prepared)[0][0]
+        return reader
+
     def classify(self, vectors: np.ndarray) -> Classified:
         head = self.require_head()
         merged = _positions(self.names) if len(self.names) > len(self.manifest.classes) else None
-        located = self.reference.territory.locate(vectors) if self.reference else None
+        plain = unit(vectors) if self.cascade else vectors  # A student's is scaled.
+        located = self.reference.territory.locate(plain) if self.reference else None
         # Row by row, since a product of whole matrices rounds differently for each batch size.
         return head.classify(vectors[:, None], self.thresholds, located, merged)
+
+
+def read_for(
+    bundles: Sequence[Bundle], prepared: Sequence[Prepared]
+) -> tuple[list[np.ndarray], int]:
+    """The vectors for each bundle's head, and how many of `prepared` their one encoder ran on."""
+    encoder = bundles[0].encoder
+    guessed = [each.cascade.answers(prepared) for each in bundles if each.cascade]
+    if not guessed:
+        return [encoder.run(prepared)] * len(bundles), len(prepared)
+    spared = np.all([taken for taken, _ in guessed], axis=0) & (len(guessed) == len(bundles))
+    full, needed = np.zeros_like(guessed[0][1]), np.flatnonzero(~spared).tolist()
+    if needed:
+        full[needed] = encoder.run([prepared[at] for at in needed])
+    mixed = (np.where(taken[:, None], guesses, full) for taken, guesses in guessed)
+    return [next(mixed) if each.cascade else full for each in bundles], len(needed)
 
 
 def load_tasks(folder: Path, *, threads: int = 1) -> list[Bundle]:
@@ -144,16 +185,16 @@ def write_bundle(
     encoder_files: Mapping[str, list[Path]],
     head: LinearHead | TagHead | None,
     reference: Reference | None,
+    student: Path | None = None,
 ) -> None:
     """`encoder_files` go by version. They become hard links if possible, so versions share them."""
     with staged(folder) as draft:
         for version, place in manifest.encoder_places.items():
             (draft / place).mkdir(parents=True)
             for path in encoder_files[version]:
-                try:
-                    (draft / place / path.name).hardlink_to(path)
-                except OSError:
-                    shutil.copyfile(path, draft / place / path.name)
+                _link(path, draft / place / path.name)
+        if student and manifest.cascade:
+            _link(student, draft / STUDENT_FILE)
         if head is not None:
             write_head(head, draft / HEAD_FILE)
         if reference is not None:
@@ -161,6 +202,21 @@ def write_bundle(
         checksums = {name: _checksum(path) for name, path in _files(draft).items()}
         complete = manifest.model_copy(update={"checksums": checksums})
         (draft / MANIFEST_FILE).write_text(complete.model_dump_json(indent=2), encoding="utf-8")
+
+
+def _link(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
+_students: WeakValueDictionary[str, Student] = WeakValueDictionary()
+
+
+def _student(path: Path, checksum: str) -> Student:
+    """Versions share it."""
+    return _students.get(checksum) or _students.setdefault(checksum, Student.read(path))
 
 
 def _files(folder: Path) -> dict[str, Path]:

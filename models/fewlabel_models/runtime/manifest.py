@@ -14,6 +14,18 @@ FORMAT_VERSION = 2
 MANIFEST_FILE = "manifest.json"
 
 
+class Gate(BaseModel, frozen=True):
+    """The student takes a text whose guess is this long, and leads the next answer by this much.
+
+    `scale` makes it as sure as the full model is. It takes about `share` of the pool.
+    """
+
+    lead: float
+    length: float
+    scale: float
+    share: float
+
+
 class Manifest(BaseModel, frozen=True):
     """`classes` names the head's columns, and is empty while there is no head.
 
@@ -32,6 +44,7 @@ class Manifest(BaseModel, frozen=True):
     class_thresholds: list[float] = []  # One for each column, in the place of `threshold`.
     vector_columns: list[str] = []  # The table columns that a vector model reads, in order.
     further_tasks: list[str] = []  # Folders in an exported bundle, each with a bundle of its own.
+    cascade: Gate | None = None
     provenance: dict[str, Any]
     checksums: dict[str, str] = {}
 

@@ -17,7 +17,7 @@ from fewlabel_models.cores import usable_cores
 from fewlabel_models.errors import InvalidInput, TooLarge
 from fewlabel_models.modalities.inputs import WireInput
 from fewlabel_models.modalities.preprocessing import Prepared
-from fewlabel_models.runtime.bundle import Bundle
+from fewlabel_models.runtime.bundle import Bundle, read_for
 from fewlabel_models.runtime.classified import Classified
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_service.monitoring.instruments import Instruments
@@ -128,9 +128,16 @@ class Batcher:
         started, spent = time.perf_counter(), time.thread_time()
         parts = [_prepare(turn) for turn in batch]
         started = self._instruments.stage_done("prepare", started)
-        vectors = encoder.run([each for part in parts for each in part])
+        prepared = [each for part in parts for each in part]
+        read, ran = (
+            read_for(classifiers, prepared)
+            if classifiers
+            else ([encoder.run(prepared)], len(prepared))
+        )
+        if ran < len(prepared):
+            self._instruments.by_student.inc(len(prepared) - ran)
         started = self._instruments.stage_done("encode", started)
-        found = [each.classify(vectors) for each in classifiers]
+        found = [each.classify(vectors) for each, vectors in zip(classifiers, read, strict=False)]
         full_run = (time.thread_time() - spent) / sum(turn.share for turn in batch)
         outcomes, end = [], 0
         for turn, part in zip(batch, parts, strict=True):
@@ -138,11 +145,12 @@ class Batcher:
             truncated, tokens = [each.truncated for each in part], sum(each.tokens for each in part)
             classified = [each.part(rows) for each in found] if len(parts) > 1 else found
             outcomes.append(
-                Embeddings(vectors[rows], truncated, tokens, classified, full_run * turn.share)
+                Embeddings(read[0][rows], truncated, tokens, classified, full_run * turn.share)
             )
         if found:
             self._instruments.stage_done("classify", started)
-        self._run_seconds = min(full_run, 1.1 * self._run_seconds)
+        if ran:
+            self._run_seconds = min(full_run * len(prepared) / ran, 1.1 * self._run_seconds)
         return outcomes
 
 

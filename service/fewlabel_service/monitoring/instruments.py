@@ -47,6 +47,7 @@ class Instruments:
         )
         self.predictions = _counter("predictions", "Predictions served", "class", "accepted", TASK)
         self.unfamiliar = _counter("unfamiliar_predictions", "Predictions flagged unfamiliar", TASK)
+        self.by_student = _counter("student_inputs", "Inputs that did without the full encoder")
         self.refit_seconds = _histogram("refit_seconds", "Time to refit the head", _FIT_SECONDS)
         self.refits = _counter("refits", "Refits of the head by this service", "outcome", TASK)
         self.feedback = _counter("feedback", "Feedback, against the answer given", "outcome", TASK)

@@ -61,6 +61,8 @@ interface Modality {
   content: (item: Item, size: Size) => HTMLElement;
   /** Fetches ahead what `content` will need. */
   preload?: (item: Item, size: Size) => void;
+  /** With no item, it stops. */
+  play?: (item?: Item) => void;
   thumbnail?: (item: Item) => HTMLElement;
   /** What was entered, where the form does not go on showing it. */
   example?: (input: Input) => HTMLElement;

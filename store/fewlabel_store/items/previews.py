@@ -1,14 +1,15 @@
-"""Images as a browser can show them: upright, small, and without their metadata."""
+"""Files as a browser can show them: upright, small, and without their metadata."""
 
 import io
+from typing import cast
 
-from fewlabel_models.modalities.image_files import decoded
+from fewlabel_models.modalities.inputs import Kind, modality_of
+from fewlabel_models.modalities.modality import FileModality
 
 
-def preview(data: bytes, side: int) -> bytes:
+def preview(kind: Kind, data: bytes, side: int) -> bytes:
     """A JPEG at most `side` pixels wide and high."""
-    with decoded(data, at_least=side) as image:
-        image.thumbnail((side, side))
     encoded = io.BytesIO()
-    image.save(encoded, "JPEG", quality=90, subsampling=0)
+    picture = cast(FileModality, modality_of(kind)).picture(data, side)
+    picture.save(encoded, "JPEG", quality=90, subsampling=0)
     return encoded.getvalue()

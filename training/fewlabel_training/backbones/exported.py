@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from fewlabel_learning.fitting.settings import TrainSettings
+from fewlabel_learning.fitting.settings import TrainSettings, name_and_variant
 from fewlabel_models.atomic import staged
 from fewlabel_models.modalities.inputs import modality_of
 from fewlabel_models.progress import Progress
@@ -20,7 +20,8 @@ def folder_for(project: Project, *recipe: object) -> Path:
 def exported(
     project: Project, backbone: str, corpus: Corpus, settings: TrainSettings, progress: Progress
 ) -> Path:
-    files = sorted(Path(backbone).rglob("*")) if Path(backbone).is_dir() else []
+    own = Path(name_and_variant(backbone)[0])
+    files = sorted(own.rglob("*")) if own.is_dir() else []
     stamps = [(path.name, path.stat().st_mtime_ns) for path in files if path.is_file()]
     recipe = (corpus.kind, settings.precision, settings.image_size, export_cache.EDITION)
     folder, count = (

@@ -64,7 +64,8 @@ def _settings(name: str) -> Path:
         folder = _download(name, SETTINGS, revision=None)
     except IncompleteSnapshotError as error:
         folder = Path(error.snapshot_path)
-    if "vocab_size" in read_settings(folder / "config.json") and not (folder / MODULES).exists():
+    config = read_settings(folder / "config.json")
+    if "vocab_size" in config and "num_mel_bins" not in config and not (folder / MODULES).exists():
         try:
             listed = [each.path for each in get_cached_repo_tree(name, revision=folder.name)]
         except CachedRepoTreeNotFoundError:

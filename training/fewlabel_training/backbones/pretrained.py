@@ -7,6 +7,7 @@ from torch import nn
 from transformers import CONFIG_MAPPING
 from transformers.utils import logging as transformers_logging
 
+from fewlabel_learning.fitting.settings import name_and_variant
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.inputs import KINDS, Kind, modality_of
 from fewlabel_models.modalities.preprocessing import Preprocessor
@@ -31,9 +32,10 @@ def load_backbone(
     """
     transformers_logging.disable_progress_bar()
     with quietly():
-        root = fetch(name, progress)
+        model, variant = name_and_variant(name)
+        root = fetch(model, progress)
         try:
-            module, preprocessor = _load(root, kind, image_size)
+            module, preprocessor = _load(root, kind, image_size, variant)
             torch_vectors(module.eval(), preprocessor.probes()[:1])
         except Exception as error:  # transformers fails on unsuitable files in many ways.
             raise InvalidInput(
@@ -43,7 +45,9 @@ def load_backbone(
     return module, preprocessor
 
 
-def _load(root: Path, kind: Kind, image_size: int | None) -> tuple[nn.Module, Preprocessor]:
+def _load(
+    root: Path, kind: Kind, image_size: int | None, variant: str
+) -> tuple[nn.Module, Preprocessor]:
     modules = read_settings(root / "modules.json")
     folder = root / modules[0]["path"] if modules else root
     config = read_settings(folder / "config.json")
@@ -58,12 +62,13 @@ def _load(root: Path, kind: Kind, image_size: int | None) -> tuple[nn.Module, Pr
     if not training_of(kind).suits(config):
         suited = next(other for other in KINDS if training_of(other).suits(config))
         raise InvalidInput(f"it reads {suited}s, and these are {kind}s")
-    return training_of(kind).load(root, folder, image_size)
+    return training_of(kind).load(root, folder, image_size, variant)
 
 
 def short_name(name: str) -> str:
     """A folder's own name, so that no path of this machine goes into a bundle."""
-    return Path(name).resolve().name if Path(name).expanduser().is_dir() else name
+    model = Path(name_and_variant(name)[0]).expanduser()
+    return Path(name).resolve().name if model.is_dir() else name
 
 
 def export_backbone(

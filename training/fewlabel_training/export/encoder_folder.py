@@ -76,12 +76,10 @@ def export_encoder(
     example, *extremes = preprocessor.probes()
     pool = usable(preprocessor, samples if quantize else samples[:PARITY_SAMPLES])
     checked, ranges = pool[:PARITY_SAMPLES] + extremes, []
-    if preprocessor.tokenizer:
-        model, width = _verified_graph(module, example, {1: "tokens"}, checked)
-        if packed := _packed(model, example, checked):
-            model, ranges = packed, _range_probes(extremes[-1][0])
-    else:
-        model, width = _verified_graph(module, stacked([example] * 2), {0: "batch"}, checked)
+    axes = preprocessor.spec.free_axes
+    model, width = _verified_graph(module, stacked([example] * (1 + (0 in axes))), axes, checked)
+    if preprocessor.tokenizer and (packed := _packed(model, example, checked)):
+        model, ranges = packed, _range_probes(extremes[-1][0])
     rounded = _faithful_int8(model, pool, extremes, ranges) if quantize else None
     if rounded and exact_copy:
         exact_copy.parent.mkdir(parents=True, exist_ok=True)

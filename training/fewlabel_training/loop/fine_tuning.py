@@ -80,6 +80,7 @@ def fine_tune(
         with progress.stage(f"Loading {backbone}"):
             recipe = _PRETRAINED
             module, preprocessor = load_backbone(backbone, corpus.kind, settings.image_size)
+            preprocessor.spec = preprocessor.spec.uncropped()
 
     identity = backbone, corpus.fingerprint, labeled.fingerprint, classes.tolist(), settings, seed
     work = run_folder(checkpoints, *identity)

@@ -29,7 +29,7 @@ from fewlabel_training.loop.training_loop import Budget, Run
 from fewlabel_training.modalities.training import training_of
 from fewlabel_training.networks import readout
 from fewlabel_training.networks.whitening import whiten_vectors
-from fewlabel_training.objectives import contrastive, masked, rica, vicreg
+from fewlabel_training.objectives import contrastive, masked, next_token, rica, vicreg
 from fewlabel_training.objectives.base import Objective, Setup
 from fewlabel_training.objectives.contact_sheet import ContactSheet, contact_sheet
 
@@ -37,6 +37,7 @@ OBJECTIVES: dict[ObjectiveName, Callable[[Setup], Objective]] = {
     "contrastive": contrastive.Contrastive,
     "vicreg": vicreg.Vicreg,
     "masked": masked.masked,
+    "next-token": next_token.NextToken,
     "rica": rica.Rica,
 }
 

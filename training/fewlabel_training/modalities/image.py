@@ -110,9 +110,12 @@ class ImageTraining(Training):
     trainable = _Normalizing
 
     def suits(self, config: dict[str, Any]) -> bool:
-        return "vision_config" in config or not training_of("text").suits(config)
+        others = (training_of(each).suits(config) for each in ("text", "audio"))
+        return "vision_config" in config or not any(others)
 
-    def load(self, root: Path, folder: Path, size: int | None) -> tuple[nn.Module, Preprocessor]:
+    def load(
+        self, root: Path, folder: Path, size: int | None, variant: str
+    ) -> tuple[nn.Module, Preprocessor]:
         from fewlabel_training.backbones.image_backbone import load_image_backbone  # Slow.
 
         return load_image_backbone(folder, size)

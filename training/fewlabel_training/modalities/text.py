@@ -15,7 +15,7 @@ from fewlabel_models.modalities.preprocessing import PADDING, Preprocessor
 from fewlabel_models.modalities.text import CHARACTERS_PER_TOKEN, TextSpec
 from fewlabel_training.corpora.corpus import Corpus
 from fewlabel_training.loop.randomness import Randomness
-from fewlabel_training.modalities.training import TrainableBackbone, Training
+from fewlabel_training.modalities.training import TrainableBackbone, Training, training_of
 from fewlabel_training.networks.scratch import TextNetwork
 from fewlabel_training.objectives.views import hide_tokens
 
@@ -53,9 +53,12 @@ class TextTraining(Training):
     trainable = _Unpadded
 
     def suits(self, config: dict[str, Any]) -> bool:
-        return "vocab_size" in config or "text_config" in config
+        reads = "vocab_size" in config or "text_config" in config
+        return reads and not training_of("audio").suits(config)
 
-    def load(self, root: Path, folder: Path, size: int | None) -> tuple[nn.Module, Preprocessor]:
+    def load(
+        self, root: Path, folder: Path, size: int | None, variant: str
+    ) -> tuple[nn.Module, Preprocessor]:
         from fewlabel_training.backbones.text_backbone import load_text_backbone  # Slow to import.
 
         return load_text_backbone(root, folder)

@@ -43,7 +43,10 @@ class Training:
         """Whether the backbone with this config.json reads such inputs."""
         return False
 
-    def load(self, root: Path, folder: Path, size: int | None) -> tuple[nn.Module, Preprocessor]:
+    def load(
+        self, root: Path, folder: Path, size: int | None, variant: str
+    ) -> tuple[nn.Module, Preprocessor]:
+        """`variant` is what follows a # in the backbone's name."""
         raise NotImplementedError
 
     def preprocessor(

@@ -58,5 +58,5 @@ def _picture(cells: Tensor) -> str:
     framed = functional.pad(scaled, (2, 2, 2, 2), value=1).unflatten(0, (rows, columns))
     sheet = framed.permute(0, 3, 1, 4, 2).flatten(2, 3).flatten(0, 1).squeeze(2)
     file = io.BytesIO()
-    Image.fromarray((sheet * 255).round().byte().numpy()).save(file, "PNG")
+    Image.fromarray((sheet.clamp(0, 1) * 255).round().byte().numpy()).save(file, "PNG")
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()

@@ -40,7 +40,8 @@ def render(project: Project, report: Report) -> str:
         "points": lambda change: f"{100 * change:+.1f}",
     }
     pictures = {
-        row: f"data:image/jpeg;base64,{base64.b64encode(preview(content, 96)).decode()}"
+        row: "data:image/jpeg;base64,"
+        + base64.b64encode(preview(project.kind, content, 96)).decode()
         for row, content in catalog.inputs(project, [m.row for m in report.likely_mistakes]).items()
         if isinstance(content, bytes)
     }

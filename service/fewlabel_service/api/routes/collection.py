@@ -1,6 +1,6 @@
 """The project's items."""
 
-from typing import Annotated
+from typing import Annotated, cast
 
 import numpy as np
 from fastapi import Query, Request, Response
@@ -11,6 +11,8 @@ from fewlabel_learning.status import status
 from fewlabel_learning.versions.served import Model
 from fewlabel_models.answers import Answer
 from fewlabel_models.errors import NotFound
+from fewlabel_models.modalities.inputs import modality_of
+from fewlabel_models.modalities.modality import FileModality
 from fewlabel_models.replies import Added, Status
 from fewlabel_service.api.bodies import (
     Body,
@@ -135,10 +137,26 @@ def image(
     id: Annotated[Name, Query()],
     size: Annotated[int, Query(ge=8, le=4096)] = 1024,
 ) -> Response:
-    """An image item as an upright JPEG, at most `size` pixels on its longer side."""
+    """An upright image or a spectrogram as a JPEG, at most `size` pixels on its longer side."""
     project = runtime_of(request).project
     for content in catalog.inputs(project, catalog.find_rows(project, [id])).values():
         if isinstance(content, bytes):
             headers = {"Cache-Control": "private, max-age=300"}
-            return Response(preview(content, size), media_type="image/jpeg", headers=headers)
+            return Response(
+                preview(project.kind, content, size), media_type="image/jpeg", headers=headers
+            )
     raise NotFound(f"The item {id!r} is not an image.")
+
+
+@router.get(
+    "/items/sound", response_class=Response, responses={200: {"content": {"audio/wav": {}}}}
+)
+def sound(request: Request, id: Annotated[Name, Query()]) -> Response:
+    """A sound item as the encoder hears it: a WAV file with one channel at 16 kHz."""
+    project = runtime_of(request).project
+    modality = modality_of(project.kind)
+    for content in catalog.inputs(project, catalog.find_rows(project, [id])).values():
+        if isinstance(content, bytes) and (wav := cast(FileModality, modality).playable(content)):
+            headers = {"Cache-Control": "private, max-age=300"}
+            return Response(wav, media_type="audio/wav", headers=headers)
+    raise NotFound(f"The item {id!r} is not a sound.")

@@ -1,7 +1,7 @@
 // How each kind of input is shown and entered. The views ask `modality()`, never for the kind.
 
 import { here } from "./api.js";
-import { h } from "./dom.js";
+import { button, h } from "./dom.js";
 import { columnsOf } from "./item.js";
 import { project } from "./project.js";
 
@@ -14,6 +14,24 @@ function picture(src, alt) {
   image.onerror = () => setTimeout(() => image.isConnected && (image.src = src), 2000);
   return image;
 }
+
+export const PLAY_KEY = ".";
+const player = new Audio();
+addEventListener("hashchange", () => player.pause());
+
+/** From its start, in the place of whatever was playing. @param {Item} [item] */
+function play(item) {
+  if (!item) return player.pause();
+  if (!player.isConnected) document.body.append(player);
+  player.src = here(`/items/sound?${new URLSearchParams({ id: item.id })}`);
+  player.play().catch(() => {}); // The next one has begun.
+}
+
+/** The key that plays the item in hand, where items can be played. @param {() => Item | undefined} current */
+export const playing = (current) =>
+  /** @type {Commands} */ (
+    modality().play ? { [PLAY_KEY]: () => modality().play?.(current()) } : {}
+  );
 
 /** @type {Record<Kind, Modality>} */
 const MODALITIES = {
@@ -30,6 +48,20 @@ const MODALITIES = {
     example: (input) => h("img.example", { src: input, alt: "Your image" }),
     form: (form) => fileForm(form, "Choose an image…", "image/*,.heic"),
     howToSearch: "Choose an image",
+    compact: true,
+  },
+  audio: {
+    content: (item, size) =>
+      h(
+        "div.sound",
+        null,
+        picture(imageUrl(item, size), "The sound's spectrogram"),
+        button("▶ Play", () => play(item), { key: size === "large" ? PLAY_KEY : undefined }),
+      ),
+    preload: (item, size) => (new Image().src = imageUrl(item, size)),
+    play,
+    form: (form) => fileForm(form, "Choose a sound…", "audio/*,.m4a,.flac,.ogg"),
+    howToSearch: "Choose a sound",
     compact: true,
   },
   vector: {

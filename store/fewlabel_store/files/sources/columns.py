@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.inputs import KINDS, Kind, modality_of
+from fewlabel_models.modalities.modality import file_modalities
 from fewlabel_store.files.sources.records import Placement, ReadOptions
 from fewlabel_store.files.sources.tables import Cells, Table, column_key
 from fewlabel_store.files.sources.vectors import columns_holding, is_number, is_number_list
@@ -138,13 +139,15 @@ def _find_inputs(
         remedy = "Name one of them with --text-column."
         return "text", [names.require(name, remedy) for name in options.text_columns]
     if image := names.find(options.image_column, None, "--image-column"):
-        return "image", [image]
+        return _file_kind(image, sample, options), [image]
     kind = "vector" if options.numeric or options.vector_columns else options.kind
 
     for modality in map(modality_of, [kind] if kind else KINDS):
         for usual in modality.columns:
             if found := names.find(None, usual, f"--{modality.kind}-column"):
-                return modality.kind, [found]
+                return _file_kind(found, sample, options) if modality.is_file else modality.kind, [
+                    found
+                ]
         if modality.is_numbers:
             vector = _vector_columns(names, free, sample, options, asked=bool(kind))
             if vector:
@@ -162,6 +165,22 @@ def _find_inputs(
     held = "paths" if modality.is_file else f"{kind}s"
     remedy = f"Name the one with the {held} with --{kind}-column."
     raise names.missing(f"column named {kind}", remedy)
+
+
+def _file_kind(column: str, sample: Sequence[Cells], options: ReadOptions) -> Kind:
+    """By the files' endings, else by what is expected, else by the column's name."""
+    cells = (each.get(column) for each in sample)
+    paths = [
+        str(each.get("path") if isinstance(each, dict) else each).strip().lower() for each in cells
+    ]
+    return max(
+        file_modalities(),
+        key=lambda each: (
+            sum(path.endswith(each.suffixes) for path in paths),
+            each.kind == options.kind,
+            column.lower() in each.columns,
+        ),
+    ).kind
 
 
 def _vector_columns(

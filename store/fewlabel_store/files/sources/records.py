@@ -45,7 +45,7 @@ class Record:
     """Whether another task's column, or feedback, labels it."""
     note: str | None = None
     """What the user should know of how it was read."""
-    cells: dict[str, Scalar] = field(default_factory=dict)
+    cells: dict[str, Scalar] = field(default_factory=dict, compare=False)
     """Those of its row that the fields above do not hold as they were written."""
 
 

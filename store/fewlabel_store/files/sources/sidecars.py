@@ -32,14 +32,14 @@ def joined_table(
     for path in sorted(root.iterdir()):
         if path.suffix.lower() not in _SUFFIXES or path.name[0] == "." or "submission" in path.name:
             continue
-        if own := list(_listed(path, open_table, names, column, options)):
-            rows += own
-            notes.append(f"{path.name} lists {len(own)} of the files, and is read with them.")
+        if found := list(_listed(path, open_table, names, column, options)):
+            rows += found
+            notes.append(f"{path.name} lists {len(found)} of the files, and is read with them.")
     if not rows:
         return None
-    found = [each for each in rows if isinstance(each, dict)]
-    has_labels = any(column_key(name) == "label" for each in found for name in each)
-    listed = {each[column] for each in found}
+    read = [each for each in rows if isinstance(each, dict)]
+    has_labels = any(column_key(name) == "label" for each in read for name in each)
+    listed = {each[column] for each in read}
     rows += [{column: file} for file in files if file not in listed]
     if not (has_labels or options.label_column or options.tag_columns):
         rows = [e | {"label": class_of(e[column])} if isinstance(e, dict) else e for e in rows]

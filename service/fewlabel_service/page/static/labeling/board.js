@@ -2,7 +2,7 @@
 
 import { button, counted, fill, h, isLoaded } from "../dom.js";
 import { confirmDelete, similarLink } from "../item.js";
-import { modality } from "../modalities.js";
+import { modality, playing } from "../modalities.js";
 import { Picker } from "./picker.js";
 import { project } from "../project.js";
 
@@ -37,6 +37,7 @@ export class Board {
         Delete: () => this.#delete(),
         "Ctrl+a": () => this.#select(this.items),
         Escape: () => this.#select([]),
+        ...playing(() => this.items[this.#cursor]),
         ...commands,
       },
     });

@@ -14,6 +14,7 @@ export class Feed {
   /** @type {Leased[]} */ #ready = [];
   /** @type {Set<string>} */ #held = new Set(); // Leased and unanswered, whether shown or not.
   /** @type {Set<string>} */ #seen = new Set();
+  #renewedAt = 0;
   #fetching = false;
   #behind = false; // Whether what is fetched must wait for a model that knows the latest answers.
   #statusSeen = "";
@@ -36,7 +37,8 @@ export class Feed {
 
   /** Up to `count` items, at once. More are fetched while the annotator looks at these. */
   take(/** @type {number} */ count) {
-    this.#drop((item) => age(item) > project.leaseSeconds);
+    const lapsed = Date.now() - this.#renewedAt > 1000 * project.leaseSeconds; // As after a sleep.
+    this.#drop((item) => lapsed && age(item) > project.leaseSeconds);
     const taken = this.#ready.splice(0, count);
     const fresh = this.#ready.filter((item) => !isStale(item)).length;
     if (this.state === "loading" && fresh < Math.max(count, this.options.count / 2)) this.#fetch();
@@ -56,7 +58,11 @@ export class Feed {
 
   #renew() {
     const ids = [...this.#held];
-    if (ids.length) post("/renew", { annotator: this.#annotator, ids }).catch(() => {});
+    if (ids.length)
+      post("/renew", { annotator: this.#annotator, ids }).then(
+        ({ count }) => (this.#renewedAt = count === ids.length ? Date.now() : this.#renewedAt),
+        () => {},
+      );
   }
 
   /** After an undo: these come first again. @param {Leased[]} items */

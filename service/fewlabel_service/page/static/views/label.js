@@ -3,7 +3,7 @@
 import { button, fill, h, heading, isLoaded } from "../dom.js";
 import { Feed } from "../labeling/feed.js";
 import { confirmDelete, labelName, metadata, similarLink } from "../item.js";
-import { modality } from "../modalities.js";
+import { modality, playing } from "../modalities.js";
 import { outbox } from "../labeling/outbox.js";
 import { Picker } from "../labeling/picker.js";
 import { emptyFeed, purposeChoice, purposeIn } from "../labeling/queue.js";
@@ -32,6 +32,7 @@ export function labelView(root, params, signal) {
     ArrowRight: () => (picker.listening || !isLoaded(stage)) && skip(),
     ArrowLeft: undo,
     "Ctrl+z": undo,
+    ...playing(() => current),
   };
   const picker = new Picker({ onPick: label, commands, signal });
 
@@ -69,6 +70,7 @@ export function labelView(root, params, signal) {
 
   function advance({ sudden = false } = {}) {
     current = feed.take(1).at(0);
+    modality().play?.(history.length ? current : undefined); // Once someone is at work, it plays by itself.
     fill(stage, current ? card(current) : emptyFeed(feed, "label"));
     fill(
       recent,

@@ -1,0 +1,1 @@
+"""A tiny student answers the easy texts, and the full encoder the rest."""

@@ -1,0 +1,49 @@
+"""Whisper's encoder, run on a clip's own length instead of on 30 padded seconds."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from transformers import AutoModel
+
+from fewlabel_models.errors import InvalidInput
+from fewlabel_models.modalities.audio import DECADES, QUIETEST, AudioSpec
+from fewlabel_models.modalities.preprocessing import Preprocessor
+from fewlabel_training.backbones.hub import load_weights
+
+ALL_LAYERS = "all-layers"
+
+
+class WhisperFeatures(nn.Module):
+    """Levels (batch, 1, bands, frames) to the mean over time of the last layer, or of each.
+
+    The last knows words. The earlier ones know more of how something sounds.
+    """
+
+    def __init__(self, encoder: Any, all_layers: bool) -> None:
+        super().__init__()
+        self.encoder, self.all_layers = encoder, all_layers
+
+    def forward(self, levels: Tensor) -> Tensor:
+        own = self.encoder
+        features = (levels[:, 0] * DECADES + QUIETEST + 4) / 4
+        states = functional.gelu(own.conv2(functional.gelu(own.conv1(features)))).transpose(1, 2)
+        states, means = states + own.embed_positions.weight[: states.shape[1]], []
+        for layer in own.layers:
+            states = layer(states, None)
+            means.append(functional.layer_norm(states, (own.config.d_model,)).mean(1))
+        last = own.layer_norm(states).mean(1)
+        if not self.all_layers:
+            return last
+        return torch.cat([functional.normalize(each, dim=1) for each in (*means[:-1], last)], dim=1)
+
+
+def load_audio_backbone(folder: Path, variant: str) -> tuple[nn.Module, Preprocessor]:
+    model = load_weights(AutoModel, folder)
+    if model.config.model_type != "whisper" or variant not in ("", ALL_LAYERS):
+        raise InvalidInput(f"only a Whisper model can be loaded, as NAME or NAME#{ALL_LAYERS}")
+    frames = min(AudioSpec().frames, 2 * model.config.max_source_positions)
+    spec = AudioSpec(bands=model.config.num_mel_bins, frames=frames)
+    return WhisperFeatures(model.get_encoder(), bool(variant)), Preprocessor(spec)
