@@ -23,9 +23,9 @@ from fewlabel_store.project import Project
 
 CLUSTERED = ("banking77", "hwu64", "agnews", "cifar10")
 DEVELOPED_ON = ("sst2", "tweet-sentiment", "trec", "trashnet")
-HELD_OUT = ("tweet-emotion", "long-reviews", "tnews-zh", "steel")
+HELD_OUT = ("tweet-emotion", "long-reviews", "tnews-zh", "steel", "spoken-digits")
 SETS = (*CLUSTERED, *DEVELOPED_ON, *HELD_OUT)
-ROUND = dict(zip(SETS, (77, 64, 10, 10, 8, 8, 16, 6, 8, 8, 15, 6), strict=True))
+ROUND = dict(zip(SETS, (77, 64, 10, 10, 8, 8, 16, 6, 8, 8, 15, 6, 10), strict=True))
 """How many labels are bought between two refits."""
 TAGGED = {"nlupp-banking": 25, "goemotions": 50}
 """The same for the sets of tags."""
@@ -49,7 +49,10 @@ def read_split(data: Path, work: Path, name: str, split: str) -> Split:
             archive.extractall(work / "images", filter="data")
     paths = sorted((work / "images" / name / split).glob("*/*"), key=lambda path: path.name)
     labels = np.array([path.parent.name for path in paths])
-    return Split([path.name for path in paths], [path.read_bytes() for path in paths], labels)
+    ids = [path.name for path in paths]
+    if len(set(ids)) < len(ids):
+        ids = [f"{at:05}{path.suffix}" for at, path in enumerate(paths)]
+    return Split(ids, [path.read_bytes() for path in paths], labels)
 
 
 def fewlabel(*arguments: object) -> None:

@@ -32,6 +32,7 @@ class AudioSpec(Spec, frozen=True):
     bands: PositiveInt = 80
     frames: PositiveInt = 1000
     depth: PositiveInt = 60
+    margins: tuple[int, int] = (0, 0)  # Samples of silence, before and after.
     stretch_to: PositiveInt | None = None
 
     @property
@@ -53,8 +54,8 @@ class AudioSpec(Spec, frozen=True):
         """(bands, frames), the lowest band first."""
         samples = samples - samples.mean()
         samples = samples * (0.05 / max(float(samples.std()), 1e-4))
-        short = max(0, _FEWEST_FRAMES * _HOP - len(samples))
-        padded = np.pad(np.pad(samples, (0, short)), _SIZE // 2, "reflect")
+        padded = np.pad(np.pad(samples, self.margins), _SIZE // 2, "reflect")
+        padded = np.pad(padded, (0, max(0, _FEWEST_FRAMES * _HOP + _SIZE - len(padded))))
         frames = np.lib.stride_tricks.sliding_window_view(padded, _SIZE)[::_HOP][:-1]
         taper = np.hanning(_SIZE + 1)[:-1].astype(np.float32)
         blocks = np.array_split(frames, -(-len(frames) // _BLOCK_FRAMES))

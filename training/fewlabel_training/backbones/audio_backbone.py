@@ -14,6 +14,7 @@ from fewlabel_models.modalities.preprocessing import Preprocessor
 from fewlabel_training.backbones.hub import load_weights
 
 ALL_LAYERS = "all-layers"
+_MARGINS = 1600, 3200  # Whisper was trained on words with silence around them.
 
 
 class WhisperFeatures(nn.Module):
@@ -45,5 +46,5 @@ def load_audio_backbone(folder: Path, variant: str) -> tuple[nn.Module, Preproce
     if model.config.model_type != "whisper" or variant not in ("", ALL_LAYERS):
         raise InvalidInput(f"only a Whisper model can be loaded, as NAME or NAME#{ALL_LAYERS}")
     frames = min(AudioSpec().frames, 2 * model.config.max_source_positions)
-    spec = AudioSpec(bands=model.config.num_mel_bins, frames=frames)
+    spec = AudioSpec(bands=model.config.num_mel_bins, frames=frames, margins=_MARGINS)
     return WhisperFeatures(model.get_encoder(), bool(variant)), Preprocessor(spec)
