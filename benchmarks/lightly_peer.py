@@ -1,6 +1,6 @@
 """lightly's SimCLR with fewlabel's network on Fashion-MNIST. `pretrain_speed` runs this.
 
-It needs a virtual environment of its own: pip install lightly pydantic tokenizers pillow-heif
+It needs a virtual environment of its own: pip install lightly pydantic tokenizers pi-heif
 
 Views, loader, projection head and loss are lightly's. Batch, temperature, optimizer and schedule
 are fewlabel's. The views are milder than lightly's defaults, which are meant for large photos

@@ -7,8 +7,10 @@ import sys
 import tempfile
 from dataclasses import dataclass
 
+import pillow_heif
 import pytest
 from huggingface_hub import constants
+from PIL import Image
 
 from fewlabel.cli import main
 from fewlabel_learning.fitting.settings import TrainSettings
@@ -18,6 +20,9 @@ from fewlabel_store.items.file_import import add_path
 from fewlabel_store.project import Project
 from fewlabel_training.train import train
 from tests import samples
+
+# The product only reads HEIF. The tests write it too.
+Image.register_save("HEIF", pillow_heif.as_plugin._save)
 
 _EXPORTS = tempfile.TemporaryDirectory()  # In the place of the developer's cache of exports.
 os.environ["HF_ASSETS_CACHE"] = constants.HF_ASSETS_CACHE = _EXPORTS.name

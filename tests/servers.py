@@ -67,7 +67,7 @@ class Server(httpx.Client):
 
     def is_ready(self):
         try:
-            return self.get("/readyz").status_code == 200
+            return self.get("/livez").status_code == 200
         except httpx.TransportError:
             return False
 

@@ -43,7 +43,7 @@ spec:
             limits: {cpu: "2", memory: 4Gi}
           # No probe needs the database, so its outage takes no replica out of service.
           startupProbe:
-            httpGet: {path: /readyz, port: http}
+            httpGet: {path: /livez, port: http}
             periodSeconds: 3
             timeoutSeconds: 3
             failureThreshold: 60

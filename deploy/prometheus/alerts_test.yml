@@ -5,6 +5,7 @@ tests:
   - name: drift pages within minutes if it persists, and never for stray windows
     interval: 1m
     input_series:
+      - {series: fewlabel_model_info, values: 1x140}
       - {series: 'fewlabel_drift_detected{instance="shifted"}', values: 0x9 1x130}
       - {series: 'fewlabel_drift_detected{instance="stray"}', values: 0x9 1 0 0 1 1 0x120}
     promql_expr_test:
@@ -20,6 +21,7 @@ tests:
   - name: a quiet service pages only on a test that is well past its limit
     interval: 1m
     input_series:
+      - {series: fewlabel_model_info, values: 1x140}
       - {series: 'fewlabel_drift_detected{instance="weak"}', values: 1x20}
       - {series: 'fewlabel_prediction_confidence_count{instance="weak"}', values: 0+60x20}
       - {series: 'fewlabel_window_predictions{instance="weak"}', values: 500x20}
@@ -38,6 +40,7 @@ tests:
   - name: a low estimate pages only once there is enough data
     interval: 1m
     input_series:
+      - {series: fewlabel_model_info, values: 1x140}
       - {series: fewlabel_reference_accuracy, values: 0.9x20}
       - {series: fewlabel_estimated_accuracy, values: 0.7x20}
       - {series: fewlabel_window_ready, values: 0x9 1x10}
@@ -50,6 +53,7 @@ tests:
   - name: corrected pseudo-labels count once there are thirty reviews
     interval: 1m
     input_series:
+      - {series: fewlabel_model_info, values: 1x140}
       - {series: 'fewlabel_pseudo_label_random_reviews_total{outcome="confirmed"}', values: 0+2x40}
       - {series: 'fewlabel_pseudo_label_random_reviews_total{outcome="corrected"}', values: 0+1x40}
     promql_expr_test:
@@ -61,6 +65,7 @@ tests:
   - name: a failed refit counts only while labels still wait
     interval: 1m
     input_series:
+      - {series: fewlabel_model_info, values: 1x140}
       - {series: 'fewlabel_refits_total{instance="stuck", outcome="failed"}', values: 0+6x20}
       - {series: 'fewlabel_refit_pending{instance="stuck"}', values: 1x20}
       - {series: 'fewlabel_refits_total{instance="recovered", outcome="failed"}', values: 0 1x20}
@@ -73,6 +78,7 @@ tests:
   - name: the service's failures page, and its callers' mistakes do not
     interval: 1m
     input_series:
+      - {series: fewlabel_model_info, values: 1x140}
       - {series: 'fewlabel_requests_total{instance="ours", status="200"}', values: 0+90x20}
       - {series: 'fewlabel_requests_total{instance="ours", status="503"}', values: 0+10x20}
       - {series: 'fewlabel_requests_total{instance="theirs", status="422"}', values: 0+90x20}

@@ -115,7 +115,6 @@ def test_a_threshold_holds_until_it_is_set_to_auto(cli, text_project):
         (["status", "-p", "nowhere"], "fewlabel add"),
         (["add", "missing.csv"], "missing.csv"),
         (["add", "pool.csv", "--text-column", "body"], "body"),
-        (["serve", "--port", "0"], "fewlabel train"),
         (["train", "--minutes", "-1"], "minutes"),
         (["train", "--threshold", "high"], "threshold"),
         (["train", "--consistency", "1"], "--fine-tune"),

@@ -106,7 +106,7 @@ def test_an_export_restores_every_task_with_its_audit(cli, tmp_path, suffix):
     assert cli("add", path, "--project", "new", "--json").json["conflicts"] == 0
     new = Project(tmp_path / "new")
     assert answers(new) == answers(old)
-    assert catalog.describe(new.task(), [0])[0].metadata == {}
+    assert set(catalog.describe(new.task(), [0])[0].metadata) == {"topics", "urgency"}
     before, after = (snapshot(each.task("topics")).validation for each in (old, new))
     assert len(before) > 0
     assert dict(zip(before.rows, before.chances, strict=True)) == pytest.approx(

@@ -84,7 +84,7 @@ def test_sending_any_kind_loads_no_runtime_and_leaves_pillows_limits_alone():
     )
     same, *loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert same == "True"
-    assert {"tokenizers", "onnxruntime", "pillow_heif"}.isdisjoint(loaded)
+    assert {"tokenizers", "onnxruntime", "pi_heif"}.isdisjoint(loaded)
 
 
 def test_the_client_and_the_bundle_give_the_same_answers(texts):

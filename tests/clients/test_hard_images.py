@@ -13,7 +13,6 @@ from PIL import ExifTags, Image
 from fewlabel import Client, Model
 from fewlabel_learning.versions.registry import Registry
 from fewlabel_learning.versions.served import ServedModel
-from fewlabel_models.modalities import image_files  # noqa: F401  (It teaches Pillow HEIF.)
 from fewlabel_store.items import catalog
 from fewlabel_store.project import Project
 from tests import samples

@@ -6,7 +6,9 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from types import SimpleNamespace
 
+import httpx
 import pytest
 from starlette.requests import HTTPConnection
 
@@ -24,13 +26,13 @@ ROUTES = [
     for router in ROUTERS
     for route in router.routes
     for method in route.methods
-    if route.path != "/" and not route.path.startswith("/static/")
+    if route.path not in ("/", "/sign-in") and not route.path.startswith("/static/")
 ] + [("GET", "/docs.json"), ("GET", "/schema.json")]
 INFERENCE = {
     "/predict",
     "/embed",
-    "/search",
     "/v1/embeddings",
+    "/v1/models",
     "/model",
     "/metrics",
     "/schema.json",
@@ -76,6 +78,8 @@ def test_the_key_opens_every_route_for_any_host_and_is_never_logged(keyed):
 def test_the_inference_key_opens_only_inference(keyed):
     found = statuses(keyed, authorization="Bearer read-secret")
     assert {path for (_, path), status in found.items() if status != 403} == INFERENCE
+    query = {"inputs": ["late"]}  # Without one, a search would list the items.
+    assert keyed.post("/search", json=query, auth=("", "read-secret")).status_code == 200
 
 
 def contents(project):
@@ -136,7 +140,9 @@ def test_no_route_logs_what_a_request_holds(keyed):
 
 
 def test_the_key_may_be_a_basic_password_or_a_same_origin_cookie(keyed):
-    cookie = {"cookie": "fewlabel_key=full-secret"}
+    assert httpx.post(f"{keyed.url}/sign-in", json={"key": "read-secret"}).status_code == 401
+    signed_in = httpx.post(f"{keyed.url}/sign-in", json={"key": "full-secret"})
+    cookie = {"cookie": signed_in.headers["set-cookie"].partition(";")[0]}
     assert keyed.get("/status", auth=("anyone", "full-secret")).status_code == 200
     assert keyed.get("/status", headers=cookie | {"origin": keyed.url}).status_code == 200
     assert (
@@ -154,9 +160,10 @@ def test_with_no_key_a_foreign_host_or_origin_is_refused(unkeyed, headers):
 
 def test_with_no_key_a_peer_on_another_machine_is_refused():
     scope = {"type": "http", "path": "/status", "headers": [(b"host", b"localhost")]}
-    assert refusal(HTTPConnection(scope | {"client": ("::1", 9)}), ServiceSettings()) is None
+    keyless = SimpleNamespace(settings=ServiceSettings())
+    assert refusal(HTTPConnection(scope | {"client": ("::1", 9)}), keyless) is None
     remote = HTTPConnection(scope | {"client": ("192.0.2.1", 9)})
-    assert refusal(remote, ServiceSettings()).status_code == 403
+    assert refusal(remote, keyless).status_code == 403
 
 
 def test_with_no_key_authorization_is_ignored_and_forms_are_refused(unkeyed):

@@ -86,7 +86,7 @@ def test_train_killed_at_random_moments_needs_no_repair_and_leaves_no_litter(ser
             for path in folder.glob(f"{PARTIAL}*")
         }
 
-    stages = ["Loading", "Exporting", "Embedding", "adapter", "Fitting", "Writing the report"]
+    stages = ["Backbone", "Embedding", "adapter", "Fitting", "Writing the report"]
     ends = []
     for stage in stages:
         run = start(server, "train", "--seed", 1, "--precision", "fp32")

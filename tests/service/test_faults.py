@@ -144,7 +144,7 @@ def test_overload_is_refused_while_probes_answer_and_sigterm_drains(text_project
 
 def test_a_request_that_outlasts_the_drain_gets_503(text_project):
     with (
-        serving(project=text_project, max_pending=2) as server,
+        serving(project=text_project, max_pending=1, body_seconds=120) as server,
         ThreadPoolExecutor() as pool,
         Project(text_project).lock("refit"),  # As a slow fit would hold it.
         socket.create_connection(("127.0.0.1", server.base_url.port), 60) as uploading,

@@ -101,7 +101,7 @@ def test_search_filters_by_label_and_metadata(texts):
         ("/embed", {"inputs": ["a"] * 101}, 413, "the limit is 100"),
         ("/embed", {"inputs": ["a" * 2**20]}, 413, "over 1 MB"),
         ("/search", {"ids": ["nobody"]}, 404, "'nobody'"),
-        ("/search", {}, 422, "either"),
+        ("/search", {"inputs": ["a"], "ids": ["t1"]}, 422, "either"),
         ("/search", {"inputs": ["a"], "label": "nope"}, 404, "no class named"),
         ("/labels", {"labels": [{"id": "t1", "label": ["a", "b"]}]}, 400, "multi-label"),
         ("/labels", {"labels": [{"id": "t1", "label": " "}]}, 422, "labels[0].label"),

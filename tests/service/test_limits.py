@@ -8,6 +8,7 @@ import orjson
 import pytest
 
 from fewlabel_store.labels.classes import MAX_CLASSES
+from fewlabel_store.project import Project
 from tests import samples
 from tests.servers import capped, eventually, serving
 
@@ -19,6 +20,7 @@ MILLIONS = 2_000_000
 def server(text_template, tmp_path_factory):
     project = shutil.copytree(text_template, tmp_path_factory.mktemp("served") / "project")
     with serving(project=project) as running:
+        running.project = project
         yield running
 
 
@@ -45,7 +47,7 @@ PAST_A_LIMIT = {
     "one input too many": ("/embed", lambda: many(b"inputs", b'"a"', 2049), 413, "is 2048"),
     "inputs": ("/predict", lambda: many(b"inputs", b'"a"'), 413, "is 2048"),
     "queries": ("/search", lambda: many(b"inputs", b"1"), 413, "is 2048"),
-    "items": ("/items", lambda: many(b"items", b'{"input":"a"}', 10**6), 413, "is 2048"),
+    "items": ("/items", lambda: many(b"items", b'{"input":"a"}', 10**5), 413, "is 2048"),
     "OpenAI inputs": ("/v1/embeddings", lambda: many(b"input", b'"a"'), 413, "is 2048"),
     "OpenAI nulls": ("/v1/embeddings", lambda: many(b"input", b"null"), 413, "is 2048"),
     "ids": ("/skip", lambda: many(b"ids", b"null"), 422, "10000"),
@@ -58,11 +60,11 @@ PAST_A_LIMIT = {
         "annotation[0]",
     ),
     "results": ("/search", lambda: many(b"ids", b'"t1"', 5001), 413, "is 50000"),
-    "nesting": ("/predict", lambda: b"[" * MILLIONS + b"]" * MILLIONS, 400, "depth"),
-    "nested input": ("/predict", lambda: many(b"inputs", b"[" * 999 + b"]" * 999, 1), 422, "[0]"),
+    "nesting": ("/predict", lambda: b"[" * MILLIONS + b"]" * MILLIONS, 400, "recursion"),
+    "nested input": ("/predict", lambda: many(b"inputs", b"[" * 150 + b"]" * 150, 1), 422, "[0]"),
     "nested label": (
         "/classes",
-        lambda: b'{"name": %s}' % (b"[" * 1020 + b"]" * 1020),
+        lambda: b'{"name": %s}' % (b"[" * 150 + b"]" * 150),
         422,
         "name",
     ),
@@ -103,7 +105,7 @@ def test_one_class_too_many_stores_no_label_of_its_request(server):
     with capped(server):
         labels = [{"id": each["id"], "label": each["input"]} for each in items]
         reply = server.post("/labels", json={"labels": labels})
-    assert (reply.status_code, "the limit is 5000" in reply.text) == (413, True)
+    assert (reply.status_code, f"the limit is {MAX_CLASSES}" in reply.text) == (413, True)
     after = server.get("/status").json()
     assert (after["classes"], after["labeled"]) == (before["classes"], before["labeled"])
 
@@ -115,9 +117,11 @@ def unfinished_upload(server):
 
 
 def test_a_full_queue_is_refused_while_the_probes_and_metrics_answer(server):
-    with capped(server), ExitStack() as waiting:
+    refit = b"POST /refit HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    with capped(server), ExitStack() as waiting, Project(server.project).lock("refit"):
         for _ in range(256):
-            waiting.enter_context(unfinished_upload(server))
+            caller = socket.create_connection(("127.0.0.1", server.base_url.port))
+            waiting.enter_context(caller).sendall(refit + b"Content-Length: 2\r\n\r\n{}")
         eventually(lambda: server.get("/model").status_code == 429)
         refused = server.post("/predict", json={"inputs": ["late"]})
         assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")

@@ -181,7 +181,11 @@ def test_images_are_labeled_behind_an_api_key(visit, images):
     saved(page)
     assert label_of(stored(images, item)) == colour
     [cookie] = page.context.cookies()
-    assert (cookie["name"], cookie["sameSite"]) == ("fewlabel_key", "Strict")
+    assert (cookie["httpOnly"], cookie["sameSite"], KEY in cookie["value"]) == (
+        True,
+        "Strict",
+        False,
+    )
 
 
 def test_the_overview_says_how_to_measure_accuracy_and_draws_the_map(visit, images):

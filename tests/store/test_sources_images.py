@@ -3,7 +3,6 @@ import json
 import os
 
 import numpy as np
-import pillow_heif
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -12,8 +11,6 @@ from PIL import Image
 from fewlabel_models.errors import InvalidInput
 from fewlabel_store.files.sources import ReadOptions, Record, Rejected, open_source
 from tests.answers import label_of, said
-
-pillow_heif.register_heif_opener()
 
 
 def picture(form="JPEG", size=(64, 48)):

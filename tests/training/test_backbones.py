@@ -81,10 +81,14 @@ def token_states(folder, model=None, prefix=""):
     return [model(ids).last_hidden_state[0] for ids in token_ids(folder, prefix)]
 
 
-def pixel_values(folder, **changes):
-    processor = AutoImageProcessor.from_pretrained(folder, backend="pil", **changes)
-    images = [Image.open(io.BytesIO(data)) for data in PICTURES]
-    return processor(images, return_tensors="pt").pixel_values
+def pixel_values(folder, side=32):
+    """The whole picture at the size that the model reads, with the model's own colours."""
+    processor = AutoImageProcessor.from_pretrained(folder, backend="pil")
+    images = [Image.open(io.BytesIO(data)).convert("RGB") for data in PICTURES]
+    images = [each.resize((side, side), processor.resample) for each in images]
+    return processor(
+        images, do_resize=False, do_center_crop=False, return_tensors="pt"
+    ).pixel_values
 
 
 def vocabulary_size(folder):
@@ -193,13 +197,13 @@ def test_a_vision_transformer_gives_its_class_token(tmp_path, layout, precision,
 
 def test_another_image_size_scales_the_resize_and_the_positions(tmp_path):
     folder = image_backbone(tmp_path / "backbone")
-    pixels = pixel_values(folder, size={"shortest_edge": 18}, crop_size=16)
+    pixels = pixel_values(folder, 16)
     expected = list(transformers.AutoModel.from_pretrained(folder)(pixels).pooler_output)
     vectors = exported(folder, PICTURES, image_size=16).embed(PICTURES)
     assert_same_directions(vectors, expected, atol=1e-3)
 
 
-def test_a_resnet_is_cropped_by_its_crop_pct_and_pooled(tmp_path):
+def test_a_resnet_sees_the_whole_picture_and_is_pooled(tmp_path):
     folder = tmp_path / "backbone"
     model = transformers.ResNetModel(transformers.ResNetConfig(hidden_sizes=[8, 16], depths=[1, 1]))
     model.eval().save_pretrained(folder)

@@ -1,11 +1,32 @@
+import json
+
 import pytest
 
+from fewlabel_learning.fitting.settings import TrainSettings
 from fewlabel_models.modalities.inputs import modality_of
-from fewlabel_training.modalities.text import MULTILINGUAL, TRAINING
-from tests.small_pools import in_memory
+from fewlabel_models.progress import Progress
+from fewlabel_store.files.sources.records import ReadOptions
+from fewlabel_store.items.file_import import add_path
+from fewlabel_store.project import Project
+from fewlabel_training.backbones.candidates import MULTILINGUAL, backbones_for
 
 ENGLISH = ["My card does not work", "Where is my parcel?", "I forgot my password", "Wrong bill"]
 GERMAN = ["Meine Karte funktioniert nicht", "Ich möchte mein Konto kündigen", "Wo ist mein Paket?"]
+
+
+class Notes(Progress):
+    text = ""
+
+    def note(self, message):
+        self.text += message
+
+
+def chosen(folder, texts):
+    rows = (json.dumps({"text": f"{text}{'!' * (at // 4)}"}) for at, text in enumerate(texts))
+    (folder / "pool.jsonl").write_text("\n".join(rows))
+    add_path(folder / "project", folder / "pool.jsonl", ReadOptions())
+    notes, settings = Notes(), TrainSettings(transductive=True)
+    return backbones_for(Project(folder / "project"), settings, notes), notes.text
 
 
 @pytest.mark.parametrize(
@@ -18,8 +39,8 @@ GERMAN = ["Meine Karte funktioniert nicht", "Ich möchte mein Konto kündigen", 
         ENGLISH + GERMAN,
     ],
 )
-def test_other_languages_get_the_multilingual_backbone_and_a_note(texts):
-    name, note = TRAINING.default_backbones(in_memory("text", texts))
+def test_other_languages_get_the_multilingual_backbone_and_a_note(tmp_path, texts):
+    name, note = chosen(tmp_path, texts)
     assert name == [MULTILINGUAL]
     assert "not in English" in note
 
@@ -33,8 +54,5 @@ def test_other_languages_get_the_multilingual_backbone_and_a_note(texts):
         ENGLISH * 10 + GERMAN,
     ],
 )
-def test_commands_jargon_and_a_few_strays_keep_the_english_backbone(texts):
-    assert TRAINING.default_backbones(in_memory("text", texts)) == (
-        modality_of("text").backbones,
-        None,
-    )
+def test_commands_jargon_and_a_few_strays_keep_the_english_backbone(tmp_path, texts):
+    assert chosen(tmp_path, texts) == (modality_of("text").backbones, "")

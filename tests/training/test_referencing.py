@@ -19,7 +19,8 @@ def draw(labels, seed):
 
 
 @pytest.mark.parametrize(
-    ("size", "labeled", "reserved"), [(6, 4, 0), (60, 60, 0), (150, 9, 15), (900, 900, 0)]
+    ("size", "labeled", "reserved"),
+    [(24, 4, 0), (60, 60, 0), (150, 9, 15), (400, 40, 0), (900, 900, 0)],
 )
 def test_ordinary_traffic_is_quiet_and_another_class_unfamiliar(size, labeled, reserved):
     truth = np.arange(size) % 3

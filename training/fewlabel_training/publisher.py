@@ -46,7 +46,7 @@ class Publisher:
         small = self._lineup([student]) if student else None
         with self._progress.stage("Fitting the head"):
             rival = self._rival(SILENT)
-            if rival and rival.lineup.first is not full.first:
+            if rival and rival.lineup.first is not full.first and not rival.lineup.origin.early:
                 refit(served)  # So that two encoders meet on the same labels.
             with served.project.lock(FITTING):
                 instead_of, rival = served.registry.serving().current, self._rival(self._progress)

@@ -99,14 +99,18 @@ class Territory:
 
     @classmethod
     def _in_folds(cls, pool: np.ndarray, newcomers: np.ndarray) -> "Territory":
-        """Each item's distance is from the prototypes of the other items."""
-        whole, distances = cls._of(pool), np.zeros(len(pool), np.float32)
+        """Each item is placed by the prototypes of the other items, as a new input would be."""
+        whole, spots = cls._of(pool), np.empty(len(pool), SPOT)
         folds = np.random.default_rng(0).permutation(len(pool)) % _FOLDS
         for held in (folds == each for each in np.unique(folds)):
-            distances[held] = cls._of(pool[~held]).locate(pool[held]).distance
+            others = cls._of(pool[~held])
+            found, cells = (
+                others.locate(pool[held]),
+                whole.locate(others.prototypes @ others.axes.T),
+            )
+            spots[held] = _spots(cells.cell[found.cell], found.distance)
         taught = blends_of(newcomers, MAX_TAUGHT, np.vstack([pool, newcomers]))
-        spots = _spots(whole.locate(pool).cell, distances)
-        return replace(whole, taught=taught, spots=spots, distances=np.sort(distances))
+        return replace(whole, taught=taught, spots=spots, distances=np.sort(spots["distance"]))
 
     def _measured(self, held_out: np.ndarray) -> "Territory":
         found = self.locate(held_out)

@@ -58,9 +58,11 @@ class Gate:
         request = Request(scope, receive)
         if scope["path"] not in PROBES:
             return await self._serve(request, send)
-        response = refusal(request, self._routes.state.runtime)
+        response = refusal(request, runtime := self._routes.state.runtime)
         if response is None and scope["method"] not in ("GET", "HEAD"):
             response = response_to(HTTPException(405, headers={"Allow": "GET, HEAD"}))
+        if response is None and scope["path"] == "/readyz" and not runtime.has_model:
+            response = error_response(503, "unavailable", "There is no model to serve yet.")
         await (response or self._bentoml)(scope, receive, send)
 
     async def _serve(self, request: Request, send: Send) -> None:

@@ -37,24 +37,27 @@ class PredictRequest(OfTask):
 
 @dataclass(frozen=True)
 class Explained(Prediction):
-    reasons: Reasons | None = None
+    reasons: Reasons
 
 
 @dataclass(frozen=True)
 class ExplainedTags(TagPrediction):
-    reasons: Reasons | None = None
+    reasons: Reasons
+
+
+_Predicted = Prediction | TagPrediction | Explained | ExplainedTags
 
 
 class TaskPredictions(BaseModel):
     model_version: str
-    predictions: list[Explained | ExplainedTags]
+    predictions: list[_Predicted]
 
 
 class PredictReply(BaseModel):
     """A request with `tasks` gets those alone, by name. Any other gets the first two fields."""
 
     model_version: str = ""
-    predictions: list[Explained | ExplainedTags] = []
+    predictions: list[_Predicted] = []
     tasks: dict[str, TaskPredictions] = {}
 
 

@@ -14,6 +14,7 @@ from fewlabel_service.api.replies import json_response
 from fewlabel_service.integrations.label_studio.events import DELETED, SAVED, Event, apply_event
 from fewlabel_service.integrations.label_studio.tasks import Task, predict_tasks
 from fewlabel_service.runtime import runtime_of
+from fewlabel_store.labels.classes import UnknownClass
 
 router = new_router("label-studio")
 
@@ -30,6 +31,9 @@ def _logged(what: str) -> Iterator[None]:
     """Label Studio shows nobody why a call failed."""
     try:
         yield
+    except UnknownClass:  # Its message quotes the request.
+        logger.error("%s It names a class that the locked list lacks.", what)
+        raise
     except FewlabelError as error:
         logger.error("%s %s", what, error)
         raise

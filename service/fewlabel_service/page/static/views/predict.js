@@ -45,7 +45,7 @@ export function predictView(root) {
   form.querySelector("input")?.focus();
 }
 
-/** @param {Schema["Explained" | "ExplainedTags"]} prediction @param {string} version */
+/** @param {Schema["Prediction" | "TagPrediction" | "Explained" | "ExplainedTags"]} prediction @param {string} version */
 function verdict(prediction, version) {
   const { confidence, probabilities, accepted, unfamiliar, truncated } = prediction;
   const none = "none" in prediction ? prediction.none : 0;
@@ -77,7 +77,7 @@ function verdict(prediction, version) {
         ),
       ),
     ),
-    prediction.reasons && why(prediction.reasons),
+    "reasons" in prediction && why(prediction.reasons),
   ];
 }
 
