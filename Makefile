@@ -2,7 +2,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: install demo test lint lint-python lint-page constraints
+# pip no longer runs once the folder has moved, or its Python has gone.
+BROKEN := $(shell $(BIN)/pip --version >/dev/null 2>&1 || echo rebuild)
+# The usual torch for Linux brings CUDA with it, which is of no use without an NVIDIA card.
+CPU_ONLY := $(shell [ "$$(uname)" = Linux ] && ! command -v nvidia-smi >/dev/null && echo yes)
+CPU_TORCH ?= https://download.pytorch.org/whl/cpu
+
+.PHONY: install demo test lint lint-python lint-page constraints rebuild
 
 install: .venv/installed
 
@@ -32,14 +38,17 @@ lint-page: .venv/dev-installed node_modules/.package-lock.json
 constraints:
 	$(BIN)/python -m pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+.venv/made: $(BROKEN)
+	$(PYTHON) -m venv --clear .venv
+	$(if $(CPU_ONLY),$(INSTALL) --no-deps --retries 0 --timeout 15 --index-url $(CPU_TORCH) torch || \
+	  echo "The small torch could not be fetched. The usual one will be: about 3 GB with CUDA.")
+	touch $@
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+.venv/installed: pyproject.toml constraints.txt .venv/made
 	$(INSTALL) --editable ".[train]"
 	touch $@
 
-.venv/dev-installed: pyproject.toml constraints.txt | $(BIN)/python
+.venv/dev-installed: pyproject.toml constraints.txt .venv/made
 	$(INSTALL) --editable ".[train,audio,teach,postgres,ray,dev]"
 	touch $@ .venv/installed
 

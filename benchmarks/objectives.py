@@ -67,7 +67,7 @@ def encoders(task: Task, chosen: np.ndarray, steps: int, work: Path) -> Iterator
     candidates = {"untrained": PretrainSettings(steps=1, learning_rate=1e-12)} | {
         name: PretrainSettings(objective=name, steps=steps)
         for name in OBJECTIVES
-        if (task.kind, name) != ("text", "rica")
+        if name != ("rica" if task.kind == "text" else "next-token")
     }
     for title, settings in candidates.items():
         pretrain(corpus, settings, folder, checkpoints=work, seed=0)

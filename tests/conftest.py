@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import pillow_heif
 import pytest
 from huggingface_hub import constants
-from PIL import Image
 
 from fewlabel.cli import main
 from fewlabel_learning.fitting.settings import TrainSettings
@@ -22,7 +21,7 @@ from fewlabel_training.train import train
 from tests import samples
 
 # The product only reads HEIF. The tests write it too.
-Image.register_save("HEIF", pillow_heif.as_plugin._save)
+pillow_heif.register_heif_opener()
 
 _EXPORTS = tempfile.TemporaryDirectory()  # In the place of the developer's cache of exports.
 os.environ["HF_ASSETS_CACHE"] = constants.HF_ASSETS_CACHE = _EXPORTS.name
