@@ -1,11 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+LINUX := $(filter Linux,$(shell uname))
+# The pinned versions are those tested on Linux. Other systems lack builds of some.
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile $(if $(LINUX),--constraint constraints.txt)
 
 # pip no longer runs once the folder has moved, or its Python has gone.
 BROKEN := $(shell $(BIN)/pip --version >/dev/null 2>&1 || echo rebuild)
 # The usual torch for Linux brings CUDA with it, which is of no use without an NVIDIA card.
-CPU_ONLY := $(shell [ "$$(uname)" = Linux ] && ! command -v nvidia-smi >/dev/null && echo yes)
+CPU_ONLY := $(if $(shell command -v nvidia-smi),,$(LINUX))
 CPU_TORCH ?= https://download.pytorch.org/whl/cpu
 
 .PHONY: install demo test lint lint-python lint-page constraints rebuild

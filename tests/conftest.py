@@ -3,8 +3,10 @@
 import json
 import os
 import shutil
+import sqlite3
 import sys
 import tempfile
+from contextlib import closing
 from dataclasses import dataclass
 
 import pillow_heif
@@ -16,7 +18,7 @@ from fewlabel_learning.fitting.settings import TrainSettings
 from fewlabel_store.database.pairing import URL_VARIABLE
 from fewlabel_store.files.sources.records import ReadOptions
 from fewlabel_store.items.file_import import add_path
-from fewlabel_store.project import Project
+from fewlabel_store.project import STORE_FILE, Project
 from fewlabel_training.train import train
 from tests import samples
 
@@ -36,6 +38,13 @@ def trained(folder, data, backbone):
     return folder
 
 
+def held_open(folder):
+    """SQLite removes its journal with the last connection, which could be amid a test's copy."""
+    with closing(sqlite3.connect(folder / STORE_FILE)) as database:
+        database.execute("select count(*) from items").fetchall()
+        yield folder
+
+
 @pytest.fixture(scope="session")
 def tiny_text_backbone(tmp_path_factory):
     from tests.tiny_backbones import text_backbone
@@ -48,7 +57,7 @@ def text_template(tmp_path_factory, tiny_text_backbone):
     """600 tickets, t0 to t599, on three topics; the first 12 are labeled. Never change it."""
     folder = tmp_path_factory.mktemp("text")
     data = samples.ticket_csv(folder / "tickets.csv", 600, labeled=12)
-    return trained(folder / "project", data, tiny_text_backbone)
+    yield from held_open(trained(folder / "project", data, tiny_text_backbone))
 
 
 @pytest.fixture(scope="session")
@@ -58,7 +67,7 @@ def image_template(tmp_path_factory):
 
     folder = tmp_path_factory.mktemp("image")
     data = samples.picture_folder(folder / "pictures", 120, labeled=9)
-    return trained(folder / "project", data, image_backbone(folder / "backbone"))
+    yield from held_open(trained(folder / "project", data, image_backbone(folder / "backbone")))
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """`/predict` with and without the cascade, beside Infinity, and what the cascade costs in accuracy.
 
-    python -m benchmarks.speed.cascade DATA --work WORK --peer PYTHON
+python -m benchmarks.speed.cascade DATA --work WORK --peer PYTHON
 """
 
 from contextlib import ExitStack

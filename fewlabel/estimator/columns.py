@@ -64,6 +64,14 @@ def is_blank(cell: Any) -> bool:
     )
 
 
+def _is_matrix_of_lists(y: Any) -> bool:
+    """Rows of one length that hold only 0 and 1, with a repeat that no set of tags could have."""
+    if not isinstance(y, list) or not all(isinstance(row, list | np.ndarray) for row in y):
+        return False
+    one_length, binary = len(set(map(len, y))) == 1, all(set(row) <= {0, 1} for row in y)
+    return one_length and binary and any(len(set(row)) < len(row) for row in y)
+
+
 @dataclass
 class Labels:
     """`names` has the class name of each label. `none` is the label for "none of these"."""
@@ -76,6 +84,8 @@ class Labels:
     def answers(self, y: Any) -> list[Answer | None]:
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None.")
+        if _is_matrix_of_lists(y):
+            y = np.array(y)
         if getattr(y, "ndim", len(getattr(y, "shape", ()))) == 2 and y.shape[1] > 1:
             self.tags = self.as_matrix = True
             self.declare(range(y.shape[1]))

@@ -92,7 +92,10 @@ def test_images_as_paths_and_as_arrays(image_template):
 
 
 def test_scikit_learns_own_checks():
-    results = check_estimator(fewlabel.Classifier(), on_fail=None, on_skip=None)
+    ours = {"check_supervised_y_no_nan": "NaN means unlabeled, as in a data frame."}
+    results = check_estimator(
+        fewlabel.Classifier(), expected_failed_checks=ours, on_fail=None, on_skip=None
+    )
     assert [
         (e["check_name"], str(e["exception"])[:300]) for e in results if e["status"] == "failed"
     ] == []

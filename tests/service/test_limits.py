@@ -118,7 +118,7 @@ def unfinished_upload(server):
 
 def test_a_full_queue_is_refused_while_the_probes_and_metrics_answer(server):
     refit = b"POST /refit HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
-    with capped(server), ExitStack() as waiting, Project(server.project).lock("refit"):
+    with ExitStack() as waiting, Project(server.project).lock("refit"):
         for _ in range(256):
             caller = socket.create_connection(("127.0.0.1", server.base_url.port))
             waiting.enter_context(caller).sendall(refit + b"Content-Length: 2\r\n\r\n{}")

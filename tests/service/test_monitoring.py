@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from scipy.stats import beta
 
 from tests import samples
 from tests.samples import recipes
@@ -60,7 +61,8 @@ def test_a_recipe_is_unfamiliar_and_few_tickets_are(server):
         for inputs in (recipes(20), tickets(500, seed=2))
     ]
     assert all(flags[0])
-    assert np.mean(flags[1]) < 0.12
+    # The limit is the third farthest of 63 reserved items, which leaves a beta-distributed share.
+    assert np.mean(flags[1]) < beta.ppf(0.999, 3, 61)
 
 
 def test_the_fixed_metrics_follow_a_shift_and_the_recovery(server):

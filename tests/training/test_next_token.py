@@ -41,7 +41,7 @@ def test_the_loss_is_the_mean_surprise_at_each_real_next_token():
     ids = torch.tensor([[1, 2, 3], [4, 0, PADDING]])
     surprise = -(states @ output.T).log_softmax(dim=2)
     expected = (surprise[0, 0, 2] + surprise[0, 1, 3] + surprise[1, 0, 0]) / 3
-    assert next_token_loss(states, ids, output, Randomness(0)) == pytest.approx(expected, abs=1e-5)
+    torch.testing.assert_close(next_token_loss(states, ids, output, Randomness(0)), expected)
 
 
 def test_both_ways_train_a_model_and_a_bidirectional_backbone_is_refused(

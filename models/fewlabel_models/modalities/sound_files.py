@@ -61,7 +61,7 @@ def _samples(file: Any) -> Iterator[np.ndarray]:
     from av import AudioResampler
 
     stream, resampler = file.streams.audio[0], AudioResampler("fltp", rate=RATE)
-    if stream.rate > _MAX_RATE or stream.channels > _MAX_CHANNELS:
+    if stream.codec_context.rate > _MAX_RATE or stream.codec_context.channels > _MAX_CHANNELS:
         raise TooLarge(
             f"The sound has over {_MAX_CHANNELS} channels or {_MAX_RATE:,} samples a second."
         )
