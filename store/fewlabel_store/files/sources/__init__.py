@@ -104,7 +104,7 @@ def _open_folder(root: Path, options: ReadOptions) -> Source:
     if options.labels and (modality := modality_of(kind)).is_file:
         plain = partial(open_table, options=ReadOptions(encoding=options.encoding))
         column = modality.columns[0]
-        table = sidecars.joined_table(root, listing.files, column, options, plain, folders.class_of)
+        table = sidecars.joined_table(root, listing, column, options, plain, folders.class_of)
         if table:
             as_listed = options.model_copy(update={"kind": kind, "image_column": None})
             return replace(table_source(table, root / "*", as_listed), skipped=listing.skipped)

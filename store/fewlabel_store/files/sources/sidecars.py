@@ -1,11 +1,12 @@
 """A table that lies in a folder of files and labels them, as public data sets have."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from fewlabel_models.errors import InvalidInput
+from fewlabel_store.files.sources.folders import Listing
 from fewlabel_store.files.sources.records import ReadOptions, Rejected, label_text
 from fewlabel_store.files.sources.tables import Cells, Rows, Table, column_key, sample
 
@@ -15,13 +16,17 @@ _NO_CLASS = ("unlabeled", "unlabelled")
 
 def joined_table(
     root: Path,
-    files: Sequence[str],
+    listing: Listing,
     column: str,
     options: ReadOptions,
     open_table: Callable[[Path], Table],
     class_of: Callable[[str], str | None],
 ) -> Table | None:
-    """A row for each of `files`, with its path in `column`. None unless some table lists them."""
+    """A row for each file, with its path in `column`. None unless some table lists them.
+
+    The tables that are read no longer count as skipped in `listing`.
+    """
+    files = listing.files
     names: dict[str, list[str]] = defaultdict(list)
     for file in files:
         own = PurePosixPath(file)
@@ -34,6 +39,7 @@ def joined_table(
             continue
         if found := list(_listed(path, open_table, names, column, options)):
             rows += found
+            listing.skipped[:] = [each for each in listing.skipped if each != path.name]
             notes.append(f"{path.name} lists {len(found)} of the files, and is read with them.")
     if not rows:
         return None
