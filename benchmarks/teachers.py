@@ -71,11 +71,14 @@ def one_set(data: Path, work: Path, name: str, seeds: int, drawn: bool, scratch:
         score(served, "people alone", np.nan)
         if not drawn:
             asked = np.array(worth_teaching(served.current(), LABELS, "teacher", []))
+        alone = served.project.folder
+        served.project.close()
         for source, said in teachers(truth[asked], nearest, random).items():
+            served = ServedModel(copy_project(alone, scratch / f"{seed} {source}"))
             answers = (Answer.of(str(each), source, machine=True) for each in names[said])
             machines.record(served.task, list(zip(asked.tolist(), answers, strict=True)))
             score(served, source, np.mean(said == truth[asked]))
-            machines.withdraw(served.task, source)
+            served.project.close()
     for key, runs in figures.items():
         (teacher, accuracy, confidence), spread = 100 * np.mean(runs, 0), 100 * np.std(runs, 0)[1]
         print(
