@@ -40,7 +40,7 @@ class MetadataColumns:
             within = [_COMPARISONS[how](amounts, _bound(how, each)) for how, each in rule.items()]
             return np.logical_and.reduce(within)
         values = rule if isinstance(rule, list) else [rule]
-        return np.isin(keys, np.array([*{key for e in values for key in _keys_of(e)}], np.int64))
+        return _among(keys, np.array([*{key for e in values for key in _keys_of(e)}], np.int64))
 
 
 class _Column:
@@ -71,6 +71,16 @@ class _Column:
             rows = [row for row, _ in page]
             found = [encoded(orjson.loads(held or "{}").get(self._name)) for _, held in page]
             self._keys[rows], self._amounts[rows] = zip(*found, strict=True)
+
+
+def _among(keys: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """As `np.isin`, but a table of their last 16 bits first rules out most keys in one pass."""
+    table = np.zeros(2**16, bool)
+    table[wanted.astype(np.uint16)] = True
+    flags = table.take(keys.astype(np.uint16))
+    likely = np.flatnonzero(flags)
+    flags[likely] = np.isin(keys[likely], wanted)
+    return flags
 
 
 def _key(value: Any) -> int:
