@@ -68,7 +68,7 @@ export function versionsView(root) {
           `${shadow.version} is being tried on live traffic. It differed on ${shadow.differed} of ${shadow.compared} inputs.`,
           stop,
         ),
-      h("div.versions", scrolling(table(["Version", "Made", "Labels", "Accuracy", ""], rows))),
+      h("div.versions", {}, scrolling(table(["Version", "Made", "Labels", "Accuracy", ""], rows))),
     );
     await project.refresh();
   }
