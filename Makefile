@@ -2,13 +2,15 @@ PYTHON ?= python3
 BIN := .venv/bin
 LINUX := $(filter Linux,$(shell uname))
 # The pinned versions are those tested on Linux. Other systems lack builds of some.
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile $(if $(LINUX),--constraint constraints.txt)
+INSTALL := $(BIN)/python -m pip install --quiet $(if $(LINUX),--constraint constraints.txt)
 
 # pip no longer runs once the folder has moved, or its Python has gone.
 BROKEN := $(shell $(BIN)/pip --version >/dev/null 2>&1 || echo rebuild)
 # The usual torch for Linux brings CUDA with it, which is of no use without an NVIDIA card.
 CPU_ONLY := $(if $(shell command -v nvidia-smi),,$(LINUX))
 CPU_TORCH ?= https://download.pytorch.org/whl/cpu
+# The tests start hundreds of processes, and each would compile its libraries again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo test lint lint-python lint-page constraints rebuild
 
@@ -51,7 +53,7 @@ constraints:
 	touch $@
 
 .venv/dev-installed: pyproject.toml constraints.txt .venv/made
-	$(INSTALL) --editable ".[train,audio,teach,postgres,ray,dev]"
+	$(INSTALL) --no-compile --editable ".[train,audio,teach,postgres,ray,dev]"
 	touch $@ .venv/installed
 
 node_modules/.package-lock.json: package-lock.json
