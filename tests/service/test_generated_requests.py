@@ -9,9 +9,10 @@ from tests.servers import serving
 def test_schemathesis_finds_no_server_error(text_project, tmp_path):
     with serving(project=text_project) as server:
         options = "--checks not_a_server_error --phases coverage,fuzzing --max-examples 3 --seed 1"
+        without_jobs = "--exclude-path", "/jobs"  # It would download backbones, and train.
         command = [sys.executable, "-m", "schemathesis.cli", "run", f"{server.url}/docs.json"]
         ran = subprocess.run(
-            [*command, *options.split(), "--request-timeout", "120", "--no-color"],
+            [*command, *options.split(), *without_jobs, "--request-timeout", "120", "--no-color"],
             cwd=tmp_path,
             capture_output=True,
             text=True,

@@ -67,7 +67,9 @@ def test_an_alert_fires_on_shifted_traffic_and_every_panel_has_data(text_project
             server.call("/refit")
             server.call("/predict", inputs=[text for text, _ in samples.tickets(500, seed=3)])
             eventually(lambda: query("fewlabel_window_ready == 1"))
-            eventually(lambda: not query("ALERTS"))  # Until the first scrape, metrics are absent.
+            assert not query(
+                'ALERTS{alertname!="FewlabelMetricsAbsent"}'
+            )  # Pending until a scrape.
 
             server.call("/predict", inputs=samples.recipes(250))
             eventually(lambda: query(firing))

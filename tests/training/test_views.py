@@ -8,6 +8,7 @@ from fewlabel_training.objectives.views import Views
 
 VIEWS = {kind: modality_of(kind).views for kind in KINDS}
 BATCHES = {
+    "audio": Randomness(0).uniform((1, 1, 32, 32)).repeat(64, 1, 1, 1),
     "image": Randomness(0).uniform((1, 3, 12, 12)).repeat(64, 1, 1, 1),
     "text": torch.tensor([[*range(10), PADDING, PADDING]] * 64),
     "vector": Randomness(0).normal((64, 10)),
