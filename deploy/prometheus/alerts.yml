@@ -29,6 +29,7 @@ groups:
         expr: |
           fewlabel_reference_accuracy - fewlabel_estimated_accuracy > 0.1
           and fewlabel_window_ready == 1
+          and fewlabel_drift_detected == 1
         for: 5m
         labels:
           severity: page

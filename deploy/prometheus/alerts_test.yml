@@ -37,16 +37,21 @@ tests:
         eval_time: 15m
         exp_samples: [{labels: '{alertname="FewlabelDrift", instance="strong"}', value: 1}]
 
-  - name: a low estimate pages only once there is enough data
+  - name: a low estimate pages only with enough data and a test that fires
     interval: 1m
     input_series:
       - {series: fewlabel_model_info, values: 1x140}
       - {series: fewlabel_reference_accuracy, values: 0.9x20}
       - {series: fewlabel_estimated_accuracy, values: 0.7x20}
       - {series: fewlabel_window_ready, values: 0x9 1x10}
+      - {series: fewlabel_drift_detected, values: 0x9 1x10}
+      - {series: 'fewlabel_reference_accuracy{instance="by chance"}', values: 0.9x20}
+      - {series: 'fewlabel_estimated_accuracy{instance="by chance"}', values: 0.7x20}
+      - {series: 'fewlabel_window_ready{instance="by chance"}', values: 1x20}
+      - {series: 'fewlabel_drift_detected{instance="by chance"}', values: 0x20}
     promql_expr_test:
       - {expr: ALERTS, eval_time: 9m}
-      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+      - expr: count by (alertname) (ALERTS{alertname="FewlabelAccuracyFell", alertstate="firing"})
         eval_time: 16m
         exp_samples: [{labels: '{alertname="FewlabelAccuracyFell"}', value: 1}]
 

@@ -1,5 +1,6 @@
 """Training under torchrun: rank 0 runs the ordinary `train`, and the others lend it a hand."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -29,6 +30,7 @@ def joined(local_rank: int) -> Iterator[Ranks]:
                 ranks.order(None)
     finally:
         distributed.destroy_process_group()
+        time.sleep(0.3)  # Lets gloo's threads free the last tensors before Python shuts down.
 
 
 def follow(ranks: Ranks) -> None:
