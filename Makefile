@@ -12,7 +12,7 @@ CPU_TORCH ?= https://download.pytorch.org/whl/cpu
 # The tests start hundreds of processes, and each would compile its libraries again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test lint lint-python lint-page constraints rebuild
+.PHONY: install demo test test-slow lint lint-python lint-page constraints rebuild
 
 install: .venv/installed
 
@@ -21,7 +21,10 @@ demo: .venv/installed
 
 # The tests' models are tiny, and run faster on one thread each.
 test: .venv/dev-installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m "not slow"
+
+test-slow: .venv/dev-installed
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m slow
 
 lint: lint-python lint-page
 

@@ -91,6 +91,7 @@ def test_images_as_paths_and_as_arrays(image_template):
     assert model.predict(plain).tolist() == list(samples.COLOURS)
 
 
+@pytest.mark.slow
 def test_scikit_learns_own_checks():
     ours = {"check_supervised_y_no_nan": "NaN means unlabeled, as in a data frame."}
     results = check_estimator(

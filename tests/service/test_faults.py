@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import psutil
+import pytest
 
 from fewlabel_learning.backup import back_up
 from fewlabel_learning.status import status
@@ -142,6 +143,7 @@ def test_overload_is_refused_while_probes_answer_and_sigterm_drains(text_project
         server.process.wait(30)
 
 
+@pytest.mark.slow
 def test_a_request_that_outlasts_the_drain_gets_503(text_project):
     with (
         serving(project=text_project, max_pending=1, body_seconds=120) as server,

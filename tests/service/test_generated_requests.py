@@ -3,9 +3,12 @@
 import subprocess
 import sys
 
+import pytest
+
 from tests.servers import serving
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(text_project, tmp_path):
     with serving(project=text_project) as server:
         options = "--checks not_a_server_error --phases coverage,fuzzing --max-examples 3 --seed 1"

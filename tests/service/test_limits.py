@@ -24,6 +24,7 @@ def server(text_template, tmp_path_factory):
         yield running
 
 
+@pytest.mark.slow
 def test_memory_levels_off_over_2000_mixed_requests_and_20_reloads(server):
     tickets, sizes, served = samples.tickets(600), [], set()
     for reload in range(20):

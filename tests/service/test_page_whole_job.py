@@ -89,6 +89,7 @@ def test_a_table_from_the_welcome_page_to_predictions(visit, tmp_path, tiny_text
         assert not list((tmp_path / "new").glob("transfers/upload-*"))
 
 
+@pytest.mark.slow
 def test_a_folder_of_photos_from_the_welcome_page_to_a_table(visit, tmp_path, image_template):
     hub = local_hub(tmp_path, "image", image_template.parent / "backbone")
     with serving(project=tmp_path / "new", under=hub) as server:

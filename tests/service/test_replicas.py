@@ -67,6 +67,7 @@ class Team:
         eventually(lambda: len(self.acknowledged) >= goal)
 
 
+@pytest.mark.slow
 def test_replicas_lose_nothing_when_one_is_killed_and_the_database_crashes(shared, cluster):
     def version(server):
         return server.call("/predict", inputs=["refund tax"])["model_version"]

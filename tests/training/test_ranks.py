@@ -125,6 +125,7 @@ def torchrun(*arguments):
     return process.returncode, out, err
 
 
+@pytest.mark.slow
 def test_torchrun_ends_in_one_served_version(cli, tmp_path):
     folder = tmp_path / "project"
     cli("add", samples.ticket_csv(tmp_path / "tickets.csv", 200, labeled=30), "-p", folder)
@@ -139,6 +140,7 @@ def test_torchrun_ends_in_one_served_version(cli, tmp_path):
     assert np.mean(np.array(predicted) == topics) > 0.8
 
 
+@pytest.mark.slow
 def test_a_failure_on_rank_0_is_told_once_and_the_other_rank_ends_quietly(tmp_path):
     code, out, err = torchrun("train", "-p", tmp_path / "nowhere", "--json")
     assert code == 1

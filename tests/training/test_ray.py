@@ -74,6 +74,7 @@ def test_the_cluster_listens_on_loopback_only(cluster):
     assert {ipaddress.ip_address(each).is_loopback for each in listening} == {True}
 
 
+@pytest.mark.slow
 def test_a_stream_survives_a_killed_node_and_needs_no_shared_files(
     cluster, image_project, monkeypatch
 ):
@@ -127,6 +128,7 @@ def test_a_node_that_lacks_fewlabel_is_named_before_any_work(
     assert not (tmp_path / "out.npy").exists()
 
 
+@pytest.mark.slow
 def test_a_port_that_is_not_rays_is_given_up(text_project, monkeypatch):
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     monkeypatch.setenv("RAY_py_gcs_connect_timeout_s", "1")
