@@ -1,5 +1,7 @@
 """Batches on a CPU and on the GPU's graph, against one input at a time in transformers."""
 
+import re
+
 import numpy as np
 import onnx
 import pytest
@@ -8,6 +10,7 @@ import transformers
 
 from fewlabel_models.runtime import gpu
 from fewlabel_models.runtime.encoder import Encoder
+from fewlabel_models.runtime.gpu_graph import rewrite
 from fewlabel_training.backbones.pretrained import export_backbone
 from tests import samples
 from tests.small_pools import in_memory
@@ -53,7 +56,7 @@ def test_int8_texts_share_runs_and_keep_their_bits_in_any_company(packed, seed):
         ("Roberta", "mean", lambda states: states.mean(0)),  # Its positions do not start at 0.
     ],
 )
-def test_packed_texts_get_the_vectors_of_transformers(tmp_path, family, pooling, pool):
+def test_packed_texts_get_the_vectors_of_transformers(tmp_path, cpu_as_gpu, family, pooling, pool):
     folder = text_backbone(tmp_path / "backbone", samples.WORDS)
     size = transformers.AutoConfig.from_pretrained(folder).vocab_size
     config = getattr(transformers, f"{family}Config")(
@@ -69,6 +72,8 @@ def test_packed_texts_get_the_vectors_of_transformers(tmp_path, family, pooling,
     vectors, runs = runs_of(encoder, TEXTS)
     assert runs <= 2
     np.testing.assert_allclose(vectors, torch.nn.functional.normalize(expected), atol=1e-5)
+    assert encoder.prefer_gpu().on_gpu
+    np.testing.assert_allclose(encoder.embed(TEXTS), vectors, atol=1e-5)
 
 
 @pytest.fixture
@@ -89,10 +94,10 @@ def test_the_gpu_graph_is_batched_float16_and_agrees_with_the_cpu(
     np.testing.assert_allclose(vectors, on_cpu.embed(inputs), atol=0.02)
     np.testing.assert_allclose(vectors[-2], on_gpu.embed(inputs[-2:-1])[0], atol=1e-3)
 
-    gpu._rewrite(model := onnx.load(on_cpu.folder / "encoder.onnx"))
+    rewrite(model := onnx.load(on_cpu.folder / "encoder.onnx"))
     operators = [node.op_type for node in model.graph.node]
     assert operators.count("MultiHeadAttention") == 2
-    assert not [name for name in operators if "Quantize" in name or "Integer" in name]
+    assert not [name for name in operators if re.search("Quantize|Integer|Sequence", name)]
     assert onnx.TensorProto.FLOAT16 in {each.data_type for each in model.graph.initializer}
 
 

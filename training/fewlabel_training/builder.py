@@ -121,7 +121,7 @@ class _Builder:
         return Built(encoder, base.encoder, origin, result)
 
     def _embedded(self, folder: Path) -> EmbeddedItems:
-        base = EmbeddedItems(self.project, Encoder.load(folder))
+        base = EmbeddedItems(self.project, Encoder.load(folder).prefer_gpu())
         everything = catalog.rows_in(self.project, ("pretrain", *SEARCHABLE))
         base.fill(everything, self.progress, engine=self.engine)
         self.rows = self.rows[base.file.has(self.rows)]

@@ -33,7 +33,7 @@ def start_early(
     """It is the bare backbone, so it needs no torch once that has been exported for any project."""
     project = served.project
     corpus = corpus_of(project, shaping_rows(project, settings))
-    encoder = Encoder.load(exported(project, backbone, corpus, settings, progress))
+    encoder = Encoder.load(exported(project, backbone, corpus, settings, progress)).prefer_gpu()
     spec = encoder.spec
     entrant = Entrant(version=spec.version, backbone=spec.backbone, folder=encoder.folder.name)
     recalled = project.facts().recalled

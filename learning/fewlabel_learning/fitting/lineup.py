@@ -73,9 +73,7 @@ class Lineup:
         """Cheapest first. One whose files are lost is left out, so that refits go on."""
         for version in self._entrants.keys() - self._held.keys():
             with suppress(FewlabelError):
-                encoder = Encoder.load(self._folders[version])
-                encoder.prefer_gpu()
-                self.workspace(encoder)
+                self.workspace(Encoder.load(self._folders[version]).prefer_gpu())
         return [self._held[each] for each in self._entrants if each in self._held] or [self.first]
 
     @property

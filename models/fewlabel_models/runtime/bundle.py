@@ -61,8 +61,7 @@ class Bundle:
         loaded = {each.spec.version: each for each in reuse}
         for version, place in manifest.encoder_places.items():
             if version not in loaded:
-                loaded[version] = Encoder.load(folder / place, threads=threads)
-                loaded[version].prefer_gpu()
+                loaded[version] = Encoder.load(folder / place, threads=threads).prefer_gpu()
         encoders = [loaded[version] for version in manifest.encoder_places]
         try:
             head = read_head(folder / HEAD_FILE) if manifest.classes else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, PositiveInt, SerializeAsAny, ValidationInfo, field_validator
@@ -85,15 +85,16 @@ class Encoder:
                 "Copy it again, or make a new one with `fewlabel train`."
             ) from error
 
-    def prefer_gpu(self) -> None:
+    def prefer_gpu(self) -> Self:
         """Run on a GPU from now on, if one can be used. Call it before sharing the encoder."""
         if not gpu.is_installed():
-            return
+            return self
         checked = self.preprocessor.probes()
         expected = self.run([Prepared(each) for each in checked])
         if session := gpu.open_on_gpu((self.folder / GRAPH_FILE).read_bytes(), checked, expected):
             self._session, self._takes_batches = session, session.get_inputs()[0].shape[0] != 1
             self.run_size, self.on_gpu = self.run_size * _GPU_FACTOR, True
+        return self
 
     def prepare(self, input: Input) -> Prepared:
         """Decode or tokenize one input. Raises `InvalidInput` or `TooLarge` if it is unusable."""
