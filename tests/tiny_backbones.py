@@ -57,20 +57,20 @@ def text_backbone(folder, words):
     return folder
 
 
-def siglip_backbone(folder):
-    """Turns a `text_backbone` into a SigLIP for 32 px. Returns the model."""
+def siglip_backbone(folder, side=32):
+    """Turns a `text_backbone` into a SigLIP. Returns the model."""
     tower = {"intermediate_size": 32, **LAYERS}
     size = json.loads((folder / "config.json").read_text())["vocab_size"]
     ids = {"vocab_size": size, "bos_token_id": 2, "eos_token_id": 3, "pad_token_id": 0}
     config = SiglipConfig(
         text_config={"max_position_embeddings": MAX_TOKENS, **ids, **tower},
-        vision_config={"image_size": 32, "patch_size": 8, **tower},
+        vision_config={"image_size": side, "patch_size": 8, **tower},
     )
     with torch.random.fork_rng():
         torch.manual_seed(0)
         model = SiglipModel(config).eval()
     model.save_pretrained(folder)
-    SiglipImageProcessorPil(size={"height": 32, "width": 32}).save_pretrained(folder)
+    SiglipImageProcessorPil(size={"height": side, "width": side}).save_pretrained(folder)
     (folder / "modules.json").unlink()
     return model
 

@@ -60,8 +60,8 @@ class Bench:
 
     def path(self, name: str, split: str) -> Path:
         self.split(name, split)
-        if name == "cifar10":
-            return self.work / "images/cifar10" / split
+        if not (self.data / name).is_dir():
+            return self.work / "images" / name / split
         return self.data / name / f"{split}.csv"
 
     def project(self, name: str, *options: str) -> Path:
@@ -114,7 +114,7 @@ class Bench:
             members = np.flatnonzero(pool.labels == each)
             labels[random.permutation(members)[: max(8, 80 // len(classes))]] = each
         path = self.work / "speed" / f"{name}-pool"
-        if name == "cifar10":
+        if isinstance(pool.inputs[0], bytes):
             for file, content, label in zip(pool.ids, pool.inputs, labels, strict=True):
                 (path / label).mkdir(parents=True, exist_ok=True)
                 (path / label / file).write_bytes(content)

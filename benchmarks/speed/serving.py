@@ -21,6 +21,8 @@ import numpy as np
 from benchmarks.speed.load import load
 from benchmarks.speed.projects import Bench
 from fewlabel_models.cores import usable_cores
+from fewlabel_models.modalities.inputs import modality_of
+from fewlabel_models.runtime import gpu
 from tests.servers import eventually, free_port, serving
 
 ROUNDS = 3
@@ -58,13 +60,18 @@ def peer(command: list[str], probe: str, **variables: str) -> Iterator[str]:
 
 
 def text_peers(bench: Bench, stack: ExitStack) -> dict[str, Target]:
-    command = [str(Path(bench.peer).with_name("infinity_emb")), "v2", "--engine", "optimum"]
-    command += ["--model-id", "Xenova/all-MiniLM-L6-v2", "--pooling-method", "mean"]
-    command += ["--device", "cpu", "--log-level", "warning", "--no-model-warmup"]
+    """Infinity's fastest engine: int8 ONNX on a CPU, and torch in float16 on a GPU."""
+    command = [str(Path(bench.peer).with_name("infinity_emb")), "v2", "--pooling-method", "mean"]
+    command += ["--log-level", "warning", "--no-model-warmup", "--engine"]
+    if gpu.is_installed():
+        command += ["torch", "--device", "cuda", "--no-bettertransformer"]
+        command += ["--model-id", modality_of("text").backbones[0]]
+    else:
+        command += ["optimum", "--device", "cpu", "--model-id", "Xenova/all-MiniLM-L6-v2"]
     home = {"INFINITY_HOME": str(bench.work / "infinity"), "INFINITY_ANONYMOUS_USAGE_STATS": "0"}
     urls = {
         size: stack.enter_context(peer([*command, "--batch-size", size], "/health", **home))
-        for size in ("32", "8")
+        for size in ("32", "256" if gpu.is_installed() else "8")
     }
     return {f"peer, batches of {n}": (f"{url}/embeddings", "input") for n, url in urls.items()}
 
@@ -86,6 +93,10 @@ def own_targets(bench: Bench, stack: ExitStack, name: str) -> dict[str, Target]:
         url = stack.enter_context(server).url
         targets |= {f"{title} {route}": (url + route, "inputs") for route in ("/embed", "/predict")}
     return targets
+
+
+def on_the_wire(content: str | bytes) -> str:
+    return content if isinstance(content, str) else base64.b64encode(content).decode()
 
 
 def compare(title: str, targets: dict[str, Target], inputs: list[str]) -> None:
@@ -141,8 +152,7 @@ def main() -> None:
                 "photos": [path.read_bytes() for path in (bench.data / "photos").iterdir()] * 8,
             }
             for name in (name for name in files if name in bench.only):
-                encoded = [base64.b64encode(each).decode() for each in files[name]]
-                compare(name, targets, encoded)
+                compare(name, targets, list(map(on_the_wire, files[name])))
 
 
 if __name__ == "__main__":

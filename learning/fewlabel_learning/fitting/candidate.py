@@ -44,7 +44,7 @@ def fit(
     materials = gather_all(lineup, known, transductive=settings.transductive)
     material, choice = chosen(materials, settings, incumbent)
     learned = material.learn(settings)
-    if cascaded := with_cascade(material, learned, lineup.origin, settings) if learned else None:
+    if cascaded := with_cascade(material, learned, lineup, settings) if learned else None:
         material, learned = cascaded.material, cascaded.learned
     evidence, accuracy = material.evidence, None
     if learned and len(material.validation):

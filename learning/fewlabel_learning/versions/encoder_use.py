@@ -24,7 +24,7 @@ def forget_unused(project: Project, keep: Sequence["Encoder"]) -> None:
         name for each in keep for name in (each.spec.version, each.folder.name)
     }
     for path in [*project.vectors.glob("[!.]*"), *project.encoders.iterdir()]:
-        if path.name.partition(".")[0] not in used:
+        if path.name.partition(".")[0].removesuffix("-glance") not in used:
             remove(path)
 
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from fewlabel_learning.fitting.lineup import Lineup, Shelf, lineup_of
 from fewlabel_learning.fitting.provenance import Provenance
+from fewlabel_learning.fitting.students import guesses_for
 from fewlabel_learning.fitting.workspace import Workspace
 from fewlabel_learning.versions.registry import Registry
 from fewlabel_models.answers import Answer
 from fewlabel_models.errors import FewlabelError
 from fewlabel_models.runtime.bundle import Bundle
 from fewlabel_models.runtime.manifest import read_manifest
-from fewlabel_store.items import catalog
 from fewlabel_store.labels.classes import model_names
 from fewlabel_store.labels.tasks import Task
 from fewlabel_store.project import Project
@@ -69,10 +69,8 @@ class Model:
     def as_served(self, rows: np.ndarray) -> np.ndarray:
         """The vectors that the head would read if these embedded items were sent to it."""
         vectors = self.workspace.embedded.file.read(rows)
-        if self.stored.cascade:
-            inputs = catalog.inputs(self.project, rows)
-            left = np.isin(rows, list(inputs))
-            vectors[left] = self.stored.as_served([inputs[n] for n in rows[left]], vectors[left])
+        if cascade := self.stored.cascade:
+            return cascade.instead(guesses_for(self.workspace, cascade.student, rows), vectors)
         return vectors
 
     def pseudo_labels(self, rows: np.ndarray) -> dict[int, tuple[Answer, float]]:

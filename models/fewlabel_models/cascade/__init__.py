@@ -1,1 +1,1 @@
-"""A tiny student answers the easy texts, and the full encoder the rest."""
+"""A cheap student answers the easy inputs, and the full encoder the rest."""

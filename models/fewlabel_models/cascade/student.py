@@ -1,78 +1,37 @@
-"""A guess at an encoder's vector from a text's tokens alone. It owes nothing to any label."""
+"""A student's file."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import fields
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import numpy as np
-from scipy import sparse
 
-from fewlabel_models.geometry.prototypes import BLEND
+from fewlabel_models.cascade.glance import GlanceStudent, glance_of
+from fewlabel_models.cascade.tokens import TokenStudent
+from fewlabel_models.runtime.encoder import Encoder
 
 STUDENT_FILE = "student.npz"
 
-_RIDGE = 0.1
-_STEPS = 12
-_MOST_TOKENS = 12_000
-_LEAST_KNOWN = 0.7
+Student = TokenStudent | GlanceStudent
+
+_open: WeakValueDictionary[tuple[int, ...], Student] = WeakValueDictionary()
 
 
-@dataclass(frozen=True)
-class Student:
-    """A row of `table` for each of the rising `tokens`. Each was in several of the pool's texts."""
+def write_student(student: Student, path: Path) -> None:
+    names = (each.name for each in fields(student) if each.name != "glance")
+    np.savez(path, **{name: getattr(student, name) for name in names})
 
-    tokens: np.ndarray
-    table: np.ndarray
 
-    @classmethod
-    def fit(cls, texts: Sequence[np.ndarray], vectors: np.ndarray) -> "Student":
-        """Ridge regression from token ids, by conjugate gradients on all columns at once."""
-        sets = [np.unique(each) for each in texts]
-        tokens, counts = np.unique(np.concatenate(sets), return_counts=True)
-        common = np.argsort(-counts, kind="stable")[:_MOST_TOKENS]
-        tokens = np.sort(tokens[common[counts[common] >= BLEND]])
-        sizes = np.array(list(map(len, sets)))
-        rows, ids = np.repeat(np.arange(len(sets)), sizes), np.concatenate(sets)
-        rows, ids = rows[known := np.isin(ids, tokens)], ids[known]
-        entries = (sizes[rows] ** -0.5).astype(np.float32), (rows, tokens.searchsorted(ids))
-        bags = sparse.csr_array(entries, shape=(len(sets), len(tokens)))
-        return cls(tokens, _ridge(bags, vectors).astype(np.float16).astype(np.float32))
-
-    @classmethod
-    def read(cls, path: Path) -> "Student":
+def read_student(path: Path, encoder: Encoder, folder: Path) -> Student:
+    """Of the `encoder` in `folder`. Versions link to one file, and so share one student."""
+    facts = path.stat()
+    identity = facts.st_dev, facts.st_ino, facts.st_size, facts.st_mtime_ns
+    if (student := _open.get(identity)) is None:
         with np.load(path) as arrays:
-            return cls(arrays["tokens"], arrays["table"].astype(np.float32))
-
-    def write(self, path: Path) -> None:
-        np.savez(path, tokens=self.tokens, table=self.table.astype(np.float16))
-
-    def guess(self, texts: Sequence[np.ndarray]) -> np.ndarray:
-        """A guess is shorter the less the tokens agree, and zero if too many of them are new."""
-        guesses = np.zeros((len(texts), self.table.shape[1]), np.float32)
-        for guess, ids in zip(guesses, texts, strict=True):
-            own = set(ids.tolist())
-            rows = [self._rows[each] for each in own if each in self._rows]
-            if rows and len(rows) >= _LEAST_KNOWN * len(own):
-                guess += self.table[sorted(rows)].sum(axis=0) / len(own) ** 0.5
-        return guesses
-
-    @cached_property
-    def _rows(self) -> dict[int, int]:
-        return {token: row for row, token in enumerate(self.tokens.tolist())}
-
-
-def _ridge(bags: sparse.csr_array, targets: np.ndarray) -> np.ndarray:
-    across = bags.T.tocsr()
-    scale = 1 / (bags.multiply(bags).sum(axis=0)[:, None] + _RIDGE)
-    residual = across @ targets
-    weights, direction = np.zeros_like(residual), scale * residual
-    size = (residual * direction).sum(axis=0) + 1e-20
-    for _ in range(_STEPS):
-        curved = across @ (bags @ direction) + _RIDGE * direction
-        step = size / ((direction * curved).sum(axis=0) + 1e-20)
-        weights += step * direction
-        residual -= step * curved
-        earlier, size = size, (scale * residual**2).sum(axis=0) + 1e-20
-        direction = scale * residual + size / earlier * direction
-    return weights
+            if encoder.modality.reads_words:
+                student = TokenStudent(**arrays)
+            elif glance := glance_of(encoder, folder):
+                student = GlanceStudent(glance, **arrays)
+            else:
+                raise ValueError("its encoder cannot read a smaller image")
+    return _open.setdefault(identity, student)

@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
 
 from fewlabel_models.answers import task_key
 from fewlabel_models.atomic import staged
 from fewlabel_models.cascade.gate import Cascade
-from fewlabel_models.cascade.student import STUDENT_FILE, Student
+from fewlabel_models.cascade.student import STUDENT_FILE, read_student
+from fewlabel_models.chunks import batches
 from fewlabel_models.drift.reference import Reference
 from fewlabel_models.errors import Conflict, NotFound
 from fewlabel_models.geometry.neighbours import unit
@@ -23,7 +23,7 @@ from fewlabel_models.heads.linear import LinearHead
 from fewlabel_models.modalities.inputs import Input, Kind
 from fewlabel_models.modalities.preprocessing import Prepared
 from fewlabel_models.runtime.classified import Classified
-from fewlabel_models.runtime.encoder import Encoder
+from fewlabel_models.runtime.encoder import GRAPH_FILE, Encoder
 from fewlabel_models.runtime.head_file import read_head, write_head
 from fewlabel_models.runtime.manifest import MANIFEST_FILE, Manifest, damaged, read_manifest
 from fewlabel_models.tags.head import TagHead
@@ -69,9 +69,10 @@ class Bundle:
             reference = Reference.read(folder / REFERENCE_FILE) if listed else None
             cascade = None
             if manifest.cascade and isinstance(head, LinearHead):
-                student = _student(folder / STUDENT_FILE, manifest.checksums[STUDENT_FILE])
+                own = folder if (folder / GRAPH_FILE).exists() else encoders[0].folder
+                student = read_student(folder / STUDENT_FILE, encoders[0], own)
                 cascade = Cascade(student, head, manifest.cascade)
-        except (OSError, ValueError, LookupError) as error:
+        except (OSError, ValueError, LookupError, TypeError) as error:
             raise damaged(folder, error) from error
         names = manifest.classes  # An exported bundle repeats the name of merged classes.
         bundle = cls(folder, manifest, encoders[0], encoders[-1], head, reference, names, cascade)
@@ -120,11 +121,13 @@ class Bundle:
         """What `read_for` gives, from the encoder's `vectors` for those `inputs`."""
         if self.cascade is None:
             return vectors
-        return self.cascade.instead(list(map(self.encoder.prepare, inputs)), vectors)
+        guess, prepare = self.cascade.student.guess, self.encoder.prepare
+        guesses = [guess(list(map(prepare, some))) for some in batches(inputs, 64)]
+        return self.cascade.instead(np.vstack([vectors[:0], *guesses]), vectors)
 
     @property
     def reader(self) -> Encoder:
-        """The encoder, but with the student's vectors for the texts that it takes."""
+        """The encoder, but with the student's vectors for the inputs that it takes."""
         reader: Any = copy.copy(self.encoder)
         reader.run = lambda prepared: read_for([self], prepared)[0][0]
         return reader
@@ -143,14 +146,16 @@ def read_for(
 ) -> tuple[list[np.ndarray], int]:
     """The vectors for each bundle's head, and how many of `prepared` their one encoder ran on."""
     encoder = bundles[0].encoder
-    guessed = [each.cascade.answers(prepared) for each in bundles if each.cascade]
+    cascades = [each.cascade for each in bundles if each.cascade]
+    guesses = {student: student.guess(prepared) for student in {e.student for e in cascades}}
+    guessed = [each.answers(guesses[each.student]) for each in cascades]
     if not guessed:
         return [encoder.run(prepared)] * len(bundles), len(prepared)
     spared = np.all([taken for taken, _ in guessed], axis=0) & (len(guessed) == len(bundles))
     full, needed = np.zeros_like(guessed[0][1]), np.flatnonzero(~spared).tolist()
     if needed:
         full[needed] = encoder.run([prepared[at] for at in needed])
-    mixed = (np.where(taken[:, None], guesses, full) for taken, guesses in guessed)
+    mixed = (np.where(taken[:, None], scaled, full) for taken, scaled in guessed)
     return [next(mixed) if each.cascade else full for each in bundles], len(needed)
 
 
@@ -208,14 +213,6 @@ def _link(source: Path, target: Path) -> None:
         target.hardlink_to(source)
     except OSError:
         shutil.copyfile(source, target)
-
-
-_students: WeakValueDictionary[str, Student] = WeakValueDictionary()
-
-
-def _student(path: Path, checksum: str) -> Student:
-    """Versions share it."""
-    return _students.get(checksum) or _students.setdefault(checksum, Student.read(path))
 
 
 def _files(folder: Path) -> dict[str, Path]:

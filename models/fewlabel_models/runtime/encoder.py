@@ -64,16 +64,13 @@ class Encoder:
             self.files.append(folder / TOKENIZER_FILE)
             tokenizer = Tokenizer.from_file(str(folder / TOKENIZER_FILE))
         self.preprocessor = Preprocessor(self.spec.preprocessing, tokenizer)
-        self._session = open_session((folder / GRAPH_FILE).read_bytes(), threads=threads)
-        self.size = (folder / GRAPH_FILE).stat().st_size
-        self._takes_batches = self._session.get_inputs()[0].shape[0] != 1
+        self.size, self._threads = (folder / GRAPH_FILE).stat().st_size, threads
+        self.use_graph((folder / GRAPH_FILE).read_bytes())
         self._outputs = [each.name for each in self._session.get_outputs()]
         self._adapter = None
         if len(self._outputs) > 1:
             self.files.append(folder / ADAPTER_FILE)
             self._adapter = open_session((folder / ADAPTER_FILE).read_bytes())
-        self.run_size = self.modality.run_size
-        self.on_gpu = False
 
     @classmethod
     def load(cls, folder: Path, *, threads: int = 1) -> "Encoder":
@@ -85,13 +82,23 @@ class Encoder:
                 "Copy it again, or make a new one with `fewlabel train`."
             ) from error
 
-    def prefer_gpu(self) -> Self:
-        """Run on a GPU from now on, if one can be used. Call it before sharing the encoder."""
+    def use_graph(self, graph: bytes) -> None:
+        """Run `graph` on the CPU from now on."""
+        self._session = open_session(graph, threads=self._threads)
+        self._takes_batches = self._session.get_inputs()[0].shape[0] != 1
+        self.run_size, self.on_gpu = self.modality.run_size, False
+
+    def prefer_gpu(self, graph: bytes = b"", probes: Sequence[np.ndarray] = ()) -> Self:
+        """Run on a GPU from now on, if one can be used. Call it before sharing the encoder.
+
+        After `use_graph`, pass that `graph` and `probes` that fit it.
+        """
         if not gpu.is_installed():
             return self
-        checked = self.preprocessor.probes()
+        graph = graph or (self.folder / GRAPH_FILE).read_bytes()
+        checked = list(probes) or self.preprocessor.probes()
         expected = self.run([Prepared(each) for each in checked])
-        if session := gpu.open_on_gpu((self.folder / GRAPH_FILE).read_bytes(), checked, expected):
+        if session := gpu.open_on_gpu(graph, checked, expected):
             self._session, self._takes_batches = session, session.get_inputs()[0].shape[0] != 1
             self.run_size, self.on_gpu = self.run_size * _GPU_FACTOR, True
         return self

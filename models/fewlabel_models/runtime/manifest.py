@@ -15,7 +15,7 @@ MANIFEST_FILE = "manifest.json"
 
 
 class Gate(BaseModel, frozen=True):
-    """The student takes a text whose guess is this long, and leads the next answer by this much.
+    """The student takes an input whose guess is this long, and leads the next answer by this much.
 
     `scale` makes it as sure as the full model is. It takes about `share` of the pool.
     """
