@@ -23,9 +23,10 @@ from fewlabel_store.project import Project
 
 CLUSTERED = ("banking77", "hwu64", "agnews", "cifar10")
 DEVELOPED_ON = ("sst2", "tweet-sentiment", "trec", "trashnet")
-HELD_OUT = ("tweet-emotion", "long-reviews", "tnews-zh", "steel", "spoken-digits")
+HELD_OUT = ("tweet-emotion", "long-reviews", "tnews-zh", "steel")
 SETS = (*CLUSTERED, *DEVELOPED_ON, *HELD_OUT)
-ROUND = dict(zip(SETS, (77, 64, 10, 10, 8, 8, 16, 6, 8, 8, 15, 6, 10), strict=True))
+ROUND = dict(zip(SETS, (77, 64, 10, 10, 8, 8, 16, 6, 8, 8, 15, 6), strict=True))
+ROUND["spoken-digits"] = 10
 """How many labels are bought between two refits."""
 TAGGED = {"nlupp-banking": 25, "goemotions": 50}
 """The same for the sets of tags."""

@@ -94,7 +94,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--work", type=Path, default=Path("benchmarks/work"))
-    parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
+    parser.add_argument("--sets", nargs="+", choices=ROUND, default=SETS)
     versions = ("balanced", *IMBALANCES)
     parser.add_argument("--versions", nargs="+", choices=versions, default=["balanced"])
     parser.add_argument("--seeds", type=int, nargs="*", default=range(5))

@@ -1,4 +1,4 @@
-"""`/embed` and `/predict` beside Infinity (texts) and BentoML with transformers (images).
+"""`/embed` and `/predict` beside Infinity (texts) and BentoML with transformers (files).
 
     python -m benchmarks.speed.serving DATA --work WORK --peer PYTHON
 
@@ -76,8 +76,8 @@ def text_peers(bench: Bench, stack: ExitStack) -> dict[str, Target]:
     return {f"peer, batches of {n}": (f"{url}/embeddings", "input") for n, url in urls.items()}
 
 
-def image_peers(bench: Bench, stack: ExitStack) -> dict[str, Target]:
-    command = [bench.peer, "-m", "bentoml", "serve", "bentoml_peer:Images"]
+def bentoml_peers(bench: Bench, stack: ExitStack, service: str) -> dict[str, Target]:
+    command = [bench.peer, "-m", "bentoml", "serve", f"bentoml_peer:{service}"]
     targets = {}
     for workers in map(str, {1, usable_cores()}):
         home = str(bench.work / f"bentoml-{workers}")
@@ -135,7 +135,7 @@ def compare(title: str, targets: dict[str, Target], inputs: list[str]) -> None:
 
 
 def main() -> None:
-    bench = Bench.from_arguments(__doc__, ["texts", "cifar10", "photos"])
+    bench = Bench.from_arguments(__doc__, ["texts", "cifar10", "photos", "sounds"])
     random = np.random.default_rng(0)
     if "texts" in bench.only:
         with ExitStack() as peers:
@@ -146,13 +146,21 @@ def main() -> None:
                     compare(name, theirs | own_targets(bench, ours, name), texts)
     if {"cifar10", "photos"} & set(bench.only):
         with ExitStack() as stack:
-            targets = own_targets(bench, stack, "cifar10") | image_peers(bench, stack)
+            targets = own_targets(bench, stack, "cifar10") | bentoml_peers(bench, stack, "Images")
             files = {
                 "cifar10": bench.split("cifar10", "test").inputs[:256],
                 "photos": [path.read_bytes() for path in (bench.data / "photos").iterdir()] * 8,
             }
             for name in (name for name in files if name in bench.only):
                 compare(name, targets, list(map(on_the_wire, files[name])))
+    if "sounds" in bench.only:
+        with ExitStack() as stack:
+            server = serving(project=bench.project("spoken-digits"), workers=usable_cores())
+            targets = {
+                "fewlabel /predict": (f"{stack.enter_context(server).url}/predict", "inputs")
+            }
+            clips = list(map(on_the_wire, bench.split("spoken-digits", "test").inputs))
+            compare("spoken-digits", targets | bentoml_peers(bench, stack, "Sounds"), clips)
 
 
 if __name__ == "__main__":

@@ -2,12 +2,14 @@
 
 import numpy as np
 import pytest
+import torch
 from transformers import WhisperFeatureExtractor
 
 import fewlabel
 from fewlabel_models.errors import InvalidInput, TooLarge
 from fewlabel_models.modalities.audio import DECADES, QUIETEST, AudioSpec
 from fewlabel_models.modalities.sound_files import RATE, as_wav, decode_sound
+from fewlabel_training.backbones.audio_backbone import load_audio_backbone
 from tests import samples
 from tests.browsing import (
     browser,
@@ -41,6 +43,18 @@ def test_the_front_end_is_whispers_own():
     ).input_features
     ours = (AudioSpec(depth=80).spectrogram(noise) * DECADES + QUIETEST + 4) / 4
     assert ours == pytest.approx(np.asarray(theirs[0]), abs=1e-3)
+
+
+def test_a_moment_counts_by_its_loudness(tmp_path):
+    module, prepare = load_audio_backbone(audio_backbone(tmp_path), "")
+    levels, states = prepare(sound("beep", 0)).tensor, []
+    module.encoder.layer_norm.register_forward_hook(lambda *given: states.append(given[2][0]))
+    with torch.no_grad():
+        vector = module.eval()(torch.tensor(levels))[0].numpy()
+    decibels = 10 * np.log10((10.0 ** (levels[0, 0].astype(float) * DECADES)).sum(axis=0))[::2]
+    weights = np.interp(decibels, [decibels.max() - 30, decibels.max()], [0, 1])
+    assert weights[0] == weights[-1] == 0
+    assert vector == pytest.approx(np.average(states[0], axis=0, weights=weights), abs=1e-4)
 
 
 def test_a_sound_gets_one_answer_in_any_format_and_odd_ones_get_an_answer_or_a_cause(server):

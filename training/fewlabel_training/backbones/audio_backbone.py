@@ -1,5 +1,6 @@
 """Whisper's encoder, run on a clip's own length instead of on 30 padded seconds."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,16 @@ from fewlabel_models.modalities.preprocessing import Preprocessor
 from fewlabel_training.backbones.hub import load_weights
 
 ALL_LAYERS = "all-layers"
-_MARGINS = 1600, 3200  # Whisper was trained on words with silence around them.
+_MARGINS = 4800, 8000  # Whisper was trained on words with silence around them.
+_DEPTH = 50  # Decibels.
+_HEARD_DECADES = 3  # Of power below the loudest moment, down to which a moment counts.
 
 
 class WhisperFeatures(nn.Module):
     """Levels (batch, 1, bands, frames) to the mean over time of the last layer, or of each.
 
-    The last knows words. The earlier ones know more of how something sounds.
+    The last knows words. The earlier ones know more of how something sounds. A moment counts by
+    its loudness, or else the mean would mostly tell how much silence a clip has.
     """
 
     def __init__(self, encoder: Any, all_layers: bool) -> None:
@@ -32,10 +36,13 @@ class WhisperFeatures(nn.Module):
         features = (levels[:, 0] * DECADES + QUIETEST + 4) / 4
         states = functional.gelu(own.conv2(functional.gelu(own.conv1(features)))).transpose(1, 2)
         states, means = states + own.embed_positions.weight[: states.shape[1]], []
+        decades = (levels[:, 0, :, ::2] * DECADES * math.log(10)).logsumexp(1) / math.log(10)
+        weights = (1 + (decades - decades.amax(1, keepdim=True)) / _HEARD_DECADES).relu()
+        weights = (weights / weights.sum(1, keepdim=True))[:, :, None]
         for layer in own.layers:
             states = layer(states, None)
-            means.append(functional.layer_norm(states, (own.config.d_model,)).mean(1))
-        last = own.layer_norm(states).mean(1)
+            means.append((functional.layer_norm(states, (own.config.d_model,)) * weights).sum(1))
+        last = (own.layer_norm(states) * weights).sum(1)
         if not self.all_layers:
             return last
         return torch.cat([functional.normalize(each, dim=1) for each in (*means[:-1], last)], dim=1)
@@ -46,5 +53,5 @@ def load_audio_backbone(folder: Path, variant: str) -> tuple[nn.Module, Preproce
     if model.config.model_type != "whisper" or variant not in ("", ALL_LAYERS):
         raise InvalidInput(f"only a Whisper model can be loaded, as NAME or NAME#{ALL_LAYERS}")
     frames = min(AudioSpec().frames, 2 * model.config.max_source_positions)
-    spec = AudioSpec(bands=model.config.num_mel_bins, frames=frames, margins=_MARGINS)
+    spec = AudioSpec(bands=model.config.num_mel_bins, frames=frames, depth=_DEPTH, margins=_MARGINS)
     return WhisperFeatures(model.get_encoder(), bool(variant)), Preprocessor(spec)

@@ -16,7 +16,7 @@ from fewlabel_models.modalities.inputs import Input
 from fewlabel_models.runtime.encoder import GRAPH_FILE, Encoder
 from fewlabel_training.export.parity import graph_vectors, is_faithful, usable
 
-EDITION = 5
+EDITION = 6
 """Raise it when exports change, so that `train` does not reuse an earlier one."""
 HAS_WORDS = "has-words"
 """Marks the export of a backbone that has a text side too."""
