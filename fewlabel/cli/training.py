@@ -103,8 +103,6 @@ def _lead(
     ranks: "Ranks | None",
     as_json: bool,
 ) -> None:
-    from fewlabel_learning.evaluation.report.figures import build_report
-    from fewlabel_learning.evaluation.report.page import write_report
     from fewlabel_learning.versions.served import ServedModel
     from fewlabel_training.train import next_settings, train, train_head
 
@@ -117,6 +115,9 @@ def _lead(
         else:
             outcome = train(opened, settings, progress, task=task, engine=engine, ranks=ranks)
     with progress.stage("Writing the report"):
+        from fewlabel_learning.evaluation.report.figures import build_report
+        from fewlabel_learning.evaluation.report.page import write_report
+
         report = build_report(served.current())
         page = write_report(opened, report)
     if report.choice and len(report.choice.candidates) > 1:

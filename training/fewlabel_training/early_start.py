@@ -15,10 +15,10 @@ from fewlabel_models.progress import Progress
 from fewlabel_models.runtime.encoder import Encoder
 from fewlabel_store.labels.snapshot import snapshot
 from fewlabel_store.project import Project
-from fewlabel_training.backbones.exported import exported
+from fewlabel_training.backbones.exported import stand_in
 from fewlabel_training.corpora.project_corpus import corpus_of, shaping_rows
 
-_CHUNKS = 4
+_CHUNKS, _FEWEST = 2, 64
 _SLOW_FROM = 5000  # Items.
 
 
@@ -33,7 +33,7 @@ def start_early(
     """It is the bare backbone, so it needs no torch once that has been exported for any project."""
     project = served.project
     corpus = corpus_of(project, shaping_rows(project, settings))
-    encoder = Encoder.load(exported(project, backbone, corpus, settings, progress)).prefer_gpu()
+    encoder = Encoder.load(stand_in(project, backbone, corpus, settings, progress)).prefer_gpu()
     spec = encoder.spec
     entrant = Entrant(version=spec.version, backbone=spec.backbone, folder=encoder.folder.name)
     recalled = project.facts().recalled
@@ -41,7 +41,7 @@ def start_early(
         settings=settings, inputs=0, near_copies=0, recalled=recalled, lineup=[entrant], early=True
     )
     lineup, sample = Lineup(served.first.shelf, origin, [encoder]), snapshot(project.task()).sample
-    step = 1 + len(sample) // (_CHUNKS * encoder.modality.chunk)
+    step = 1 + len(sample) // max(_FEWEST, _CHUNKS * encoder.modality.chunk)
     lineup.first.embedded.fill(sample[::step], progress, engine=engine)
     with project.lock(FITTING):
         for each in served.every():

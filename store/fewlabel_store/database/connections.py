@@ -102,6 +102,23 @@ def where_in(
     ]
 
 
+def insert_many(connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
+    """Column by column, since SQLAlchemy's own work on each row takes longer than SQLite's."""
+    if is_postgres(connection):
+        connection.execute(sa.insert(table), rows)
+        return
+    statement, columns = sa.insert(table).compile(connection, column_keys=[*rows[0]]), []
+    for name in statement.positiontup or ():
+        values: list[Any] = [row[name] for row in rows]
+        convert = (
+            table.c[name].type.dialect_impl(connection.dialect).bind_processor(connection.dialect)
+        )
+        columns.append(
+            [None if each is None else convert(each) for each in values] if convert else values
+        )
+    connection.exec_driver_sql(str(statement), list(zip(*columns, strict=True)))
+
+
 def upsert(connection: sa.Connection, table: sa.Table, rows: Sequence[dict[str, Any]]) -> None:
     """Insert `rows`, each in place of any that has its primary key."""
     if rows:

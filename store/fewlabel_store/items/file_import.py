@@ -223,6 +223,6 @@ def _batches(project: Project, source: Source) -> Iterator[list[Record | Rejecte
         if len(batch) >= rows or size >= _BATCH_BYTES:
             yield batch
             project.database.prepare_for_import(stored := project.facts().next_row)
-            batch, size, rows = [], 0, min(max(_BATCH_ROWS, stored // 40), _MOST_BATCH_ROWS)
+            batch, size, rows = [], 0, min(max(_BATCH_ROWS, stored // 4), _MOST_BATCH_ROWS)
     if batch:
         yield batch

@@ -7,13 +7,13 @@ from typing import Any, Literal
 import numpy as np
 import sqlalchemy as sa
 
-from fewlabel_models.answers import Answer
 from fewlabel_models.chunks import batches
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.inputs import Kind
 from fewlabel_store.database.connections import (
     MAX_PARAMETERS,
     facts,
+    insert_many,
     is_postgres,
     set_facts,
     where_in,
@@ -24,9 +24,9 @@ from fewlabel_store.items import metadata, reserve
 from fewlabel_store.items.catalog import content_hash
 from fewlabel_store.items.image_drafts import drafted
 from fewlabel_store.items.imports import Importing
+from fewlabel_store.items.incoming_labels import IncomingLabels
 from fewlabel_store.labels import audit, machines, opinions
 from fewlabel_store.labels.classes import ClassList, UnknownClass, tidy
-from fewlabel_store.labels.leases import AUDIT
 from fewlabel_store.labels.tasks import Task, ask_for_refit
 from fewlabel_store.project import Project
 
@@ -81,8 +81,8 @@ def add_records(
     }
     asked = task or project.task()
     with drafted(project, images) as keep_images, asked.write() as connection:
-        batch = _Batch(connection, asked, kind, split, captured)
-        batch.strict, batch.importing = all_or_none, importing
+        batch = _Batch(connection, asked, kind, split, captured, importing)
+        batch.strict = all_or_none
         batch.look_up(records, hashes)
         for record, digest in zip(records, hashes, strict=True):
             try:
@@ -99,7 +99,13 @@ def add_records(
 
 class _Batch:
     def __init__(
-        self, connection: sa.Connection, task: Task, kind: Kind, split: Split | None, captured: bool
+        self,
+        connection: sa.Connection,
+        task: Task,
+        kind: Kind,
+        split: Split | None,
+        captured: bool,
+        importing: Importing | None,
     ) -> None:
         self.connection, self.kind, self.split, self.captured = connection, kind, split, captured
         current = facts(connection)
@@ -112,26 +118,19 @@ class _Batch:
         self.next_row, self.width = current.next_row, current.vector_width
         self.recalled_before = current.recalled
         self.task, self.classes = task, ClassList(connection, task)
-        self.result = Added()
+        self.importing, self.import_id = importing, importing.id if importing else None
+        self.labels, self.result = IncomingLabels(self.classes, importing, bool(split)), Added()
         self.by_id: dict[str, dict[str, Any]] = {}
         self.by_hash: dict[str, dict[str, Any]] = {}
         self.by_group: dict[str, dict[str, Any]] = {}
-        self.labeled_copies: dict[str, dict[str, Any]] = {}
         self.images: set[str] = set()
         self.new: list[dict[str, Any]] = []
-        self.events: list[dict[str, Any]] = []
         self.to_reserve: list[dict[str, Any]] = []
         self.reaches: dict[int, float] = {}
-        self.by_machines: list[tuple[int, Answer]] = []
         self.restoring = self.strict = False
-        self.importing: Importing | None = None
         self.repeats: list[dict[str, Any]] = []
         self.edits: list[tuple[int, metadata.Changes]] = []
         self.adopted: list[int] = []  # Captured before, and now the user's own: they never expire.
-
-    @property
-    def import_id(self) -> int | None:
-        return self.importing.id if self.importing else None
 
     def look_up(self, records: Sequence[Record], hashes: Sequence[str]) -> None:
         """Fetch the stored items that share an id, content or group with the batch."""
@@ -156,7 +155,7 @@ class _Batch:
             return
         self.by_hash.setdefault(item["hash"], item)
         if item["classes"] is not None:
-            self.labeled_copies.setdefault(item["hash"], item)
+            self.labels.labeled_copies.setdefault(item["hash"], item)
         if item["group_key"] is not None:
             self.by_group.setdefault(item["group_key"], item)
 
@@ -188,12 +187,12 @@ class _Batch:
         if answer is not None:
             blind = self.split in RESERVED or item.get("blind", False)
             try:
-                conflicts.append(self._label(item, answer, blind))
+                conflicts.append(self.labels.attach(item, answer, blind))
             except UnknownClass as error:
                 if self.strict:
                     raise
                 conflicts.append(f"{error} The item is there, without this label.")
-            self._note_spellings(names)
+            self.labels.note_spellings(names)
         outcome.note = " ".join(filter(None, conflicts)) or None
         return outcome
 
@@ -291,57 +290,9 @@ class _Batch:
             self.cut = share
         return placed.split if placed.draw < self.cut else "pool", placed.draw, False
 
-    def _label(self, item: dict[str, Any], answer: Answer, blind: bool) -> str | None:
-        """Attach the answer unless the item has one. Returns a conflict to show, if any."""
-        if answer.machine:
-            self.classes.ensure(answer)
-            self.by_machines.append((item["row"], answer))
-            return None
-        who, had = answer.annotator or opinions.IMPORTED, item["classes"]
-        # Several people's opinions on an item that had none are all kept.
-        second_opinion = answer.annotator is not None and who not in item.get("annotators", [who])
-        if had is not None and (old := self._replaced(item, answer)):
-            who, blind = old.annotator, old.selection == AUDIT
-            self.result.replaced += 1
-        elif had is not None and not second_opinion:
-            if self.classes.find_all(answer) != had:
-                kept = self.classes.answer(had)
-                return f"Labeled {answer} here, but it keeps its earlier label {kept}."
-            if not blind or item["declared"]:  # Else the sample's answer is stored, for its rank.
-                return None
-        ids, selection = self.classes.ensure(answer), AUDIT if blind else opinions.IMPORTED
-        said: dict[str, Any] = {"classes": ids, "newest_class": self.classes.newest_for(answer)}
-        said["import_id"] = self.import_id
-        self.events.append(opinions.event(item["row"], "label", who, selection, **said))
-        self.result.labeled += had is None
-        self.result.held_out += had is None and not self.split and item["split"] != "pool"
-        item["classes"] = ids
-        item.setdefault("annotators", []).append(who)
-        twin = self.labeled_copies.setdefault(item["hash"], item)
-        if twin["classes"] != ids:
-            other = self.classes.answer(twin["classes"])
-            return f"Labeled {answer}, but its copy {twin['id']!r} is labeled {other}."
-        return None
-
-    def _replaced(self, item: dict[str, Any], answer: Answer) -> sa.Row | None:
-        """The imported label that this one corrects. What a person gave here since is kept."""
-        replacing = self.importing and self.importing.replace and "annotators" not in item
-        if not replacing or self.classes.find_all(answer) == item["classes"]:
-            return None
-        held = opinions.standing(self.connection, self.task, [item["row"]])[item["row"]].values()
-        from_files = all(
-            e.import_id or opinions.IMPORTED in (e.selection, e.annotator) for e in held
-        )
-        return [*held][-1] if from_files else None
-
-    def _note_spellings(self, names: Sequence[str]) -> None:
-        for given in names:
-            if (name := self.classes.name(self.classes.find(given)) or given) != given:
-                self.result.respelled[given] = name
-
     def store(self) -> None:
         if self.new:
-            self.connection.execute(sa.insert(items), self.new)
+            insert_many(self.connection, items, self.new)
             set_facts(
                 self.connection, kind=self.kind, next_row=self.next_row, vector_width=self.width
             )
@@ -356,10 +307,13 @@ class _Batch:
             ask_for_refit(self.connection)
         if self.to_reserve:
             self._declare_split()
-        self.result.machine_labeled = machines.store(self.classes, self.by_machines, self.import_id)
+        labels, result = self.labels, self.result
+        result.labeled, result.replaced = labels.labeled, labels.replaced
+        result.held_out, result.respelled = labels.held_out, labels.respelled
+        result.machine_labeled = machines.store(self.classes, labels.by_machines, self.import_id)
         audit.set_reach(self.connection, self.task.id, self.reaches)
         # An export's audit stands as it stood, and the item that it waits for may be yet to come.
-        opinions.append(self.classes, self.events, advance=not self.restoring)
+        opinions.append(self.classes, labels.events, advance=not self.restoring)
         if self.to_reserve:
             audit.advance(self.connection, self.task.id)
         if any(item["split"] in RESERVED for item in self.new):

@@ -17,17 +17,22 @@ def folder_for(project: Project, *recipe: object) -> Path:
     return project.encoders / hashlib.sha256(repr(recipe).encode()).hexdigest()[:16]
 
 
+def stand_in(
+    project: Project, backbone: str, corpus: Corpus, settings: TrainSettings, progress: Progress
+) -> Path:
+    """As `exported`, but a cached export is taken without the wait of checking it on this pool."""
+    name = _folder(project, backbone, corpus, settings).name
+    folder = folder_for(project, name, "unchecked")
+    if folder.exists() or export_cache.copy(name, folder):
+        return folder
+    return exported(project, backbone, corpus, settings, progress)
+
+
 def exported(
     project: Project, backbone: str, corpus: Corpus, settings: TrainSettings, progress: Progress
 ) -> Path:
-    own = Path(name_and_variant(backbone)[0])
-    files = sorted(own.rglob("*")) if own.is_dir() else []
-    stamps = [(path.name, path.stat().st_mtime_ns) for path in files if path.is_file()]
-    recipe = (corpus.kind, settings.precision, settings.image_size, export_cache.EDITION)
-    folder, count = (
-        folder_for(project, backbone, stamps, *recipe),
-        modality_of(corpus.kind).checked_items,
-    )
+    folder = _folder(project, backbone, corpus, settings)
+    count = modality_of(corpus.kind).checked_items
     if folder.exists() or export_cache.restore(folder, corpus.sample(count, seed=0)):
         return folder
     from fewlabel_training.backbones.pretrained import export_backbone
@@ -44,3 +49,11 @@ def exported(
         )
         export_cache.keep(draft, folder, wanted_int8=settings.precision == "auto")
     return folder
+
+
+def _folder(project: Project, backbone: str, corpus: Corpus, settings: TrainSettings) -> Path:
+    own = Path(name_and_variant(backbone)[0])
+    files = sorted(own.rglob("*")) if own.is_dir() else []
+    stamps = [(path.name, path.stat().st_mtime_ns) for path in files if path.is_file()]
+    recipe = (corpus.kind, settings.precision, settings.image_size, export_cache.EDITION)
+    return folder_for(project, backbone, stamps, *recipe)

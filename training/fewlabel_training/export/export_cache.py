@@ -27,26 +27,32 @@ EXACT_FILE = "exact.onnx"
 def restore(folder: Path, samples: Sequence[Input]) -> bool:
     """Make `folder` from the cache, unless that has none or int8 is unfaithful on `samples`."""
     with suppress(FewlabelError, OSError):
-        encoder = Encoder.load(cached := _place(folder))
+        encoder = Encoder.load(cached := _place(folder.name))
         if encoder.spec.precision == "int8":
             pool = usable(encoder.preprocessor, samples)
             graphs = ((cached / name).read_bytes() for name in (GRAPH_FILE, EXACT_FILE))
             if len(pool) < 2 or not is_faithful(*(graph_vectors(each, pool) for each in graphs)):
                 return False
-        with staged(folder) as draft:
-            shutil.copytree(cached, draft, ignore=shutil.ignore_patterns(EXACT_FILE))
-        return True
+        return copy(folder.name, folder)
     return False
+
+
+def copy(name: str, folder: Path) -> bool:
+    """Make `folder` from the cache's export of that `name`, if it has one that loads."""
+    with suppress(FewlabelError, OSError), staged(folder) as draft:
+        shutil.copytree(_place(name), draft, ignore=shutil.ignore_patterns(EXACT_FILE))
+        Encoder.load(draft)
+    return folder.exists()
 
 
 def keep(draft: Path, folder: Path, *, wanted_int8: bool) -> None:
     """Remember the export in `draft`, unless it is float32 only because of this pool."""
     exact = draft / EXACT_FILE
-    if exact.exists() == wanted_int8 and not _place(folder).exists():
-        with suppress(OSError), staged(_place(folder)) as copy:  # The cache may be read-only.
-            shutil.copytree(draft, copy)
+    if exact.exists() == wanted_int8 and not _place(folder.name).exists():
+        with suppress(OSError), staged(_place(folder.name)) as new:  # The cache may be read-only.
+            shutil.copytree(draft, new)
     exact.unlink(missing_ok=True)
 
 
-def _place(folder: Path) -> Path:
-    return Path(constants.HF_ASSETS_CACHE, "fewlabel", folder.name)
+def _place(name: str) -> Path:
+    return Path(constants.HF_ASSETS_CACHE, "fewlabel", name)
