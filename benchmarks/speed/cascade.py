@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.labeled_sets import Split
-from benchmarks.speed.projects import Bench
+from benchmarks.speed.projects import ON_SECOND_BACKBONE, Bench
 from benchmarks.speed.serving import Target, compare, on_the_wire, text_peers
 from fewlabel import Client
 from fewlabel_models.cores import usable_cores
@@ -22,10 +22,8 @@ MOST_IMAGES = 1000
 
 
 def accuracy(name: str, servers: list[Server], test: Split) -> None:
-    quick, full = (
-        np.array([each.label for each in Client(server.url).predict(test.inputs, top_k=1)])
-        for server in servers
-    )
+    answers = [Client(server.url).predict(test.inputs, top_k=1) for server in servers]
+    quick, full = (np.array([each.label for each in own]) for own in answers)
     gaps = 100.0 * (quick == test.labels) - 100.0 * (full == test.labels)
     lines = servers[0].get("/metrics").text.splitlines()
     taken = sum(float(e.split()[1]) for e in lines if e.startswith("fewlabel_student_inputs_total"))
@@ -34,6 +32,10 @@ def accuracy(name: str, servers: list[Server], test: Split) -> None:
         f"{gaps.mean():+.2f} ± {1.96 * gaps.std() / len(gaps) ** 0.5:.2f} points. They agree on "
         f"{np.mean(quick == full):.1%}, and the student took {taken / len(gaps):.0%}."
     )
+    for title, own, labels in zip(("cascade", "full model"), answers, (quick, full), strict=True):
+        if (accepted := np.array([each.accepted for each in own])).any():
+            right = np.mean((labels == test.labels)[accepted])
+            print(f"The {title} accepts {accepted.mean():.1%}, and {right:.1%} of those are right.")
 
 
 def measure(bench: Bench, name: str, folders: list[Path], theirs: dict[str, Target]) -> None:
@@ -54,10 +56,10 @@ def measure(bench: Bench, name: str, folders: list[Path], theirs: dict[str, Targ
 def main() -> None:
     bench = Bench.from_arguments(__doc__, TEXTS + IMAGES)
     folders = {n: [bench.project(n), bench.project(n, "--no-cascade")] for n in bench.only}
-    with ExitStack() as peers:
-        theirs = text_peers(bench, peers) if set(TEXTS) & set(bench.only) else {}
-        for name in bench.only:
-            measure(bench, name, folders[name], theirs if name in TEXTS else {})
+    for name in bench.only:
+        with ExitStack() as peers:
+            theirs = text_peers(bench, peers, name in ON_SECOND_BACKBONE) if name in TEXTS else {}
+            measure(bench, name, folders[name], theirs)
 
 
 if __name__ == "__main__":

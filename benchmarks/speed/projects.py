@@ -25,6 +25,7 @@ from fewlabel_store.items.file_import import add_path
 from fewlabel_store.project import Project
 
 POOL_LABELS = 1000
+ON_SECOND_BACKBONE = ("sst2", "trec")  # A project with both comes to choose that one.
 
 
 def run(*arguments: object) -> tuple[float, dict]:
@@ -67,7 +68,7 @@ class Bench:
     def project(self, name: str, *options: str) -> Path:
         """A public set with 8 random labels a class, or 80 in all, trained with `options`.
 
-        It has the first default backbone alone, which is the one that the peers serve.
+        It has one default backbone alone, which is the one that the peers serve.
         """
         folder = self.work / "speed" / "".join([name, *options])
         if not folder.exists():
@@ -76,10 +77,11 @@ class Bench:
                     shutil.copytree(self.project(name), draft)
                 else:
                     add_path(draft, self._few_labels(name), ReadOptions())
-                pinned = "--backbone", modality_of(Project(draft).kind).backbones[0]
-                seconds, result = run("train", "--project", draft, *pinned, *options)
+                backbones = modality_of(Project(draft).kind).backbones
+                pinned = "--backbone", backbones[name in ON_SECOND_BACKBONE]
+                seconds, result = run("train", "--project", draft, *(options or pinned))
                 print(f"Trained {folder.name} in {seconds:.0f} s. {result['reason']}", flush=True)
-                if options:  # The student is measured even if it was turned down.
+                if "--distill" in options:  # The student is measured even if it was turned down.
                     run(
                         "models",
                         "promote",

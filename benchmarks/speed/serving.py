@@ -59,21 +59,35 @@ def peer(command: list[str], probe: str, **variables: str) -> Iterator[str]:
         process.wait()
 
 
-def text_peers(bench: Bench, stack: ExitStack) -> dict[str, Target]:
+def text_peers(bench: Bench, stack: ExitStack, second: bool = False) -> dict[str, Target]:
     """Infinity's fastest engine: int8 ONNX on a CPU, and torch in float16 on a GPU."""
     command = [str(Path(bench.peer).with_name("infinity_emb")), "v2", "--pooling-method", "mean"]
     command += ["--log-level", "warning", "--no-model-warmup", "--engine"]
     if gpu.is_installed():
         command += ["torch", "--device", "cuda", "--no-bettertransformer"]
-        command += ["--model-id", modality_of("text").backbones[0]]
+        command += ["--model-id", modality_of("text").backbones[second]]
     else:
-        command += ["optimum", "--device", "cpu", "--model-id", "Xenova/all-MiniLM-L6-v2"]
+        model = _in_int8(bench) if second else "Xenova/all-MiniLM-L6-v2"
+        command += ["optimum", "--device", "cpu", "--model-id", model]
     home = {"INFINITY_HOME": str(bench.work / "infinity"), "INFINITY_ANONYMOUS_USAGE_STATS": "0"}
     urls = {
         size: stack.enter_context(peer([*command, "--batch-size", size], "/health", **home))
         for size in ("32", "256" if gpu.is_installed() else "8")
     }
     return {f"peer, batches of {n}": (f"{url}/embeddings", "input") for n, url in urls.items()}
+
+
+def _in_int8(bench: Bench) -> str:
+    """The second backbone, as Optimum's own commands export and quantize it."""
+    optimum, folder = Path(bench.peer).with_name("optimum-cli"), bench.work / "second-backbone"
+    if not (folder / "model_quantized.onnx").exists():
+        export = ["export", "onnx", "--library", "transformers", "--task", "feature-extraction"]
+        subprocess.check_call([optimum, *export, "-m", modality_of("text").backbones[1], folder])
+        quantize = ["onnxruntime", "quantize", "--avx512", "--per_channel", "--onnx_model", folder]
+        subprocess.check_call([optimum, *quantize, "-o", rounded := folder / "int8"])
+        (folder / "model.onnx").unlink()
+        (rounded / "model_quantized.onnx").rename(folder / "model_quantized.onnx")
+    return str(folder)
 
 
 def bentoml_peers(bench: Bench, stack: ExitStack, service: str) -> dict[str, Target]:
