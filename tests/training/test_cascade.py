@@ -90,6 +90,16 @@ def test_the_gate_loses_no_more_than_its_budget_on_new_items(noise):
     assert Cascade.fit(None, head, random.permutation(guessed[:2000]), vectors[:2000], 0.25) is None
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rare_class_does_not_bear_the_whole_loss(seed):
+    random = np.random.default_rng(seed)
+    head, rare = LinearHead(9 * np.eye(3, 2, dtype="f4"), np.zeros(2, "f4")), np.arange(42_000) % 50
+    vectors = unit(np.eye(3)[(rare == 0) * 1] + random.normal(0, 0.1, (len(rare), 3)))
+    guessed = vectors + random.normal(0, 0.3, vectors.shape) + [0.6, 0, 0] * (rare == 0)[:, None]
+    cascade = Cascade.fit(None, head, guessed[:2000], vectors[:2000], 0.25)
+    assert head.predict(cascade.instead(guessed, vectors))[rare == 0].mean() > 0.95
+
+
 def test_it_keeps_the_full_models_answers_and_hands_over_what_is_new(project):
     bundle = ServedModel(Project(project)).current().bundle
     taken, _ = bundle.cascade.answers(

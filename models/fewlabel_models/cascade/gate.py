@@ -45,7 +45,9 @@ class Cascade:
         leads, full = _leads(head, guesses, length), head.probabilities(vectors)
         order, answers = np.argsort(-leads, kind="stable"), head.predict(unit(guesses))
         lost = full.max(axis=1) - full[np.arange(len(full)), answers]
-        spent = np.cumsum(np.where(lost > 0, lost.clip(_LEAST_COST), 0)[order]) + _SPARE
+        rarity = _rarity(theirs := full.argmax(axis=1), full.shape[1])
+        costs = lost.clip(_LEAST_COST) * np.maximum(rarity[theirs], rarity[answers])
+        spent = np.cumsum((costs * (answers != theirs))[order]) + _SPARE
         taken = order[: min(np.sum(leads > 0), np.sum(spent <= LOSS * len(full)))]
         if len(taken) < least_share * len(full):
             return None
@@ -70,6 +72,12 @@ class Cascade:
         """What the head reads when it is served, given the encoder's `vectors`."""
         taken, scaled = self.answers(guesses)
         return np.where(taken[:, None], scaled, vectors)
+
+
+def _rarity(answers: np.ndarray, count: int) -> np.ndarray:
+    """Above 1 for an answer under half as common as the average, lest it bear the whole loss."""
+    sizes = np.bincount(answers, minlength=count)
+    return (sizes[sizes > 0].mean() / 2 / sizes.clip(1)).clip(1)
 
 
 def _leads(head: LinearHead, guesses: np.ndarray, shortest: float) -> np.ndarray:
