@@ -66,7 +66,7 @@ def train(
     pseudo_labels: Literal["graph", "threshold", "off"] | None = None,
     class_names: Annotated[bool | None, Option(help="Learn from the classes' names.")] = None,
     cascade: Annotated[
-        bool | None, Option(help="Let a tiny student answer the easy texts.")
+        bool | None, Option(help="Let a cheap student answer the easy inputs.")
     ] = None,
     threshold: Annotated[
         str | None,
