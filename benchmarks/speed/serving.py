@@ -19,6 +19,7 @@ import httpx
 import numpy as np
 
 from benchmarks.speed.load import load
+from benchmarks.speed.peer_export import in_int8
 from benchmarks.speed.projects import Bench
 from fewlabel_models.cores import usable_cores
 from fewlabel_models.modalities.inputs import modality_of
@@ -67,7 +68,11 @@ def text_peers(bench: Bench, stack: ExitStack, second: bool = False) -> dict[str
         command += ["torch", "--device", "cuda", "--no-bettertransformer"]
         command += ["--model-id", modality_of("text").backbones[second]]
     else:
-        model = _in_int8(bench) if second else "Xenova/all-MiniLM-L6-v2"
+        model = (
+            in_int8(modality_of("text").backbones[1], bench.work / "second")
+            if second
+            else "Xenova/all-MiniLM-L6-v2"
+        )
         command += ["optimum", "--device", "cpu", "--model-id", model]
     home = {"INFINITY_HOME": str(bench.work / "infinity"), "INFINITY_ANONYMOUS_USAGE_STATS": "0"}
     urls = {
@@ -75,19 +80,6 @@ def text_peers(bench: Bench, stack: ExitStack, second: bool = False) -> dict[str
         for size in ("32", "256" if gpu.is_installed() else "8")
     }
     return {f"peer, batches of {n}": (f"{url}/embeddings", "input") for n, url in urls.items()}
-
-
-def _in_int8(bench: Bench) -> str:
-    """The second backbone, as Optimum's own commands export and quantize it."""
-    optimum, folder = Path(bench.peer).with_name("optimum-cli"), bench.work / "second-backbone"
-    if not (folder / "model_quantized.onnx").exists():
-        export = ["export", "onnx", "--library", "transformers", "--task", "feature-extraction"]
-        subprocess.check_call([optimum, *export, "-m", modality_of("text").backbones[1], folder])
-        quantize = ["onnxruntime", "quantize", "--avx512", "--per_channel", "--onnx_model", folder]
-        subprocess.check_call([optimum, *quantize, "-o", rounded := folder / "int8"])
-        (folder / "model.onnx").unlink()
-        (rounded / "model_quantized.onnx").rename(folder / "model_quantized.onnx")
-    return str(folder)
 
 
 def bentoml_peers(bench: Bench, stack: ExitStack, service: str) -> dict[str, Target]:
