@@ -54,7 +54,11 @@ def test_a_moment_counts_by_its_loudness(tmp_path):
     decibels = 10 * np.log10((10.0 ** (levels[0, 0].astype(float) * DECADES)).sum(axis=0))[::2]
     weights = np.interp(decibels, [decibels.max() - 30, decibels.max()], [0, 1])
     assert weights[0] == weights[-1] == 0
-    assert vector == pytest.approx(np.average(states[0], axis=0, weights=weights), abs=1e-4)
+    mean, course = np.split(vector, 2)
+    assert mean == pytest.approx(np.average(states[0], axis=0, weights=weights), abs=1e-4)
+    ends = np.r_[0, weights.cumsum()] / weights.sum()
+    integrals = np.diff(np.sin(np.pi * ends)) / np.pi
+    assert course == pytest.approx(integrals @ states[0].numpy(), abs=5e-3)
 
 
 def test_a_sound_gets_one_answer_in_any_format_and_odd_ones_get_an_answer_or_a_cause(server):

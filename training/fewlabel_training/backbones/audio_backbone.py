@@ -15,8 +15,7 @@ from fewlabel_models.modalities.preprocessing import Preprocessor
 from fewlabel_training.backbones.hub import load_weights
 
 ALL_LAYERS = "all-layers"
-_MARGINS = 4800, 8000  # Whisper was trained on words with silence around them.
-_DEPTH = 50  # Decibels.
+_MARGINS = 4800, 16_000  # Whisper was trained on words with silence around them.
 _HEARD_DECADES = 3  # Of power below the loudest moment, down to which a moment counts.
 
 
@@ -24,7 +23,8 @@ class WhisperFeatures(nn.Module):
     """Levels (batch, 1, bands, frames) to the mean over time of the last layer, or of each.
 
     The last knows words. The earlier ones know more of how something sounds. A moment counts by
-    its loudness, or else the mean would mostly tell how much silence a clip has.
+    its loudness, or else the mean would mostly tell how much silence a clip has. The last
+    layer also gives its course: the start of the sound less its end.
     """
 
     def __init__(self, encoder: Any, all_layers: bool) -> None:
@@ -42,7 +42,9 @@ class WhisperFeatures(nn.Module):
         for layer in own.layers:
             states = layer(states, None)
             means.append((functional.layer_norm(states, (own.config.d_model,)) * weights).sum(1))
-        last = (own.layer_norm(states) * weights).sum(1)
+        weighted = own.layer_norm(states) * weights
+        course = torch.cos(math.pi * (weights.cumsum(1) - weights / 2))
+        last = torch.cat([weighted.sum(1), (weighted * course).sum(1)], dim=1)
         if not self.all_layers:
             return last
         return torch.cat([functional.normalize(each, dim=1) for each in (*means[:-1], last)], dim=1)
@@ -53,5 +55,5 @@ def load_audio_backbone(folder: Path, variant: str) -> tuple[nn.Module, Preproce
     if model.config.model_type != "whisper" or variant not in ("", ALL_LAYERS):
         raise InvalidInput(f"only a Whisper model can be loaded, as NAME or NAME#{ALL_LAYERS}")
     frames = min(AudioSpec().frames, 2 * model.config.max_source_positions)
-    spec = AudioSpec(bands=model.config.num_mel_bins, frames=frames, depth=_DEPTH, margins=_MARGINS)
+    spec = AudioSpec(bands=model.config.num_mel_bins, frames=frames, margins=_MARGINS)
     return WhisperFeatures(model.get_encoder(), bool(variant)), Preprocessor(spec)
