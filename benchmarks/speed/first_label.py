@@ -62,9 +62,9 @@ def refitted_project(bench: Bench) -> tuple[Path, list[dict[str, str]]]:
 def refits(folder: Path, answers: list[dict[str, str]]) -> None:
     """Nothing asks for the refit: the server notices the label by itself."""
     with serving_copy(folder) as (server, _):
-        waits = []
-        for item in server.call("/next-to-label", count=8, purpose="train")["items"]:
-            time.sleep(3)
+        waits: list[float] = []
+        for item in server.call("/next-to-label", count=6, purpose="train")["items"]:
+            time.sleep(waits[-1] if waits else 3)  # A server rests as long as its last fit took.
             before, started = server.get("/model").json()["model_version"], time.perf_counter()
             server.call("/labels", labels=[answers[int(item["id"])]])
             eventually(lambda old=before: server.get("/model").json()["model_version"] != old)

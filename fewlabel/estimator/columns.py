@@ -1,6 +1,7 @@
 """From what a notebook holds to inputs, and between its labels and class names."""
 
 import os
+import warnings
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
@@ -97,7 +98,9 @@ class Labels:
         given = [each for each in cells if not is_blank(each)]
         self.tags |= any(isinstance(each, _SETS) for each in given)
         if not self.tags and given:
-            check_classification_targets(np.array(given))
+            with warnings.catch_warnings():  # Here it is usual that most labels are distinct.
+                warnings.filterwarnings("ignore", "The number of unique classes")
+                check_classification_targets(np.array(given))
         return [None if is_blank(each) else self._answer(each) for each in cells]
 
     def declare(self, labels: Iterable[Any]) -> list[str]:

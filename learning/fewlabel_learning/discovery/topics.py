@@ -40,12 +40,10 @@ def find_topics(model: Model, of: TopicsOf = "pool", count: int | None = None) -
     pool, wanted = working.pool, _wanted(model, known, working.rows, of)
     if not wanted.any():
         raise Conflict(_NOTHING[of])
-    if not wanted.all():
-        vectors = pool.vectors[wanted]
-        pool = Pool(vectors, graph(vectors, GRAPH_DEGREE), pool.base_width)
-    rows = working.rows[wanted]
+    rows, key = working.rows[wanted], (wanted.tobytes(), count)
+    places = pool.remembered("topics", key, lambda: groups_of(_among(pool, wanted), count))
     items = catalog.describe(model.task, rows)
-    groups = [[items[n] for n in rows[at].tolist() if n in items] for at in groups_of(pool, count)]
+    groups = [[items[n] for n in rows[at].tolist() if n in items] for at in places]
     groups = list(filter(None, groups))
     words = telling_words([[each.shown_text or "" for each in group] for group in groups], _WORDS)
     ids = _remember(model.task, [[each.row for each in group] for group in groups])
@@ -70,6 +68,12 @@ def adopt(task: Task, topic: str, name: str, description: str | None = None) -> 
     classes.declare(task, [name], description)
     hint = Answer.of(name, machines.HINTS, machine=True)
     machines.record(task, [(row, hint) for row in rows])
+
+
+def _among(pool: Pool, wanted: np.ndarray) -> Pool:
+    if wanted.all():
+        return pool
+    return Pool(vectors := pool.vectors[wanted], graph(vectors, GRAPH_DEGREE), pool.base_width)
 
 
 def _wanted(model: Model, known: Snapshot, rows: np.ndarray, of: TopicsOf) -> np.ndarray:

@@ -44,6 +44,7 @@ def fit_reference(
         newcomers=pool.vectors[vouched & captured],
         held_out=reserved[:0] if transductive else unit(reserved),  # A student's are scaled.
         base_width=pool.base_width,
+        remembered=lambda key, make: pool.remembered("territory", (key, captured.tobytes()), make),
     )
     typical, unseen = reserved, learned.head.shares(reserved)
     if len(reserved) < MIN_HELD_OUT:

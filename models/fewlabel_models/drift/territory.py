@@ -4,9 +4,9 @@ Each is a blend of several items, so that a bundle holds no item's own vector.
 """
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -68,11 +68,13 @@ class Territory:
         newcomers: np.ndarray,
         held_out: np.ndarray,
         base_width: int,
+        remembered: Callable[[Hashable, Callable[[], "Territory"]], "Territory"] | None = None,
     ) -> "Territory":
         """`labeled` (n,) marks rows of `pool`; `newcomers` are from traffic and have been taught.
 
         With too few `held_out` vectors the pool's own stand in, by their base vectors alone, since
         the adapter has drawn the pool's items closer together than new ones would be.
+        `remembered` may keep, by a key, what depends on `pool` alone.
         """
         if len(held_out) < MIN_HELD_OUT:
             pool, newcomers = pool[:, :base_width], newcomers[:, :base_width]
@@ -81,7 +83,8 @@ class Territory:
             order = np.random.default_rng(0).permutation(len(pool))
             aside, kept = np.split(order, [min(_MAX_SET_ASIDE, len(pool) // 5)])
             pool, labeled, held_out = pool[kept], labeled[kept], pool[aside]
-        plain = cls._of(pool)._measured(held_out)
+        bare = remembered(pool.shape, partial(cls._of, pool)) if remembered else cls._of(pool)
+        plain = bare._measured(held_out)
         outliers = plain.locate(pool[labeled]).unfamiliar
         taught = np.vstack([pool[labeled][outliers], newcomers])
         taught = blends_of(taught, MAX_TAUGHT, np.vstack([pool, newcomers]))

@@ -1,12 +1,16 @@
 """The items that learning and acquisition work on."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from fewlabel_models.geometry.neighbours import Neighbours
+
+T = TypeVar("T")
 
 GRAPH_DEGREE = 15
 _ONE_WAY_WEIGHT = 0.3
@@ -28,6 +32,16 @@ class Pool:
     @property
     def sample(self) -> np.ndarray:
         return self.vectors[:: 1 + len(self.vectors) // _SAMPLE]
+
+    def remembered(self, subject: str, key: Hashable, compute: Callable[[], T]) -> T:
+        """`compute()`, which is not run again for this pool until the `subject` has another key."""
+        if (kept := self._kept.get(subject)) is None or kept[0] != key:
+            kept = self._kept[subject] = key, compute()
+        return kept[1]
+
+    @cached_property
+    def _kept(self) -> dict[str, tuple[Hashable, Any]]:
+        return {}
 
     def cohesion(self, answers: np.ndarray) -> float:
         """How far neighbours share their `answers` (n,): 0 is chance, and 1 is always.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -72,7 +73,9 @@ class Names:
         named = np.unique(classes)
         if len(named) > 1 and len(pool.vectors) >= _FEWEST_PER_CLASS * evidence.class_count:
             wording = np.array([vectors[classes == each].mean(axis=0) for each in named])
-            directions[..., named] = _directions(pool, wording, evidence.class_count)
+            key, count = wording.tobytes(), evidence.class_count
+            found = partial(_directions, pool, wording, count)
+            directions[..., named] = pool.remembered("names", (key, count), found)
         return cls(vectors, classes, directions)
 
     def examples(self, pool: Pool, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

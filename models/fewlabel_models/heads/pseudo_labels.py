@@ -1,5 +1,6 @@
 """Labeling the unlabeled items with a head's own predictions, to fit a better head."""
 
+from bisect import bisect
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ _EVENING = 0.6
 _MIN_MARGIN = 0.02
 _MAX_MEAN_WEIGHT = 0.5
 _BACKGROUND_POWER = 0.5
+_MOST, _MOST_PER_ANSWER = 4000, 60  # Examples to fit on: the greater of the two counts.
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,23 @@ class PseudoLabels:
             weights /= np.bincount(sides, weights)[sides]
             weights *= np.bincount(sides, trust)[sides] ** _BACKGROUND_POWER
         weights *= min(genuine.weights.sum(), _MAX_MEAN_WEIGHT * len(labels)) / weights.sum()
-        return Examples(pool.vectors[used], labels, weights.astype(np.float32))
+        kept, totals = _thinned(labels), np.bincount(labels, weights)
+        labels, weights = labels[kept], weights[kept]
+        weights *= totals[labels] / np.bincount(labels, weights)[labels]
+        return Examples(pool.vectors[np.flatnonzero(used)[kept]], labels, weights.astype("f4"))
+
+
+def _thinned(labels: np.ndarray) -> np.ndarray:
+    """The positions of a bounded number of `labels`. Only the commonest answers lose any."""
+    sizes = np.bincount(labels)
+    most = max(_MOST, _MOST_PER_ANSWER * int(np.count_nonzero(sizes)))
+    if len(labels) <= most:
+        return np.arange(len(labels))
+    cap = bisect(range(len(labels)), most, key=lambda cap: sizes.clip(max=cap).sum()) - 1
+    members = np.split(np.argsort(labels, kind="stable"), sizes.cumsum()[:-1])
+    return np.concatenate(
+        [own[np.arange(cap) * len(own) // cap] if len(own) > cap else own for own in members]
+    )
 
 
 def protection_needed(labels: np.ndarray, class_count: int) -> float:
