@@ -61,7 +61,9 @@ def _teach(space: Workspace, folder: Path, rows: np.ndarray) -> Student | None:
     if space.encoder.modality.reads_words:
         texts = _prepared(space, rows.tolist())
         ids = [np.hstack(each.windows)[0] for each in texts.values()]
-        embeddings = token_embeddings(onnx.load(folder / GRAPH_FILE).graph)
+        embeddings = token_embeddings(
+            onnx.load(folder / GRAPH_FILE, load_external_data=False).graph
+        )
         return TokenStudent.fit(ids, read(np.array(list(texts))), embeddings)
     if (glance := glance_of(space.encoder, folder)) is None:
         return None

@@ -55,10 +55,9 @@ class GlanceStudent:
 def glance_of(encoder: Encoder, folder: Path) -> Encoder | None:
     """The encoder in `folder`, but shrinking what it has prepared. None if it cannot do that."""
     if encoder not in _made:
+        model = onnx.load(folder / GRAPH_FILE, load_external_data=False)
         try:
-            _made[encoder] = _shrunk(encoder, onnx.load(folder / GRAPH_FILE))
-        except OSError:
-            raise
+            _made[encoder] = _shrunk(encoder, model)
         except Exception:  # The graph has its size baked in. onnxruntime raises nothing narrower.
             _made[encoder] = None
     return _made[encoder]
