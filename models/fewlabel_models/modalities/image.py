@@ -95,7 +95,7 @@ class Images(FileModality):
     columns = ("image", "image_path", "path", "file", "filename", "filepath")
     one, in_python = "an image", "a path, a file's bytes or a PIL image"
     chunk, per_request, checked_items = 16, 32, 12
-    cascade = CascadeTerms(2, 0.35)
+    cascade = CascadeTerms(2, 0.5)
     backbones = ("facebook/dinov2-small", "google/siglip-base-patch16-224")
     name_templates = ("a photo of {}.", "a photo of a {}.", "{}")
     default_views = ("crop", "tilt", "brightness")  # A mirrored digit would lose its label.

@@ -104,7 +104,7 @@ class Texts(Modality):
     columns, one, in_python = ("text",), "a text", "a str"
     chunk, per_request, run_size = 128, 256, 384
     backbones = ("sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2")
-    checked_items, cascade = 64, CascadeTerms(5, 0.25)
+    checked_items, cascade = 64, CascadeTerms(5, 0.5)
     views, default_views = ("drop", "crop"), ("drop",)
 
 
