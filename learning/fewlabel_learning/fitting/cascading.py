@@ -15,6 +15,7 @@ from fewlabel_models.heads.linear import LinearHead
 from fewlabel_models.heads.thresholds import choose_thresholds
 
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 300, 2000
+_LEAST_SHARE = 0.5  # A student that takes less gains little speed for the accepted answers lost.
 
 
 @dataclass(frozen=True)
@@ -32,21 +33,21 @@ def with_cascade(
 ) -> Cascaded | None:
     """None unless it pays: for one class of many items, under an encoder that is costly to run."""
     space, rows, head = material.workspace, material.working.rows, learned.head
-    terms = space.encoder.modality.cascade
+    every = space.encoder.modality.gate_every
     costly = space.encoder.spec.backbone != NO_BACKBONE and not settings.distill
     wanted = settings.learn.cascade and costly and not lineup.origin.early
-    if not (wanted and terms and isinstance(head, LinearHead)):
+    if not (wanted and every and isinstance(head, LinearHead)):
         return None
-    if len(rows) < _FEWEST_HELD_OUT * terms.held_out_every:
+    if len(rows) < _FEWEST_HELD_OUT * every:
         return None
-    aside = rows * 2654435761 % 2**32 < 2**32 // terms.held_out_every  # So it never changes.
+    aside = rows * 2654435761 % 2**32 < 2**32 // every  # So it never changes.
     if not (taught := taught_on(space, lineup.files(space)[0].parent, rows[~aside])):
         return None
     (student, file), evidence, read = taught, material.evidence, space.embedded.file.read
     held = rows[aside][:: -(-aside.sum() // _MOST_HELD_OUT)]
     reserved = material.known.reserved[space.embedded.file.has(material.known.reserved)]
     guesses = guesses_for(space, student, held)
-    if not (cascade := Cascade.fit(student, head, guesses, read(held), terms.least_share)):
+    if not (cascade := Cascade.fit(student, head, guesses, read(held), _LEAST_SHARE)):
         return None
 
     def as_served(some: np.ndarray) -> np.ndarray:

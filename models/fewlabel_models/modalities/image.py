@@ -10,7 +10,7 @@ from pydantic import PositiveFloat, PositiveInt
 
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.inputs import Input, WireInput
-from fewlabel_models.modalities.modality import CascadeTerms, FileModality
+from fewlabel_models.modalities.modality import FileModality
 from fewlabel_models.modalities.preprocessing import Prepared, Spec
 
 DRAFT_MARGIN = 2
@@ -95,7 +95,7 @@ class Images(FileModality):
     columns = ("image", "image_path", "path", "file", "filename", "filepath")
     one, in_python = "an image", "a path, a file's bytes or a PIL image"
     chunk, per_request, checked_items = 16, 32, 12
-    cascade = CascadeTerms(2, 0.5)
+    gate_every = 2
     backbones = ("facebook/dinov2-small", "google/siglip-base-patch16-224")
     name_templates = ("a photo of {}.", "a photo of a {}.", "{}")
     default_views = ("crop", "tilt", "brightness")  # A mirrored digit would lose its label.

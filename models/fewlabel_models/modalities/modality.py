@@ -3,7 +3,7 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pybase64
@@ -21,11 +21,6 @@ from fewlabel_models.modalities.inputs import (
 from fewlabel_models.modalities.preprocessing import Spec
 
 
-class CascadeTerms(NamedTuple):
-    held_out_every: int  # One pool item in so many sets the gate, and the others teach.
-    least_share: float  # Of the inputs, for asking the student first to pay.
-
-
 class Modality:
     kind: Kind
     spec: type[Spec]
@@ -41,7 +36,7 @@ class Modality:
     chunk: int  # Inputs in one piece of work: under a second's worth, all that a kill can lose.
     per_request: int  # Inputs that the client sends at once.
     run_size = 50_000  # Tokens or numbers in one run: enough to pay for reading the weights.
-    cascade: CascadeTerms | None = None
+    gate_every: int | None = None  # With a cascade, one pool item in so many sets its gate.
 
     backbones: tuple[str, ...] = ()  # The candidates that `train` prepares, cheapest first.
     checked_items = 8  # On which an export is compared with torch.

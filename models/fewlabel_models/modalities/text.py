@@ -8,7 +8,7 @@ from pydantic import PositiveInt
 
 from fewlabel_models.errors import InvalidInput
 from fewlabel_models.modalities.markup import visible_text
-from fewlabel_models.modalities.modality import CascadeTerms, Modality
+from fewlabel_models.modalities.modality import Modality
 from fewlabel_models.modalities.preprocessing import Prepared, Spec
 
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ class Texts(Modality):
     columns, one, in_python = ("text",), "a text", "a str"
     chunk, per_request, run_size = 128, 256, 384
     backbones = ("sentence-transformers/all-MiniLM-L6-v2", "intfloat/e5-small-v2")
-    checked_items, cascade = 64, CascadeTerms(5, 0.5)
+    checked_items, gate_every = 64, 5
     views, default_views = ("drop", "crop"), ("drop",)
 
 
